@@ -1,0 +1,1 @@
+"""The `pagebandit` command and the supervisor. Commands import what they need when run."""

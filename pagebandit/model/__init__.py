@@ -1,0 +1,1 @@
+"""Experiments, policies and statistics. Pure: time and random generators are passed in."""

@@ -1,0 +1,32 @@
+"""Named plain arrays, the only form in which policies and checkpoints are stored."""
+
+import io
+from typing import Any, TypeAlias, TypeVar
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Arrays: TypeAlias = dict[str, Array]
+T = TypeVar("T")
+
+
+def pack(arrays: Arrays) -> bytes:
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **arrays)
+    return buffer.getvalue()
+
+
+def unpack(data: bytes) -> Arrays:
+    with np.load(io.BytesIO(data), allow_pickle=False) as archive:
+        return dict(archive)
+
+
+def to_array(value: object) -> Array:
+    """Carries a struct, such as a vocabulary, among arrays."""
+    return np.frombuffer(msgspec.json.encode(value), np.uint8)
+
+
+def from_array(array: Array, kind: type[T]) -> T:
+    return msgspec.json.decode(array.tobytes(), type=kind)

@@ -1,0 +1,167 @@
+"""What a user writes in an experiment file, and the limits on it."""
+
+import math
+import re
+import tomllib
+from typing import Annotated, Any, Literal, TypeAlias
+
+import msgspec
+from msgspec import Meta, Struct
+
+from pagebandit.model.conditions import Conditions
+from pagebandit.model.context import Kind
+from pagebandit.model.exploration import Exploration
+from pagebandit.model.refusal import Refusal
+from pagebandit.model.times import parse_duration, parse_moment
+
+MOST_BYTES = 1_000_000
+MOST_FEATURES = 20
+MOST_VARIANTS = 50  # of one feature
+MOST_VARIANTS_IN_ALL = 200
+MOST_FIELDS = 30
+MOST_RULES = 100
+LONGEST_NAME = 64
+DEEPEST_VALUE = 10
+EXPERIMENT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+DISPLAY = "display"  # the event that confirms a visit
+
+Selection: TypeAlias = dict[str, str | list[str]]  # variant names by feature name
+
+
+class Section(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
+    """A table of the file, in which a misspelt key is an error."""
+
+
+class FeatureSection(Section, frozen=True):
+    variants: dict[str, Any]
+    control: str | None = None
+
+
+class Rule(Section, frozen=True):
+    """Either a combination to `forbid`, or a `variant` and its limits."""
+
+    forbid: Selection | None = None
+    variant: dict[str, str] | None = None
+    only: Conditions = {}
+    start: str | None = msgspec.field(default=None, name="from")
+    until: str | None = None
+    min_share: Annotated[float, Meta(ge=0, le=1)] = 0.0
+
+
+class Definition(Section, frozen=True):
+    name: str
+    features: dict[str, FeatureSection]
+    delay: str = "15m"
+    holdout: Annotated[float, Meta(ge=0, lt=1)] = 0.1
+    goal: str = "conversion"
+    optimize: Literal["conversions", "revenue"] = "conversions"
+    currency: str | None = None
+    outcome_window: str | None = None
+    attribution_window: str = "30d"
+    wait_for_approval: bool = False
+    trust_browser_values: bool = False
+    ends: str | None = None
+    start_from: Annotated[list[str], Meta(max_length=20)] = []
+    exploration: Exploration = Exploration()
+    context: dict[str, Kind] = {}
+    rules: Annotated[list[Rule], Meta(max_length=MOST_RULES)] = []
+
+
+def parse_definition(data: bytes) -> Definition:
+    """Reads an experiment file."""
+    if len(data) > MOST_BYTES:
+        raise Refusal(f"an experiment file may hold at most {MOST_BYTES:,} bytes")
+    try:
+        return convert_definition(tomllib.loads(data.decode("utf-8-sig")))
+    except UnicodeDecodeError:
+        raise Refusal("the file is not UTF-8 text; save it again with that encoding") from None
+    except (ValueError, RecursionError) as error:
+        raise Refusal(f"not valid TOML: {error}") from None
+
+
+def convert_definition(tables: dict[str, Any]) -> Definition:
+    """Checks all that can be checked without the experiment's history."""
+    tables = msgspec.to_builtins(tables)  # TOML's dates become text, as they are in JSON
+    # msgspec's errors leave out the keys of a dict, so each entry is checked under its name first.
+    for section, kind in (("features", FeatureSection), ("context", Kind)):
+        if isinstance(entries := tables.get(section), dict):
+            for name, entry in entries.items():
+                check_name(name, section)
+                _convert(entry, kind, f"{section}.{name}")
+    definition: Definition = _convert(tables, Definition, "")
+    _check_settings(definition)
+    _check_features(definition.features)
+    return definition
+
+
+def check_name(name: str, where: str) -> None:
+    if not (0 < len(name) <= LONGEST_NAME and name.isprintable() and name == name.strip()):
+        raise Refusal(
+            f"{name[:LONGEST_NAME]!r} is not a name; use 1 to {LONGEST_NAME} printable "
+            "characters, with no space at either end",
+            where,
+        )
+
+
+def _convert(value: Any, kind: Any, where: str) -> Any:
+    try:
+        return msgspec.convert(value, kind)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        if kind is Kind:
+            raise Refusal('must be "category", "number" or "flag"', where) from None
+        raise Refusal.of_invalid(error, where) from None
+
+
+def _check_settings(definition: Definition) -> None:
+    names = [("name", definition.name), *(("start_from", name) for name in definition.start_from)]
+    for key, name in names:
+        if not EXPERIMENT_NAME.fullmatch(name):
+            raise Refusal("use 1 to 64 letters, digits, - and _, such as spring-sale", key)
+    check_name(definition.goal, "goal")
+    if definition.goal == DISPLAY:
+        raise Refusal(f"{DISPLAY!r} is the event that confirms a visit; pick another name", "goal")
+    durations = {
+        "delay": definition.delay,
+        "outcome_window": definition.outcome_window,
+        "attribution_window": definition.attribution_window,
+        "exploration.over": definition.exploration.over,
+    }
+    for key, text in durations.items():
+        if text is not None:
+            parse_duration(text, key)
+    if definition.ends is not None:
+        parse_moment(definition.ends, "ends")
+    if definition.currency is not None and not re.fullmatch("[A-Z]{3}", definition.currency):
+        raise Refusal('use a three-letter code in capitals, such as "USD"', "currency")
+    if definition.optimize == "revenue" and definition.currency is None:
+        raise Refusal('is required to optimize revenue, for instance "USD"', "currency")
+    if len(definition.context) > MOST_FIELDS:
+        raise Refusal(f"at most {MOST_FIELDS} fields are allowed", "context")
+
+
+def _check_features(features: dict[str, FeatureSection]) -> None:
+    if not 1 <= len(features) <= MOST_FEATURES:
+        raise Refusal(f"an experiment needs 1 to {MOST_FEATURES} features", "features")
+    for name, feature in features.items():
+        where = f"features.{name}.variants"
+        if not 1 <= len(feature.variants) <= MOST_VARIANTS:
+            raise Refusal(f"a feature needs 1 to {MOST_VARIANTS} variants", where)
+        for variant, value in feature.variants.items():
+            check_name(variant, where)
+            _check_value(value, f"{where}.{variant}", DEEPEST_VALUE)
+        if feature.control is not None and feature.control not in feature.variants:
+            raise Refusal("must be one of the feature's variants", f"features.{name}.control")
+    if sum(len(feature.variants) for feature in features.values()) > MOST_VARIANTS_IN_ALL:
+        raise Refusal(f"at most {MOST_VARIANTS_IN_ALL} variants in all are allowed", "features")
+
+
+def _check_value(value: Any, where: str, depth: int) -> None:
+    if isinstance(value, dict | list):
+        if not depth:
+            raise Refusal(f"a value may be nested at most {DEEPEST_VALUE} deep", where)
+        for part in value.values() if isinstance(value, dict) else value:
+            _check_value(part, where, depth - 1)
+    elif isinstance(value, float) and not math.isfinite(value):
+        raise Refusal("a number in a value must be finite", where)
+    elif isinstance(value, int) and abs(value) >= 2**63:
+        raise Refusal("this whole number is too large; put it in quotes", where)

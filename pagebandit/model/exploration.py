@@ -1,0 +1,30 @@
+"""The exploration schedule: the share of a learner's visitors who get a random page."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from pagebandit.model.times import parse_duration
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+
+# The share has halved after this many conversions. The policy's posterior draws do the purposeful
+# exploring, so a slower decay only costs conversions; a faster one leans on the prior alone.
+HALVING_CONVERSIONS = 10.0
+
+
+class Exploration(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """From `start` to `end`: with the evidence, or in a straight line `over` a time."""
+
+    start: Share = 1.0
+    # A floor keeps every page's probability above zero, which replay and variant effects need.
+    end: Share = 0.005
+    over: str | None = None
+
+    def share(self, conversions: float, age: float) -> float:
+        """`conversions` is what the policy has learned from; `age` the schedule's, in seconds."""
+        if self.over is None:
+            left = 1 / (1 + (conversions / HALVING_CONVERSIONS) ** 2)
+        else:
+            left = min(1.0, max(0.0, 1 - age / parse_duration(self.over)))
+        return self.end + (self.start - self.end) * left

@@ -1,0 +1,30 @@
+"""Every kind of policy, and its stored form."""
+
+import numpy as np
+
+from pagebandit.model.arrays import from_array, pack, to_array, unpack
+from pagebandit.model.experiment import Experiment
+from pagebandit.model.fixed_policy import EvenPolicy, FixedPolicy
+from pagebandit.model.policy import Policy
+
+KINDS: dict[str, type[Policy]] = {policy.kind: policy for policy in (FixedPolicy, EvenPolicy)}
+
+
+def first_policy(strategy: str, experiment: Experiment) -> Policy:
+    """What a group is served until its learner has published."""
+    if strategy == "control":
+        return FixedPolicy(experiment.control)
+    return EvenPolicy(experiment.control)
+
+
+def encode_policy(policy: Policy) -> bytes:
+    arrays = policy.arrays()
+    for name, array in arrays.items():
+        if not np.isfinite(array).all():
+            raise FloatingPointError(f"the policy's {name} is not finite")
+    return pack(arrays | {"kind": to_array(policy.kind)})
+
+
+def decode_policy(data: bytes, experiment: Experiment) -> Policy:
+    arrays = unpack(data)
+    return KINDS[from_array(arrays.pop("kind"), str)].load(arrays, experiment)

@@ -1,0 +1,1 @@
+"""HTTP. Runs on NumPy alone, and never imports TensorFlow."""

@@ -1,0 +1,1 @@
+"""Postgres: migrations, every query, and the private cluster."""

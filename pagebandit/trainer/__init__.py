@@ -1,0 +1,1 @@
+"""All that learns from matured visits."""
