@@ -41,12 +41,17 @@ class Allowed(Struct, frozen=True, eq=False, dict=True, weakref=True):
         return self._assemble(np.indices(counts).reshape(len(counts), -1).T)
 
     @cached_property
+    def starts(self) -> Array:
+        """(features,): where each feature begins when all variant slots are put in one row."""
+        return np.cumsum([0, *self.sizes[:-1]])
+
+    @cached_property
     def shares(self) -> Array:
-        """(features, most variants): how often an even split over the pages shows each variant."""
-        shares = np.zeros((len(self.sizes), max(self.sizes)))
+        """(variant slots,): how often an even split over the pages shows each variant."""
+        shares = np.zeros(sum(self.sizes))
         for block in self.blocks:
-            for feature, column in zip(block.features, block.options.T, strict=True):
-                shares[feature] = np.bincount(column, minlength=max(self.sizes)) / len(column)
+            slots = block.options + self.starts[list(block.features)]
+            shares += np.bincount(slots.ravel(), minlength=len(shares)) / len(slots)
         return shares
 
     def sample(self, count: int, rng: np.random.Generator) -> Pages:
@@ -56,7 +61,7 @@ class Allowed(Struct, frozen=True, eq=False, dict=True, weakref=True):
 
     def holds(self, pages: Pages) -> Array:
         """(visits,): whether each page is allowed."""
-        held = (self.shares[np.arange(len(self.sizes)), pages] > 0).all(axis=1)
+        held = (self.shares[pages + self.starts] > 0).all(axis=1)
         for block in self.blocks:
             if len(block.features) > 1:
                 shape = [self.sizes[feature] for feature in block.features]

@@ -17,7 +17,6 @@ Candidates: TypeAlias = Callable[[Sequence[Context], Allowed], Pages]  # see `Po
 class Choice(Struct, frozen=True):
     pages: Pages  # (visits, features)
     probabilities: Array  # (visits,) of the whole page
-    variant_probabilities: Array  # (visits, features) of each variant shown
 
 
 class Menu(Struct, frozen=True):
@@ -29,30 +28,32 @@ class Menu(Struct, frozen=True):
     allowed: Allowed
 
     def choose(self, rng: np.random.Generator) -> Choice:
-        visits, draws, features = self.pages.shape
+        visits, draws, _ = self.pages.shape
         picks = self.weights.cumsum().searchsorted(rng.random(visits), side="right")
         pages = self.pages[np.arange(visits), np.minimum(picks, draws - 1)]
-        if self.random_share and (explorers := np.flatnonzero(picks == draws)).size:
+        if self.random_share and (explorers := (picks == draws).nonzero()[0]).size:
             pages[explorers] = self.allowed.sample(len(explorers), rng)
-        same = self.pages == pages[:, None]
-        even = self.allowed.shares[np.arange(features), pages]
-        return Choice(
-            pages,
-            same.all(axis=2) @ self.weights + self.random_share / self.allowed.count,
-            self.weights @ same + self.random_share * even,
-        )
+        return Choice(pages, self._drawn(pages) + self.random_share / self.allowed.count)
 
     def probabilities(self, pages: Pages) -> Array:
         """(visits,): the chance that each visitor gets the page in their row."""
-        drawn = (self.pages == pages[:, None]).all(axis=2) @ self.weights
         even = self.allowed.holds(pages) * (self.random_share / self.allowed.count)
-        return np.asarray(drawn + even)
+        return np.asarray(self._drawn(pages) + even)
 
-    def variant_probabilities(self, feature: int) -> Array:
-        """(visits, variant slots): the chance of being shown, for each variant of one feature."""
-        size = self.allowed.sizes[feature]
-        drawn = self.weights @ (self.pages[:, :, feature, None] == np.arange(size))
-        return np.asarray(drawn + self.random_share * self.allowed.shares[feature, :size])
+    def variant_probabilities(self) -> Array:
+        """(visits, variant slots of all features in turn): each one's chance of being shown."""
+        visits, shares = len(self.pages), self.allowed.shares
+        rows = np.arange(0, visits * len(shares), len(shares))[:, None, None]
+        cells = self.pages.transpose(0, 2, 1) + (rows + self.allowed.starts[:, None])
+        weights = np.empty(cells.shape)
+        weights[:] = self.weights
+        drawn = np.bincount(cells.ravel(), weights.ravel(), visits * len(shares))
+        return np.asarray(drawn.reshape(visits, -1) + self.random_share * shares)
+
+    def _drawn(self, pages: Pages) -> Array:
+        whole = f"V{pages.shape[1]}"  # a page's bytes compare as one value
+        drawn = np.ascontiguousarray(self.pages, np.uint8).view(whole)[..., 0]
+        return np.asarray((drawn == np.ascontiguousarray(pages, np.uint8).view(whole)) @ self.weights)
 
 
 def offer(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol, Self
 
-from pagebandit.model.arrays import Arrays
+from pagebandit.model.arrays import Array, Arrays
 from pagebandit.model.experiment import Experiment
 from pagebandit.model.policy import Policy
 from pagebandit.model.visits import Labels, Visits
@@ -27,6 +27,9 @@ class Learner(Protocol):
 
     def correct(self, visits: Visits, before: Labels, after: Labels, now: float) -> None:
         """Changes the labels of visits that were learned earlier, however long ago."""
+
+    def forget(self, keys: Array) -> None:
+        """Drops whatever it keeps of these single visits. What it learned from them may stay."""
 
     def publish(self, now: float) -> Policy: ...
 
