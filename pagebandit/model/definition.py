@@ -6,12 +6,15 @@ import tomllib
 from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta
 
 from pagebandit.model.conditions import Conditions
 from pagebandit.model.context import Kind
 from pagebandit.model.exploration import Exploration
+from pagebandit.model.groups import LEARNER, GroupSection
+from pagebandit.model.guardrails import Guardrail
 from pagebandit.model.refusal import Refusal
+from pagebandit.model.section import Section, check_name
 from pagebandit.model.times import parse_duration, parse_moment
 
 MOST_BYTES = 1_000_000
@@ -20,7 +23,8 @@ MOST_VARIANTS = 50  # of one feature
 MOST_VARIANTS_IN_ALL = 200
 MOST_FIELDS = 30
 MOST_RULES = 100
-LONGEST_NAME = 64
+MOST_SEGMENTS = 20
+MOST_STEPS = 5
 DEEPEST_VALUE = 10
 EXPERIMENT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 DISPLAY = "display"  # the event that confirms a visit
@@ -28,13 +32,10 @@ DISPLAY = "display"  # the event that confirms a visit
 Selection: TypeAlias = dict[str, str | list[str]]  # variant names by feature name
 
 
-class Section(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
-    """A table of the file, in which a misspelt key is an error."""
-
-
 class FeatureSection(Section, frozen=True):
     variants: dict[str, Any]
     control: str | None = None
+    step: str | None = None  # by default the first
 
 
 class Rule(Section, frozen=True):
@@ -64,7 +65,22 @@ class Definition(Section, frozen=True):
     start_from: Annotated[list[str], Meta(max_length=20)] = []
     exploration: Exploration = Exploration()
     context: dict[str, Kind] = {}
+    segments: Annotated[dict[str, Conditions], Meta(max_length=MOST_SEGMENTS)] = {}
     rules: Annotated[list[Rule], Meta(max_length=MOST_RULES)] = []
+    steps: Annotated[list[str], Meta(max_length=MOST_STEPS)] = []
+    groups: dict[str, GroupSection] = msgspec.field(
+        default_factory=lambda: {LEARNER: GroupSection()}
+    )
+    guardrails: Annotated[dict[str, Guardrail], Meta(max_length=10)] = {}
+
+
+NAMED_TABLES = {
+    "features": FeatureSection,
+    "context": Kind,
+    "segments": Conditions,
+    "groups": GroupSection,
+    "guardrails": Guardrail,
+}
 
 
 def parse_definition(data: bytes) -> Definition:
@@ -83,7 +99,7 @@ def convert_definition(tables: dict[str, Any]) -> Definition:
     """Checks all that can be checked without the experiment's history."""
     tables = msgspec.to_builtins(tables)  # TOML's dates become text, as they are in JSON
     # msgspec's errors leave out the keys of a dict, so each entry is checked under its name first.
-    for section, kind in (("features", FeatureSection), ("context", Kind)):
+    for section, kind in NAMED_TABLES.items():
         if isinstance(entries := tables.get(section), dict):
             for name, entry in entries.items():
                 check_name(name, section)
@@ -91,16 +107,8 @@ def convert_definition(tables: dict[str, Any]) -> Definition:
     definition: Definition = _convert(tables, Definition, "")
     _check_settings(definition)
     _check_features(definition.features)
+    _check_steps(definition)
     return definition
-
-
-def check_name(name: str, where: str) -> None:
-    if not (0 < len(name) <= LONGEST_NAME and name.isprintable() and name == name.strip()):
-        raise Refusal(
-            f"{name[:LONGEST_NAME]!r} is not a name; use 1 to {LONGEST_NAME} printable "
-            "characters, with no space at either end",
-            where,
-        )
 
 
 def _convert(value: Any, kind: Any, where: str) -> Any:
@@ -153,6 +161,18 @@ def _check_features(features: dict[str, FeatureSection]) -> None:
             raise Refusal("must be one of the feature's variants", f"features.{name}.control")
     if sum(len(feature.variants) for feature in features.values()) > MOST_VARIANTS_IN_ALL:
         raise Refusal(f"at most {MOST_VARIANTS_IN_ALL} variants in all are allowed", "features")
+
+
+def _check_steps(definition: Definition) -> None:
+    steps = definition.steps
+    for step in steps:
+        check_name(step, "steps")
+    for name, feature in definition.features.items():
+        if feature.step not in (None, *steps):
+            raise Refusal("must be one of the experiment's `steps`", f"features.{name}.step")
+    used = {feature.step or steps[0] for feature in definition.features.values() if steps}
+    if len(used) < len(steps):
+        raise Refusal("each step needs a name and a feature of its own", "steps")
 
 
 def _check_value(value: Any, where: str, depth: int) -> None:

@@ -10,16 +10,17 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pagebandit.model.arrays import Array
+from pagebandit.model.conditions import Conditions, compile_conditions
 from pagebandit.model.context import CLEANERS, Context, Kind, Value
 from pagebandit.model.definition import Definition
+from pagebandit.model.groups import HOLDOUT, GroupSection, shares
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.times import parse_duration, parse_moment
 
 Pages: TypeAlias = Array  # (..., features) uint8: a variant slot for each feature slot
-
-HOLDOUT, LEARNER = "holdout", "learner"
 
 
 class Variant(Struct, frozen=True):
@@ -35,6 +36,7 @@ class Feature(Struct, frozen=True):
     variants: tuple[Variant, ...]
     control: int = 0
     retired: bool = False
+    step: int = 0
 
     @property
     def live(self) -> dict[str, int]:
@@ -46,6 +48,8 @@ class Field(Struct, frozen=True):
     name: str
     kind: Kind
     retired: bool = False
+    segment: Conditions | None = None  # for a flag that is worked out from the other fields
+    journey: bool = False  # what an earlier step showed, or what the visitor did there
 
 
 class Group(Struct, frozen=True):
@@ -60,6 +64,7 @@ class Experiment(Struct, frozen=True, dict=True):
     features: tuple[Feature, ...]
     fields: tuple[Field, ...]
     scheduled: float  # when the exploration schedule began
+    group: str | None = None  # set only in a learner's view
 
     @property
     def name(self) -> str:
@@ -80,8 +85,41 @@ class Experiment(Struct, frozen=True, dict=True):
 
     @cached_property
     def groups(self) -> tuple[Group, ...]:
-        holdout = self.definition.holdout
-        return Group(HOLDOUT, holdout, "control"), Group(LEARNER, 1 - holdout, "network")
+        """The holdout first. Their shares add up to 1."""
+        holdout, sections = self.definition.holdout, self.definition.groups
+        parts = shares(sections)
+        scale = (1 - holdout) / sum(parts.values())
+        others = [
+            Group(name, scale * part, sections[name].strategy) for name, part in parts.items()
+        ]
+        return Group(HOLDOUT, holdout, "control"), *others
+
+    @property
+    def options(self) -> GroupSection:
+        """The strategy's settings, in a learner's view or where there is only one group."""
+        groups = self.definition.groups
+        return groups[self.group or next(iter(groups))]
+
+    @property
+    def step_count(self) -> int:
+        return len(self.definition.steps) or 1
+
+    def view(self, step: int, group: str | None = None) -> "Experiment":
+        """The experiment as one learner or policy sees it: other steps' features count as retired.
+
+        What earlier steps showed reaches it as context, so no strategy needs to know of funnels.
+        """
+        if self.step_count == 1:
+            return self if group is None else replace(self, group=group)
+        features = [f if f.step == step else replace(f, retired=True) for f in self.features]
+        own = {feature.name for feature in features if not feature.retired}
+        definition = replace(
+            self.definition,
+            features={name: s for name, s in self.definition.features.items() if name in own},
+            rules=[r for r in self.definition.rules if own >= set(r.forbid or r.variant or ())],
+            steps=[],
+        )
+        return replace(self, definition=definition, features=tuple(features), group=group)
 
     @cached_property
     def sizes(self) -> tuple[int, ...]:
@@ -104,18 +142,28 @@ class Experiment(Struct, frozen=True, dict=True):
 
     @cached_property
     def _cleaners(self) -> list[tuple[Callable[[Any, str], Value], str, str]]:
+        sent = [not (f.retired or f.journey or f.segment) for f in self.fields]
         return [
-            (
-                _ignore if field.retired else CLEANERS[field.kind],
-                field.name,
-                f"context.{field.name}",
-            )
-            for field in self.fields
+            (CLEANERS[field.kind] if is_sent else _ignore, field.name, f"context.{field.name}")
+            for field, is_sent in zip(self.fields, sent, strict=True)
         ]
 
+    @cached_property
+    def segments(self) -> dict[int, Callable[[Context], bool]]:
+        """The test for each named segment, by the slot of its flag."""
+        declared = {name: self.live_fields[name] for name in self.definition.context}
+        return {
+            slot: compile_conditions(field.segment, declared, f"segments.{field.name}")
+            for slot, field in enumerate(self.fields)
+            if field.segment and not field.retired
+        }
+
     def context(self, sent: Mapping[str, Any]) -> Context:
-        """The declared fields of what a caller sent, cleaned."""
-        return tuple([clean(sent.get(name), where) for clean, name, where in self._cleaners])
+        """The declared fields of what a caller sent, cleaned, and the segments that follow."""
+        context = tuple([clean(sent.get(name), where) for clean, name, where in self._cleaners])
+        if not (segments := self.segments):
+            return context
+        return tuple([segments[s](context) if s in segments else v for s, v in enumerate(context)])
 
     def pages(self, stored: list[bytes]) -> Pages:
         """Stored pages as an array. One that predates a feature showed its first control."""

@@ -1,18 +1,20 @@
 """Turns a definition into the next version of an experiment, and says what that changes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import msgspec
 from msgspec.structs import replace
 
 from pagebandit.model.definition import Definition, FeatureSection
 from pagebandit.model.experiment import Experiment, Feature, Field, Variant
+from pagebandit.model.funnel import check_funnel, journey_fields
+from pagebandit.model.groups import check_groups
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.rules import Rules
 
 # Retired slots still cost memory and time, so an experiment's whole history is bounded too.
 MOST_FEATURE_SLOTS = 40
-MOST_FIELD_SLOTS = 60
+MOST_FIELD_SLOTS = 100
 MOST_VARIANT_SLOTS = 250  # of one feature: a stored page has a byte for each
 MOST_VARIANT_SLOTS_IN_ALL = 600
 
@@ -32,9 +34,12 @@ def revise(old: Experiment | None, definition: Definition, now: float) -> Experi
     known = {feature.name: feature for feature in old.features}
     features = {name: replace(feature, retired=True) for name, feature in known.items()}
     for name, section in definition.features.items():
-        features[name] = _revise_feature(known.get(name), name, section)
-    fields = {(field.name, field.kind): replace(field, retired=True) for field in old.fields}
-    fields |= {(name, kind): Field(name, kind) for name, kind in definition.context.items()}
+        features[name] = replace(
+            _revise_feature(known.get(name), name, section),
+            step=definition.steps.index(section.step) if section.step else 0,
+        )
+    fields = {_meaning(field): replace(field, retired=True) for field in old.fields}
+    fields |= {_meaning(field): field for field in _fields(definition, features.values())}
     same_schedule = old.definition.exploration == definition.exploration
     new = Experiment(
         definition,
@@ -53,8 +58,29 @@ def revise(old: Experiment | None, definition: Definition, now: float) -> Experi
             "this experiment has retired too many features, variants or fields to take more; "
             f'give the file a new name and `start_from = ["{definition.name}"]`'
         )
-    Rules(new)  # refuses rules that make no sense
+    check_funnel(old, new)
+    check_groups(new)
+    new.context({})  # these two refuse segments and rules that make no sense
+    Rules(new)
     return new
+
+
+def _fields(definition: Definition, features: Iterable[Feature]) -> list[Field]:
+    fields = {name: Field(name, kind) for name, kind in definition.context.items()}
+    segments = [Field(name, "flag", segment=c) for name, c in definition.segments.items()]
+    for field in [*segments, *journey_fields(definition, features)]:
+        if field.segment == {}:
+            raise Refusal("needs at least one condition", f"segments.{field.name}")
+        if fields.setdefault(field.name, field) is not field:
+            raise Refusal(
+                "is also the name of a segment or of an earlier step's field",
+                f"context.{field.name}",
+            )
+    return list(fields.values())
+
+
+def _meaning(field: Field) -> bytes:
+    return msgspec.json.encode(replace(field, retired=False), order="sorted")
 
 
 def _revise_feature(old: Feature | None, name: str, section: FeatureSection) -> Feature:
@@ -94,10 +120,10 @@ def changes(old: Experiment | None, new: Experiment) -> list[str]:
         elif name not in old.live_fields:
             said.append(f"add context field {name}")
         elif old.live_fields[name] != new.live_fields[name]:
-            said.append(f"make context field {name} a {new.live_fields[name][1]}: learned afresh")
+            said.append(f"redefine context field {name}: it is learned afresh")
     for key in Definition.__struct_fields__:
         before, after = getattr(old.definition, key), getattr(new.definition, key)
-        if key not in ("features", "context") and before != after:
+        if key not in ("features", "context", "segments") and before != after:
             said.append(f"change {key} from {_brief(before)} to {_brief(after)}")
     return said or ["change only order or presentation; all that was learned is kept"]
 
