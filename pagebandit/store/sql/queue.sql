@@ -1,0 +1,69 @@
+-- name: due
+-- Of these experiments ($1), those with work in a stage ($2), given how long new visits wait ($3).
+select e.id from unnest($1::integer[], $3::double precision[]) as e (id, wait)
+where (select true from queue where (experiment, stage, events) = (e.id, $2, true) order by seen limit 1)
+    or (select e.wait = 0 or seen <= now() - make_interval(secs => e.wait)
+        from queue where (experiment, stage, events) = (e.id, $2, false) order by seen limit 1)
+
+-- name: next
+-- The oldest due rows of one kind, up to about $5 visits.
+select batch, visits from (
+    select batch, seen, visits, sum(cardinality(visits)) over (order by seen rows unbounded preceding)
+        - cardinality(visits) as before
+    from (
+        select batch, seen, visits from queue
+        where (experiment, stage, events) = ($1, $2, $3) and seen <= case
+            when $4::double precision = 0 then 'infinity' else now() - make_interval(secs => $4) end
+        order by seen limit $6
+    ) oldest
+) rows where before < $5
+
+-- name: finish
+-- What the first stage is done with moves on to each of the later ones ($4).
+with done as (
+    delete from queue where batch = any($3::bigint[]) and (experiment, stage) = ($1, $2) returning *
+)
+insert into queue (batch, seen, experiment, stage, events, visits)
+select batch, seen, experiment, later, events, visits from done, unnest($4::smallint[]) as later
+
+-- name: waiting
+-- Of these batches, those that a stage has not taken in yet.
+select batch from queue where batch = any($3::bigint[]) and experiment = $1 and stage in (0, $2)
+
+-- name: revisit_events
+insert into queue (batch, seen, experiment, stage, events, visits)
+select nextval('batch'), now(), $1, 0, true, array_agg(visit) from (
+    select visit, row_number() over () / 1000 as part from outcome where experiment = $1
+) numbered group by part
+
+-- name: visits
+select v.* from unnest($2::bytea[]) as n (id), lateral (
+    select id, origin, alias_of, step, date_part('epoch', seen), awaits_display, batch, definition,
+        source, "group", group_probability, page, probability, variant_probabilities, context
+    from visit where experiment = $1 and id = n.id offset 0
+) v
+
+-- name: followers
+select id from visit where origin = any($2::bytea[]) and experiment + 0 = $1
+
+-- name: events
+select visit, keyed, name, id, value, status, date_part('epoch', seen), date_part('epoch', happened)
+from event where visit = any($2::bytea[]) and experiment = $1
+
+-- name: taken
+select visit, taken[$2] from outcome where experiment = $1 and visit = any($3::bytea[])
+
+-- name: save_taken
+insert into outcome as o (experiment, visit, taken)
+select $1, visit, array_fill(null::bytea, array[$2::integer - 1]) || taken
+from unnest($3::bytea[], $4::bytea[]) as n (visit, taken)
+on conflict (experiment, visit) do update set taken[$2] = excluded.taken[$2]
+
+-- name: save_unmatched
+with found as (delete from unmatched where experiment = $1 and visit = any($2::bytea[]))
+insert into unmatched (experiment, visit, events)
+select $1, * from unnest($3::bytea[], $4::integer[])
+on conflict (experiment, visit) do update set events = excluded.events
+
+-- name: progress
+select experiment, definition, outcome_window from progress where experiment = any($1::integer[])

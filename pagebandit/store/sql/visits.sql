@@ -1,0 +1,61 @@
+-- name: insert
+-- Stores the visits whose visitors have no page yet, queues them, and returns the ids of the rest.
+-- The caller sorts by visitor, so that two workers take their locks in the same order.
+-- A keyed caller takes over a visit that a browser made, and never the other way round.
+with new as materialized (
+    select * from unnest(
+        $5::bytea[], $6::bytea[], $7::boolean[], $8::boolean[], $9::integer[], $10::bytea[],
+        $11::text[], $12::real[], $13::integer[], $14::bytea[], $15::real[], $16::bytea[], $17::text[]
+    ) as n (
+        id, visitor, keyed, awaits_display, source, origin,
+        "group", group_probability, policy, page, probability, variant_probabilities, context
+    )
+), won as (
+    insert into assignment (experiment, step, keyed, visitor, visit)
+    select $1, $2, keyed, visitor, id from new
+    where not keyed or (
+        select true from assignment a
+        where (a.visitor, a.experiment, a.step, a.keyed) = (new.visitor, $1, $2, false)
+    ) is null
+    on conflict do nothing returning visit
+), queued as (
+    insert into queue (batch, seen, experiment, stage, events, visits)
+    select nextval('batch'), coalesce(to_timestamp($4), now()), $1, 0, false, array_agg(visit)
+    from won having count(*) > 0 returning batch, seen
+), stored as (
+    insert into visit (
+        seen, batch, experiment, step, definition, id, visitor, keyed, awaits_display, source, origin,
+        "group", group_probability, policy, page, probability, variant_probabilities, context
+    )
+    select seen, batch, $1, $2, $3, id, visitor, keyed, awaits_display, source, origin,
+        "group", group_probability, policy, page, probability, variant_probabilities, context::json
+    from queued, new where (id in (select visit from won)) is true
+)
+select id from new where id not in (select visit from won)
+
+-- name: add_partition
+select add_visit_partition($1)
+
+-- name: assigned
+select a.visitor, a.keyed, v.* from unnest($2::bytea[]) as n (visitor), lateral (
+    select * from assignment a where a.visitor = n.visitor and a.experiment = $1 offset 0
+) a, lateral (
+    select id, step, definition, origin, "group", group_probability, page, awaits_display
+    from visit where experiment = $1 and id = a.visit offset 0
+) v
+
+-- name: visitor_of
+select visitor from visit where (experiment, id) = ($1, $2)
+
+-- name: release
+-- Frees visitors for a new page, unless another worker has given them one meanwhile.
+delete from assignment where ctid = any(array(
+    select ctid from assignment
+    where visitor = any($2::bytea[]) and experiment = $1 and visit = any($3::bytea[])
+    order by visitor, step, keyed for update
+))
+
+-- name: of_visitors
+-- Each visitor's latest visit to each experiment; one made with a key comes before a browser's.
+select distinct on (visitor, experiment) visitor, experiment, visit from assignment
+where visitor = any($1::bytea[]) order by visitor, experiment, keyed desc, step desc

@@ -1,0 +1,105 @@
+"""Storing visits, and finding the one that a returning visitor already has."""
+
+from collections.abc import Sequence
+from operator import attrgetter
+
+import asyncpg
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from pagebandit.model.ids import second_of
+from pagebandit.store import queries
+from pagebandit.store.database import Database
+
+SQL = queries.load("visits")
+
+
+class NewVisit(Struct, gc=False, array_like=True):
+    """Its fields are in the order of the `insert` query's arrays."""
+
+    id: bytes
+    visitor: bytes
+    keyed: bool
+    awaits_display: bool
+    source: int | None
+    origin: bytes | None
+    group: str
+    group_probability: float
+    policy: int
+    page: bytes
+    probability: float
+    variant_probabilities: bytes
+    context: str  # JSON
+
+
+class Assigned(Struct, frozen=True, gc=False):
+    visitor: bytes
+    keyed: bool
+    id: bytes
+    step: int
+    definition: int
+    origin: bytes | None
+    group: str
+    group_probability: float
+    page: bytes
+    awaits_display: bool
+
+
+async def insert(
+    database: Database,
+    experiment: int,
+    step: int,
+    definition: int,
+    visits: Sequence[NewVisit],
+    *,
+    replacing: Sequence[Assigned] = (),
+    seen: float | None = None,
+) -> set[bytes]:
+    """Returns the ids that were not stored, because their visitors already have a visit.
+
+    `replacing` lists the visits that new ones are meant to follow.
+    """
+    columns = zip(*map(astuple, sorted(visits, key=attrgetter("visitor", "keyed"))), strict=True)
+    arguments = (experiment, step, definition, seen, *columns)
+
+    async def attempt() -> set[bytes]:
+        async with database.transaction() if replacing else database.connection() as connection:
+            if replacing:
+                visitors, ids = [old.visitor for old in replacing], [old.id for old in replacing]
+                await connection.execute(SQL["release"], experiment, visitors, ids)
+            return {row[0] for row in await connection.fetch(SQL["insert"], *arguments)}
+
+    try:
+        return await attempt()
+    except asyncpg.DeadlockDetectedError:  # only while pages are being replaced
+        return await attempt()
+    except asyncpg.CheckViolationError:  # the first visit of a month
+        await add_partitions(database, [visit.id for visit in visits])
+        return await attempt()
+
+
+async def add_partitions(database: Database, ids: Sequence[bytes]) -> None:
+    for second in {second_of(id) // 86400 * 86400 for id in ids}:
+        await database.fetch(SQL["add_partition"], second)
+
+
+async def assigned(
+    database: Database, experiment: int, visitors: Sequence[bytes]
+) -> list[Assigned]:
+    """The visitors' current visits, of every step."""
+    return [Assigned(*row) for row in await database.fetch(SQL["assigned"], experiment, visitors)]
+
+
+async def visitor_of(database: Database, experiment: int, visit: bytes) -> bytes | None:
+    visitor: bytes | None = await database.value(SQL["visitor_of"], experiment, visit)
+    return visitor
+
+
+async def of_visitors(
+    database: Database, visitors: Sequence[bytes]
+) -> dict[bytes, dict[int, bytes]]:
+    """By visitor and experiment, the visit that an event should be credited to."""
+    found: dict[bytes, dict[int, bytes]] = {}
+    for visitor, experiment, visit in await database.fetch(SQL["of_visitors"], visitors):
+        found.setdefault(visitor, {})[experiment] = visit
+    return found
