@@ -1,0 +1,170 @@
+"""The trainer: holds leases, and gives each experiment with work to do a round in turn."""
+
+import asyncio
+import logging
+import pkgutil
+import signal
+import time
+import uuid
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from types import ModuleType
+
+from pagebandit.model.times import parse_duration
+from pagebandit.store import experiments, leases, queue
+from pagebandit.store.database import Database, Unavailable
+from pagebandit.store.experiments import Entry
+from pagebandit.store.leases import Lease, LeaseLost
+from pagebandit.store.queue import Stage
+from pagebandit.store.schema import migrate
+from pagebandit.trainer import chores, metrics
+from pagebandit.trainer.counting import count
+from pagebandit.trainer.intake import Intake
+from pagebandit.trainer.learning import Learning
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.25
+RETRY_SECONDS = 5.0  # after a round that failed for no known reason
+# Unless it has a backlog, an experiment rests this many times as long as its round took.
+REST = 2.0
+MOST_LOADED = 200  # experiments whose learners stay in memory; the rest wait in their checkpoints
+
+
+class Trainer:
+    def __init__(self, database: Database) -> None:
+        self._database, self._id = database, uuid.uuid4()
+        self._leases: dict[int, Lease] = {}
+        self._learning: dict[int, Learning] = {}  # the least recently used first
+        self._resting: dict[tuple[int, Stage], float] = {}
+        self._entries: dict[int, Entry] = {}
+
+    async def renew(self) -> None:
+        self._leases = await leases.renew(self._database, self._id)
+        revisions = await experiments.revisions(self._database)
+        stale = [
+            id
+            for id in self._leases
+            if id not in self._entries or self._entries[id].revision != revisions[id]
+        ]
+        entries = self._entries | {
+            e.id: e for e in await experiments.read(self._database, ids=stale)
+        }
+        self._entries = {id: entries[id] for id in self._leases}
+
+    async def work(self, stage: Stage) -> bool:
+        """One round for each experiment that has work in this stage. True if more is waiting."""
+        entries = self._entries
+        progress = await queue.progress(self._database, entries)
+        waits = {id: _wait(e, stage, progress[id].outcome_window) for id, e in entries.items()}
+        edited = [
+            id
+            for id, entry in entries.items()
+            if stage == Stage.LEARN and progress[id].definition != entry.experiment.version
+        ]
+        backlog = False
+        for id in dict.fromkeys([*await queue.due(self._database, stage, waits), *edited]):
+            started, lease = time.monotonic(), self._leases.get(id)
+            if lease is None or started < self._resting.get((id, stage), 0):
+                continue
+            try:
+                intake = await self._round(lease, stage, progress[id], waits[id])
+            except LeaseLost:
+                continue
+            except Unavailable:
+                raise
+            except Exception:
+                log.exception("%s: a round failed, and will be redone", entries[id].experiment.name)
+                metrics.ERRORS.labels(stage.name.lower()).inc()
+                self._resting[id, stage] = time.monotonic() + RETRY_SECONDS
+                continue
+            took = time.monotonic() - started
+            metrics.ROUND_VISITS.labels(stage.name.lower()).observe(len(intake.changes))
+            metrics.ROUND_SECONDS.labels(stage.name.lower()).observe(took)
+            rest = 0.0 if intake.full else min(REST * took, RETRY_SECONDS)
+            self._resting[id, stage] = time.monotonic() + rest
+            backlog |= intake.full
+        return backlog
+
+    async def _round(
+        self, lease: Lease, stage: Stage, progress: queue.Progress, wait: float
+    ) -> Intake:
+        id = lease.experiment
+        if stage != Stage.LEARN:
+            return await count(self._database, lease, stage, wait)
+        learning = self._learning.pop(id, None)
+        if learning is None or learning.lease != lease:
+            learning = Learning(self._database, lease)
+        intake = await learning.round(wait, progress.definition)
+        self._learning[id] = learning  # only now, since a failure leaves it ahead of its checkpoint
+        if len(self._learning) > MOST_LOADED:
+            del self._learning[next(iter(self._learning))]
+        return intake
+
+    async def _chore(self, chore: ModuleType) -> bool:
+        try:
+            return bool(await chore.run(self._database, self._leases))
+        except Unavailable:
+            raise
+        except Exception:
+            log.exception("%s failed, and will be redone", chore.__name__)
+            metrics.ERRORS.labels("chore").inc()
+            return False
+
+    async def run(self) -> None:
+        """Runs until cancelled. The loops are apart so that slow learning delays no report."""
+        try:
+            async with asyncio.TaskGroup() as loops:
+                loops.create_task(_repeat(self.renew, leases.LEASE_SECONDS / 8))
+                for stage in Stage:
+                    loops.create_task(_repeat(partial(self.work, stage), POLL_SECONDS))
+                for module in pkgutil.iter_modules(chores.__path__):
+                    chore = import_module(f"{chores.__name__}.{module.name}")
+                    loops.create_task(_repeat(partial(self._chore, chore), chore.PAUSE_SECONDS))
+        finally:
+            with suppress(Unavailable, TimeoutError):
+                await asyncio.wait_for(leases.leave(self._database, self._id), 1)
+
+
+def _wait(entry: Entry, stage: Stage, usual_window: float) -> float:
+    """The age at which a visit is due in a stage."""
+    window = entry.experiment.definition.outcome_window
+    return (0.0, entry.experiment.delay, parse_duration(window) if window else usual_window)[stage]
+
+
+async def _repeat(step: Callable[[], Awaitable[bool | None]], pause: float) -> None:
+    """Repeats a step: at once if it says that there is more to do, and through any outage."""
+    away = False
+    while True:
+        try:
+            more, away = await step(), False
+        except Unavailable as error:
+            if not away:
+                log.warning("Postgres is away (%s); the trainer will keep trying", error)
+            more, away = False, True
+        await asyncio.sleep(0 if more else pause)
+
+
+async def train(database_url: str) -> None:
+    """The daemon, until SIGTERM or SIGINT."""
+    database = await Database.open(database_url, connections=6, timeout=60)
+
+    async def start() -> None:
+        while True:
+            with suppress(Unavailable):
+                await migrate(database)
+                break
+            await asyncio.sleep(1)
+        log.info("the trainer is running")
+        await Trainer(database).run()
+
+    running = asyncio.create_task(start())
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, running.cancel)
+    try:
+        with suppress(asyncio.CancelledError):
+            await running
+    finally:
+        await database.close()

@@ -1,0 +1,133 @@
+"""One round of a stage: which visits it takes in or must correct, and their outcomes."""
+
+from collections import defaultdict
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from pagebandit.model.context import Context
+from pagebandit.model.definition import DISPLAY
+from pagebandit.model.experiment import Experiment
+from pagebandit.model.ids import visit_keys
+from pagebandit.model.outcomes import ABSENT, QUIET, Event, Outcome, Result, outcomes
+from pagebandit.model.visits import Labels, Visits
+from pagebandit.store import experiments, queue
+from pagebandit.store.database import Connection, Database
+from pagebandit.store.experiments import Entry
+from pagebandit.store.queue import Stage, StoredVisit
+
+ROUND_VISITS = 20_000  # bounds a round's memory; larger rounds spread the cost of a checkpoint
+_decode_contexts = msgspec.json.Decoder(list[Context]).decode
+
+
+class Change(Struct, frozen=True, gc=False):
+    visit: StoredVisit
+    before: Outcome  # ABSENT when the stage meets the visit for the first time
+    after: Outcome
+
+
+class Intake(Struct, frozen=True):
+    entry: Entry
+    stage: Stage
+    changes: list[Change]
+    batches: list[int]
+    taken: dict[bytes, Outcome]
+    matched: list[bytes]
+    unmatched: dict[bytes, int]  # the number of events, by an id that no visit has
+    full: bool  # more work is probably waiting
+
+    async def commit(self, connection: Connection) -> None:
+        """Call it in the transaction that stores the stage's effect."""
+        await queue.finish(connection, self.entry.id, self.stage, self.batches)
+        if self.taken:
+            await queue.save_taken(connection, self.entry.id, self.stage, self.taken)
+        if self.stage == Stage.COUNT and (self.matched or self.unmatched):
+            await queue.save_unmatched(connection, self.entry.id, self.matched, self.unmatched)
+
+
+async def take(database: Database, id: int, stage: Stage, wait: float) -> Intake:
+    """Reads the visits that are older than `wait` and those whose events changed. Writes nothing.
+
+    The queue is read first. So an event that this round misses has a row for the next, and the
+    experiment is at least as new as every visit.
+    """
+    arrived, changed = [
+        await queue.next_rows(database, id, stage, events=events, wait=age, most=ROUND_VISITS)
+        for events, age in ((False, wait), (True, 0.0))
+    ]
+    new = {visit for visits in arrived.values() for visit in visits}
+    touched = {visit for visits in changed.values() for visit in visits}
+    visits = await _with_families(database, id, new | touched)
+    events: dict[bytes, list[Event]] = defaultdict(list)
+    for event in await queue.events(database, id, touched | visits.keys()):
+        events[event.visit].append(event)
+
+    (entry,) = await experiments.read(database, ids=[id])
+    window = wait if stage == Stage.SETTLE else entry.experiment.attribution_window
+
+    origins = {visit.origin for visit in visits.values() if visit.origin}
+    families: dict[bytes, list[StoredVisit]] = defaultdict(list)
+    changes = []
+    for visit in visits.values():
+        if visit.origin or visit.id in events or visit.id in origins:
+            families[visit.origin or visit.id].append(visit)
+        elif visit.id in new and not visit.awaits_display:
+            changes.append(Change(visit, ABSENT, QUIET))
+
+    known = [visit for family in families.values() for visit in family if visit.id not in new]
+    waiting = await queue.waiting(database, id, stage, {visit.batch for visit in known})
+    earlier = await queue.taken(database, id, stage, [visit.id for visit in known])
+    taken = {}
+    for family in families.values():
+        theirs = [event for visit in family for event in events.get(visit.id, ())]
+        found = outcomes(family, theirs, entry.experiment.definition, window)
+        for visit, after in zip(family, found, strict=True):
+            if visit.id in new:
+                before = ABSENT
+            elif visit.batch in waiting:
+                continue  # its own turn will come, and will see these events
+            else:
+                before = earlier.get(visit.id) or (ABSENT if visit.awaits_display else QUIET)
+            if after != earlier.get(visit.id):
+                taken[visit.id] = after
+            if after != before:
+                changes.append(Change(visit, before, after))
+
+    unmatched = {
+        visit: count
+        for visit, named in events.items()
+        if visit not in visits and (count := sum(event.name != DISPLAY for event in named))
+    }
+    matched = [visit for visit in events if visit in visits]
+    full = max(len(new), len(touched)) >= ROUND_VISITS or queue.MOST_ROWS in map(
+        len, (arrived, changed)
+    )
+    return Intake(entry, stage, changes, [*arrived, *changed], taken, matched, unmatched, full)
+
+
+async def _with_families(database: Database, id: int, ids: set[bytes]) -> dict[bytes, StoredVisit]:
+    """These visits, in order of time, and all others of their visitors."""
+    visits = {visit.id: visit for visit in await queue.visits(database, id, sorted(ids))}
+    origins = [visit.origin or visit.id for visit in visits.values()]
+    if others := {*origins, *await queue.followers(database, id, origins)} - visits.keys():
+        visits |= {visit.id: visit for visit in await queue.visits(database, id, others)}
+    return visits
+
+
+def as_visits(stored: list[StoredVisit], experiment: Experiment) -> Visits:
+    return Visits(
+        visit_keys([visit.id for visit in stored]),
+        np.array([visit.seen for visit in stored]),
+        _decode_contexts("[" + ",".join([visit.context for visit in stored]) + "]"),
+        experiment.pages([visit.page for visit in stored]),
+        np.array([visit.probability for visit in stored]),
+    )
+
+
+def as_labels(results: list[Result]) -> Labels:
+    return Labels(
+        np.array([result.converted for result in results], bool),
+        np.array([result.value for result in results], float),
+        np.array([result.lag for result in results], float),
+    )
