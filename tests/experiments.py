@@ -4,10 +4,13 @@ from pagebandit.model.definition import convert_definition
 from pagebandit.model.revision import revise
 
 
-def tables(features=None, name="test", **settings):
-    """An experiment file's tables. `features` gives each one's variant names: {"title": "abc"}."""
+def tables(features=None, name="test", sections=None, **settings):
+    """An experiment file's tables. `features` gives each one's variant names: {"title": "abc"}.
+
+    `sections` gives the features' whole tables instead.
+    """
     features = features or {"title": ["calm", "bold"], "button": ["green", "orange", "blue"]}
-    sections = {
+    sections = sections or {
         feature: {"variants": names if isinstance(names, dict) else {v: v.upper() for v in names}}
         for feature, names in features.items()
     }

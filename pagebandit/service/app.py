@@ -1,0 +1,137 @@
+"""The Sanic application: every declared route behind its guard, and errors as JSON."""
+
+import asyncio
+import gc
+import logging
+import pkgutil
+import socket
+import time
+from collections.abc import Callable, Coroutine
+from http import HTTPStatus
+from importlib import import_module
+from typing import Any
+
+from sanic import HTTPResponse, Request, Sanic
+from sanic.exceptions import SanicException
+from sanic.handlers import ErrorHandler
+
+from pagebandit.model.refusal import Refusal
+from pagebandit.service import metrics, routes
+from pagebandit.service.access import Access
+from pagebandit.service.openapi import Problem
+from pagebandit.service.route import LARGEST_BODY, ROUTES, TASKS, Route, json_response
+from pagebandit.service.settings import Settings
+from pagebandit.service.state import Service
+from pagebandit.store.database import Unavailable
+
+log = logging.getLogger(__name__)
+
+CONFIG = {
+    "REQUEST_MAX_SIZE": LARGEST_BODY,
+    "REQUEST_TIMEOUT": 10,
+    "RESPONSE_TIMEOUT": 120,
+    "GRACEFUL_SHUTDOWN_TIMEOUT": 5,
+    "AUTO_EXTEND": False,
+}
+
+
+def declared_routes() -> list[Route]:
+    for module in pkgutil.iter_modules(routes.__path__):
+        import_module(f"{routes.__name__}.{module.name}")
+    return ROUTES
+
+
+def error_response(error: BaseException, route: str) -> HTTPResponse:
+    if isinstance(error, Refusal):
+        status, problem = error.status, Problem(str(error), error.field)
+    elif isinstance(error, Unavailable):
+        status, problem = 503, Problem("the database is not available; try again shortly")
+    elif isinstance(error, SanicException) and error.status_code == 413:
+        status, problem = 413, Problem("body: is larger than this call allows", "body")
+    elif isinstance(error, SanicException) and error.status_code != 500:
+        # Sanic's own messages quote the URL, which may hold a key.
+        status, problem = error.status_code, Problem(HTTPStatus(error.status_code).phrase.lower())
+    elif isinstance(error, asyncio.CancelledError):
+        status, problem = 408, Problem("the request was given up")
+    else:
+        log.error("%s failed", route, exc_info=error)
+        status, problem = 500, Problem("internal error; the service's log has the cause")
+    metrics.ERRORS.labels(route, str(status)).inc()
+    response = json_response(problem, status)
+    if status in (429, 503):
+        response.headers["retry-after"] = "1"
+    elif status == 401:
+        response.headers["www-authenticate"] = "Bearer"
+    elif status == 405 and isinstance(error, SanicException):
+        response.headers.update(error.headers)
+    return response
+
+
+class Errors(ErrorHandler):
+    """For what goes wrong before a route is reached."""
+
+    def default(self, request: Request, exception: Exception) -> HTTPResponse:
+        return error_response(exception, "other")
+
+
+def guard(app: Sanic[Any, Any], route: Route) -> Callable[..., Coroutine[Any, Any, HTTPResponse]]:
+    name, handler, access = route.handler.__name__, route.handler, route.access
+    observe, context = metrics.LATENCY.labels(name).observe, app.ctx
+    streamed = route.largest_body > LARGEST_BODY
+
+    async def guarded(request: Request, **parameters: str) -> HTTPResponse:
+        started, service = time.perf_counter(), context.service
+        try:
+            caller = service.gate.admit(request, access)
+            if streamed:  # a large body is read only once its sender has been admitted
+                request.stream.request_max_size = route.largest_body  # type: ignore[union-attr]
+                await request.receive_body()  # type: ignore[no-untyped-call]
+            answer = await handler(service, request, caller, **parameters)
+            response = answer if isinstance(answer, HTTPResponse) else json_response(answer)
+        except Exception as error:
+            response = error_response(error, name)
+        response.headers.setdefault("cache-control", "no-store")
+        if access is Access.KEYLESS:
+            response.headers.setdefault("access-control-allow-origin", "*")
+        observe(time.perf_counter() - started)
+        return response
+
+    return guarded
+
+
+def create_app(settings: Settings) -> Sanic[Any, Any]:
+    app: Sanic[Any, Any] = Sanic(
+        "pagebandit", error_handler=Errors(), configure_logging=False, env_prefix=None
+    )
+    app.config.update(CONFIG)
+    for route in declared_routes():
+        app.add_route(
+            guard(app, route),
+            route.path,
+            [route.method],
+            name=f"{route.handler.__name__}_{len(app.router.routes)}",
+            stream=route.largest_body > LARGEST_BODY,
+        )
+
+    @app.before_server_start
+    async def start(app: Sanic[Any, Any]) -> None:
+        service = app.ctx.service = await Service.open(settings)
+        work = [service.catalog.follow(), *(task(service) for task in TASKS)]
+        app.ctx.tasks = [asyncio.create_task(coroutine) for coroutine in work]
+        gc.freeze()  # what has been loaded stays, so the collector need not walk it again
+
+    @app.after_server_stop
+    async def stop(app: Sanic[Any, Any]) -> None:
+        for task in app.ctx.tasks:
+            task.cancel()
+        await app.ctx.service.close()
+
+    return app
+
+
+def run_worker(settings: Settings, listener: socket.socket) -> None:
+    """Serves until SIGTERM. The supervisor, not Sanic, starts and restarts workers."""
+    gc.set_threshold(20_000)  # a batch's objects would otherwise set off a collection each
+    create_app(settings).run(
+        sock=listener, single_process=True, access_log=False, motd=False, backlog=2048
+    )

@@ -1,0 +1,68 @@
+"""The text that Prometheus scrapes."""
+
+import time
+from collections.abc import Iterable
+
+from prometheus_client import Metric, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from pagebandit.service import metrics
+from pagebandit.service.catalog import Catalog
+from pagebandit.store import leases, status
+from pagebandit.store.database import Database, Unavailable
+
+
+class Collected(Collector):
+    def __init__(self, families: list[Metric]) -> None:
+        self._families = families
+
+    def collect(self) -> Iterable[Metric]:
+        return self._families
+
+
+async def exposition(database: Database, catalog: Catalog) -> bytes:
+    try:
+        stored = await _from_postgres(database, catalog)
+    except Unavailable:
+        stored = []
+    up = GaugeMetricFamily("pagebandit_database_up", "Whether Postgres answered.", bool(stored))
+    share = GaugeMetricFamily(
+        "pagebandit_random_share",
+        "The share of a group's visitors who get a random page.",
+        labels=["experiment", "step", "group"],
+    )
+    for name, live in catalog.by_name.items():
+        for (step, group), cached in live.policies.items():
+            value = cached.policy.random_share(live.experiment, time.time())
+            share.add_metric([name, str(step), group], value)
+    return generate_latest(Collected([*metrics.counted(), up, share, *stored]))
+
+
+async def _from_postgres(database: Database, catalog: Catalog) -> list[Metric]:
+    def gauge(name: str, meaning: str) -> GaugeMetricFamily:
+        return GaugeMetricFamily(f"pagebandit_{name}", meaning, labels=["experiment"])
+
+    lag = gauge("trainer_lag_seconds", "How long the oldest matured visit has waited.")
+    loss = gauge("trainer_loss", "Recent log loss per visit, scored before learning from it.")
+    age = gauge("policy_age_seconds", "Time since the served policy was published.")
+    unmatched = gauge("unmatched_events", "Events whose visit is not known.")
+    trained = CounterMetricFamily(
+        "pagebandit_trained_visits", "Matured visits taken in.", labels=["experiment"]
+    )
+    await catalog.refresh()
+    for row in await status.read(database):
+        if live := catalog.by_id.get(row.experiment):
+            values = (
+                row.lag(live.experiment.delay),
+                row.loss,
+                row.policy_age,
+                row.unmatched,
+                row.trained,
+            )
+            for family, value in zip((lag, loss, age, unmatched, trained), values, strict=True):
+                if value is not None:
+                    family.add_metric([live.experiment.name], value)  # type: ignore[attr-defined]
+    trainers = await leases.trainers_alive(database)
+    alive = GaugeMetricFamily("pagebandit_trainers", "Trainers that are running.", trainers)
+    return [lag, loss, age, unmatched, trained, alive]

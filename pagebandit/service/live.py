@@ -1,0 +1,125 @@
+"""One experiment as a worker serves it: its rules, its policies and their caches."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from pagebandit.model.allowed import Allowed
+from pagebandit.model.context import Context
+from pagebandit.model.experiment import Experiment, Group, Pages
+from pagebandit.model.ids import lot
+from pagebandit.model.menu import Menu, offer
+from pagebandit.model.policies import decode_policy, first_policy
+from pagebandit.model.policy import Policy
+from pagebandit.model.refusal import Refusal
+from pagebandit.model.rules import Rules
+from pagebandit.store.experiments import Entry
+from pagebandit.store.policies import Seat, Served
+
+CACHED_CONTEXTS = 2048  # per policy; about a megabyte for a usual page
+CACHED_PAGES = 1024
+
+
+class CachedPolicy:
+    def __init__(self, policy: Policy, version: int) -> None:
+        self.policy, self.version = policy, version
+        self._cache: dict[tuple[Allowed, Context], bytes] = {}
+
+    def candidates(self, contexts: Sequence[Context], allowed: Allowed) -> Pages:
+        cache = self._cache
+        if len(cache) > CACHED_CONTEXTS:
+            cache.clear()
+        keys = [(allowed, context) for context in contexts]
+        if missing := [key for key in dict.fromkeys(keys) if key not in cache]:
+            pages = self.policy.candidates([context for _, context in missing], allowed)
+            cache.update(zip(missing, rows_as_bytes(pages), strict=True))
+        found = np.frombuffer(b"".join([cache[key] for key in keys]), np.uint8)
+        return found.reshape(len(keys), -1, len(allowed.sizes))
+
+
+def rows_as_bytes(array: Any) -> list[bytes]:
+    data = array.tobytes()
+    size = len(data) // len(array)
+    return [data[start : start + size] for start in range(0, len(data), size)]
+
+
+class Step:
+    """One step of one version of an experiment. It outlives the policies, and so do its caches."""
+
+    def __init__(self, experiment: Experiment, index: int) -> None:
+        self.index, self.experiment = index, experiment.view(index)
+        self.rules = Rules(self.experiment)
+        self.control = experiment.control.tobytes()
+        certain = np.zeros(sum(experiment.sizes), "<f4")
+        certain[experiment.control + self.rules.widest.starts] = 1
+        self.control_probabilities = certain.tobytes()
+        self.describe = lru_cache(CACHED_PAGES)(self._describe)
+        self._today = lru_cache(CACHED_PAGES)(self._as_today)
+
+    def still_allowed(self, stored: bytes, context: Context, now: float) -> bytes | None:
+        """A stored page as it is today, unless a variant has been retired or a rule bars it."""
+        return self._today(stored, self.rules.allowed(context, now))
+
+    def _as_today(self, stored: bytes, allowed: Allowed) -> bytes | None:
+        retired = [feature.retired for feature in self.experiment.features]
+        pages = np.where(retired, self.experiment.control, self.experiment.pages([stored]))
+        return pages.tobytes() if allowed.holds(pages)[0] else None
+
+    def _describe(self, page: bytes) -> tuple[dict[str, str], dict[str, Any]]:
+        """A page's variant names and its values, by feature."""
+        shown = self.experiment.variants(page)
+        return {f: v.name for f, v in shown.items()}, {f: v.value for f, v in shown.items()}
+
+
+class Live:
+    """Immutable but for its caches: a change makes a new one."""
+
+    def __init__(self, entry: Entry, served: Sequence[Served], old: "Live | None" = None) -> None:
+        if old and old.experiment.version != entry.experiment.version:
+            old = None
+        self.entry, self.id = entry, entry.id
+        self.experiment: Experiment = old.experiment if old else entry.experiment
+        indices = range(self.experiment.step_count)
+        self.steps: list[Step] = old.steps if old else [Step(self.experiment, i) for i in indices]
+        self.policies: dict[Seat, CachedPolicy] = {}  # of every group but the holdout
+        published = {(row.step, row.group): row for row in served}
+        for step, group in product(self.steps, self.experiment.groups[1:]):
+            seat = step.index, group.name
+            row, view = published.get(seat), self.experiment.view(*seat)
+            if old and old.policies[seat].version == (row.version if row else 0):
+                self.policies[seat] = old.policies[seat]
+            elif row:
+                self.policies[seat] = CachedPolicy(decode_policy(row.data, view), row.version)
+            else:
+                self.policies[seat] = CachedPolicy(first_policy(group.strategy, view), 0)
+
+    def step(self, name: str | None) -> Step:
+        """By default the first."""
+        if name is None:
+            return self.steps[0]
+        if name not in (steps := self.experiment.definition.steps):
+            raise Refusal(
+                f"is not one of the experiment's steps: {', '.join(steps) or 'none'}", "step"
+            )
+        return self.steps[steps.index(name)]
+
+    def group_of(self, visitor: bytes) -> Group:
+        place = lot(visitor, self.id)
+        for group in self.experiment.groups:
+            if place < group.share:
+                break
+            place -= group.share
+        return group
+
+    def menu(self, seat: Seat, contexts: Sequence[Context], allowed: Allowed, now: float) -> Menu:
+        cached = self.policies[seat]
+        share = cached.policy.random_share(self.experiment, now)
+        return offer(cached.candidates, contexts, allowed, share)
+
+    def page_for_all(self, step: Step, context: Context, now: float) -> bytes:
+        """What everyone sees while the experiment is not running."""
+        page = self.entry.shipped and step.still_allowed(self.entry.shipped, context, now)
+        return page or step.control

@@ -1,0 +1,62 @@
+"""The visits that a batch of visitors would get if all were new: one pass of each policy."""
+
+import os
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from pagebandit.model.context import Context
+from pagebandit.model.experiment import Group
+from pagebandit.model.groups import HOLDOUT
+from pagebandit.model.ids import RANDOM_BYTES, visit_ids
+from pagebandit.service.live import Live, Step, rows_as_bytes
+from pagebandit.store.visits import NewVisit
+
+_encode = msgspec.json.encode
+
+
+class Ask(Struct, frozen=True, gc=False):
+    visitor: bytes  # hashed
+    keyed: bool
+    context: Context
+    confirm: bool = False  # the visit counts only once its display is confirmed
+    source: int | None = None
+    # Set where the group is settled already: by an earlier visit, or in a balanced batch.
+    group: Group | None = None
+    origin: bytes | None = None
+
+
+def propose(
+    live: Live, step: Step, asks: list[Ask], now: float, rng: np.random.Generator
+) -> list[NewVisit]:
+    ids = visit_ids(live.id, now, os.urandom(RANDOM_BYTES * len(asks)))
+    new, members = [], dict[str, tuple[list[NewVisit], list[Context]]]()
+    for id, ask in zip(ids, asks, strict=True):
+        group = ask.group or live.group_of(ask.visitor)
+        visit = NewVisit(
+            id, ask.visitor, ask.keyed, ask.confirm, ask.source, ask.origin, group.name,
+            group.share, 0, step.control, 1.0, step.control_probabilities,
+            _encode(ask.context).decode(),
+        )  # fmt: skip
+        new.append(visit)
+        if group.name != HOLDOUT:
+            visits, contexts = members.setdefault(group.name, ([], []))
+            visits.append(visit)
+            contexts.append(ask.context)
+    for name, (visits, contexts) in members.items():
+        policy = live.policies[step.index, name].version
+        for allowed, rows in step.rules.split(contexts, now).items():
+            menu = live.menu((step.index, name), [contexts[row] for row in rows], allowed, now)
+            choice = menu.choose(rng)
+            for row, page, probability, variant_probabilities in zip(
+                rows,
+                rows_as_bytes(choice.pages),
+                choice.probabilities.tolist(),
+                rows_as_bytes(menu.variant_probabilities().astype("<f4")),
+                strict=True,
+            ):
+                visit = visits[row]
+                visit.policy, visit.page, visit.probability = policy, page, probability
+                visit.variant_probabilities = variant_probabilities
+    return new

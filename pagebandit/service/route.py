@@ -1,0 +1,77 @@
+"""How a route is declared. The server and the OpenAPI document are both made from these."""
+
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, TypeAlias, TypeVar
+
+import msgspec
+from msgspec import Struct
+from sanic import HTTPResponse, Request
+
+from pagebandit.model.refusal import Refusal
+from pagebandit.service.access import Access
+from pagebandit.service.state import Service
+
+T = TypeVar("T")
+# (service, request, caller, **path parameters) -> a response, or anything to be sent as JSON
+Handler: TypeAlias = Callable[..., Awaitable[Any]]
+
+LARGEST_BODY = 64 * 1024
+
+
+class Route(Struct, frozen=True, kw_only=True):
+    method: str
+    path: str  # with parameters as in `/v1/experiments/<name>`
+    access: Access
+    handler: Handler  # its name is the metrics' label, and its docstring the description
+    body: Any = None  # the types of the JSON body, the query and the JSON answer, if any
+    query: Any = None
+    answer: Any = None
+    largest_body: int = LARGEST_BODY
+
+
+ROUTES: list[Route] = []
+Task: TypeAlias = Callable[[Service], Coroutine[Any, Any, None]]
+TASKS: list[Task] = []
+
+
+def background(task: Task) -> Task:
+    """Declares a task that each worker runs from its start to its end."""
+    TASKS.append(task)
+    return task
+
+
+def route(method: str, path: str, access: Access, **details: Any) -> Callable[[Handler], Handler]:
+    def declare(handler: Handler) -> Handler:
+        ROUTES.append(Route(method=method, path=path, access=access, handler=handler, **details))
+        return handler
+
+    return declare
+
+
+def body_reader(kind: type[T]) -> Callable[[Request], T]:
+    """Reads JSON whatever the content type, since `text/plain` spares a browser the preflight."""
+    decode = msgspec.json.Decoder(kind, strict=False).decode
+
+    def read(request: Request) -> T:
+        try:
+            return decode(request.body or b"{}")
+        except msgspec.ValidationError as error:
+            refusal = Refusal.of_invalid(error)
+            raise Refusal(refusal.message, refusal.field or "body") from None
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise Refusal(f"is not valid JSON: {error}", "body") from None
+
+    return read
+
+
+def read_query(request: Request, kind: type[T]) -> T:
+    try:
+        return msgspec.convert(
+            {key: values[-1] for key, values in request.args.items()}, kind, strict=False
+        )
+    except msgspec.ValidationError as error:
+        raise Refusal.of_invalid(error) from None
+
+
+def json_response(answer: Any, status: int = 200) -> HTTPResponse:
+    return HTTPResponse(msgspec.json.encode(answer), status, content_type="application/json")

@@ -1,0 +1,14 @@
+"""What a worker is told when it starts."""
+
+from msgspec import Struct
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    database_url: str
+    admin_token: str = ""
+    data_dir: str
+    rate_limit: float
+    trusted_proxies: tuple[str, ...] = ()
+    public_url: str | None = None
+    alert_webhook: str | None = None
+    demo: bool = False
