@@ -1,1 +1,39 @@
-"""The `pagebandit` command."""
+"""The `pagebandit` command: finds the commands, and turns refusals into one line each."""
+
+import pkgutil
+import sys
+from importlib import import_module
+from typing import Any
+
+import typer
+
+from pagebandit.cli import commands
+from pagebandit.cli.app import app
+from pagebandit.model.refusal import Refusal
+
+
+def command_tree() -> Any:
+    for module in pkgutil.iter_modules(commands.__path__):
+        import_module(f"{commands.__name__}.{module.name}")
+    tree = typer.main.get_command(app)
+    _name_variables(tree)
+    return tree
+
+
+def _name_variables(command: Any) -> None:
+    for parameter in command.params:
+        if parameter.param_type_name == "option":
+            parameter.envvar = "PAGEBANDIT_" + parameter.opts[0].lstrip("-").upper().replace(
+                "-", "_"
+            )
+    for child in getattr(command, "commands", {}).values():
+        _name_variables(child)
+
+
+def main() -> None:
+    try:
+        command_tree()(prog_name="pagebandit")
+    except Refusal as refusal:
+        sys.exit(f"error: {' '.join(str(refusal).splitlines())}")
+    except OSError as error:
+        sys.exit(f"error: {error.filename or 'system'}: {error.strerror or error}")

@@ -1,0 +1,38 @@
+# Paths are relative, so the checkout may be in a folder whose name has a space.
+PYTHON ?= python3
+RUN = .venv/bin/python -m
+
+.PHONY: demo test lint install postgres browser
+
+demo: install
+	$(RUN) pagebandit demo
+
+test: install .venv/test.done browser
+	$(RUN) pytest -q -n 2 --dist loadfile
+
+lint: .venv/test.done
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+	.venv/bin/lint-imports
+
+install: .venv/run.done postgres
+
+postgres: .venv/run.done
+	@sh scripts/install.sh postgres
+
+browser:
+	@sh scripts/install.sh browser
+
+.venv/uv.done:
+	@sh scripts/install.sh python "$(PYTHON)"
+	$(RUN) pip install --quiet uv
+	@touch $@
+
+.venv/run.done: .venv/uv.done pyproject.toml
+	$(RUN) uv pip install --quiet --python .venv/bin/python --editable .
+	@touch $@
+
+.venv/test.done: .venv/run.done
+	$(RUN) uv pip install --quiet --python .venv/bin/python --editable ".[test]"
+	@touch $@

@@ -1,0 +1,3 @@
+from pagebandit.cli.main import main
+
+main()

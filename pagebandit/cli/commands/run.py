@@ -1,0 +1,125 @@
+"""The commands that keep running: `up`, `serve` and `train`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pagebandit.cli.app import DATA_DIR, DatabaseUrl, DataDir, app
+
+HOST, PORT = "127.0.0.1", 8000
+RATE_LIMIT = 200.0  # far above what an office or a mobile carrier brings to one landing page
+
+Host = Annotated[str, typer.Option(help="The address to listen on.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")]
+Workers = Annotated[int, typer.Option(min=1, max=64, help="Service processes.")]
+RateLimit = Annotated[
+    float,
+    typer.Option(
+        min=0, help="Keyless calls a second, per address and worker. 0 lifts every keyless limit."
+    ),
+]
+TrustedProxy = Annotated[
+    list[str] | None,
+    typer.Option(help="An address or network whose forwarding headers count. May be repeated."),
+]
+PublicUrl = Annotated[str | None, typer.Option(help="Where visitors' browsers reach the service.")]
+AlertWebhook = Annotated[str | None, typer.Option(help="A URL to post health alerts to.")]
+MetricsPort = Annotated[
+    str | None, typer.Option(help="Also serve metrics, without a key, at PORT or HOST:PORT.")
+]
+
+
+@app.command()
+def up(
+    files: Annotated[list[Path] | None, typer.Argument(help="Experiment files or folders.")] = None,
+    host: Host = HOST,
+    port: Port = PORT,
+    workers: Workers = 1,
+    rate_limit: RateLimit = RATE_LIMIT,
+    trusted_proxy: TrustedProxy = None,
+    public_url: PublicUrl = None,
+    alert_webhook: AlertWebhook = None,
+    metrics_port: MetricsPort = None,
+    data_dir: DataDir = DATA_DIR,
+    database_url: DatabaseUrl = None,
+) -> None:
+    """Apply the files, then run the service, the trainer and a private Postgres."""
+    files = files or []
+    _run(**locals())
+
+
+@app.command()
+def serve(
+    host: Host = HOST,
+    port: Port = PORT,
+    workers: Workers = 1,
+    rate_limit: RateLimit = RATE_LIMIT,
+    trusted_proxy: TrustedProxy = None,
+    public_url: PublicUrl = None,
+    alert_webhook: AlertWebhook = None,
+    metrics_port: MetricsPort = None,
+    data_dir: DataDir = DATA_DIR,
+    database_url: DatabaseUrl = None,
+) -> None:
+    """Run the service alone."""
+    _run(files=None, **locals())
+
+
+def _run(
+    *,
+    files: list[Path] | None,
+    host: str,
+    port: int,
+    workers: int,
+    rate_limit: float,
+    trusted_proxy: list[str] | None,
+    public_url: str | None,
+    alert_webhook: str | None,
+    metrics_port: str | None,
+    data_dir: Path,
+    database_url: str | None,
+) -> None:
+    from pagebandit.cli.files import read_definitions
+    from pagebandit.cli.stack import running
+    from pagebandit.service.settings import Settings
+
+    settings = Settings(
+        database_url=database_url or "",
+        data_dir=str(data_dir),
+        rate_limit=rate_limit,
+        trusted_proxies=tuple(
+            one.strip() for many in trusted_proxy or () for one in many.split(",") if one
+        ),
+        public_url=public_url,
+        alert_webhook=alert_webhook,
+    )
+    definitions = None if files is None else read_definitions(files)
+    with running(settings, host, port, workers, metrics_port, definitions) as stack:
+        if stack.supervise(0):
+            print(f"pagebandit is ready at {stack.url}", flush=True)
+            if not os.environ.get("PAGEBANDIT_ADMIN_TOKEN"):
+                print(f"The admin token is in {data_dir / 'admin-token'}", flush=True)
+        while stack.supervise():
+            pass
+
+
+@app.command()
+def train(
+    metrics_port: MetricsPort = None, data_dir: DataDir = DATA_DIR, database_url: DatabaseUrl = None
+) -> None:
+    """Run the trainer alone. Several share the experiments, and stand by for each other."""
+    from pagebandit.cli.role import ONE_THREAD, run_trainer
+
+    os.environ.update(ONE_THREAD | dict(os.environ))  # before NumPy is loaded
+    from pagebandit.cli.connect import database_at
+    from pagebandit.cli.logs import start_logging
+
+    start_logging("trainer")
+    with database_at(data_dir, database_url) as url:
+        if metrics_port:
+            from pagebandit.cli.metrics_port import serve_metrics
+
+            serve_metrics(metrics_port, url)
+        run_trainer(url)

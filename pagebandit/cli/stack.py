@@ -1,0 +1,169 @@
+"""Runs the service's workers and, for `up`, the trainer and the private Postgres."""
+
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from http.client import HTTPConnection, HTTPException
+from ipaddress import ip_network
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from pagebandit.cli import supervisor
+from pagebandit.cli.connect import database_at, make_data_dir, use
+from pagebandit.cli.files import apply_all, describe
+from pagebandit.cli.logs import start_logging
+from pagebandit.cli.role import ONE_THREAD
+from pagebandit.cli.supervisor import Part, Signals
+from pagebandit.model.definition import Definition
+from pagebandit.model.refusal import Refusal
+from pagebandit.service.settings import Settings
+from pagebandit.store.cluster import Cluster
+
+CLAIM_SECONDS = 3.0  # a short command may be using the private Postgres
+
+
+@dataclass
+class Stack:
+    settings: Settings
+    host: str  # one that reaches the service from this machine
+    port: int
+    parts: list[Part]
+    signals: Signals
+
+    @property
+    def url(self) -> str:
+        return (
+            f"http://[{self.host}]:{self.port}"
+            if ":" in self.host
+            else f"http://{self.host}:{self.port}"
+        )
+
+    def supervise(self, seconds: float = 0.1) -> bool:
+        """Restarts what has died, and waits a moment. False once it is time to stop."""
+        for part in self.parts:
+            if not self.signals.stop:
+                part.keep_running()
+        time.sleep(seconds)
+        return not self.signals.stop
+
+    def ready(self) -> bool:
+        connection = HTTPConnection(self.host, self.port, timeout=0.5)
+        try:
+            connection.request("GET", "/readyz")
+            return connection.getresponse().status == 200
+        except (OSError, HTTPException):
+            return False
+        finally:
+            connection.close()
+
+
+def admin_token(data_dir: Path) -> str:
+    """`PAGEBANDIT_ADMIN_TOKEN`, or else one that is made once and kept in the data folder."""
+    if token := os.environ.get("PAGEBANDIT_ADMIN_TOKEN", "").strip():
+        return token
+    file = data_dir / "admin-token"
+    file.touch(mode=0o600)
+    if not file.read_text().strip():
+        file.write_text(secrets.token_urlsafe(32) + "\n")
+    return file.read_text().strip()
+
+
+@contextmanager
+def running(
+    settings: Settings,
+    host: str,
+    port: int,
+    workers: int,
+    metrics_address: str | None,
+    definitions: dict[Path, Definition] | None,
+) -> Iterator[Stack]:
+    """Starts all parts, or without `definitions` only the service, and stops them afterwards.
+
+    An empty `settings.database_url` stands for the private Postgres.
+    """
+    for proxy in settings.trusted_proxies:
+        try:
+            ip_network(proxy, strict=False)
+        except ValueError:
+            raise Refusal(f"{proxy!r} is not an address or network", "--trusted-proxy") from None
+    start_logging("supervisor")
+    signals, data_dir = Signals(), make_data_dir(Path(settings.data_dir))
+    with ExitStack() as cleanup:
+        listener = cleanup.enter_context(_listen(host, port))
+        parts = []
+        if settings.database_url or definitions is None:
+            url = cleanup.enter_context(database_at(data_dir, settings.database_url))
+        else:
+            cluster = _claim(data_dir)
+            cleanup.callback(cluster.stop)
+            url = cluster.start()
+            parts.append(Part("Postgres", cluster.spawn, cluster.process))
+        for applied in use(url, partial(apply_all, definitions=definitions or {})):
+            print(describe(applied), flush=True)
+        settings = replace(
+            settings, database_url=url, data_dir=str(data_dir), admin_token=admin_token(data_dir)
+        )
+        counters = os.environ["PROMETHEUS_MULTIPROC_DIR"] = tempfile.mkdtemp(
+            prefix="pagebandit-metrics-"
+        )
+        cleanup.callback(shutil.rmtree, counters, ignore_errors=True)
+        if metrics_address:
+            from pagebandit.cli.metrics_port import serve_metrics
+
+            serve_metrics(metrics_address, url)
+        roles = [
+            Part("a worker", partial(_spawn, settings, "worker", listener.fileno()))
+            for _ in range(workers)
+        ]
+        if definitions is not None:
+            roles.append(Part("the trainer", partial(_spawn, settings, "trainer")))
+        cleanup.callback(supervisor.stop, roles)
+        reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        stack = Stack(settings, reachable, listener.getsockname()[1], parts + roles, signals)
+        while stack.supervise(0.05) and not stack.ready():
+            pass
+        yield stack
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown host"
+        raise Refusal(f"cannot listen on {host}:{port}: {cause}; try another --port") from None
+
+
+def _claim(data_dir: Path) -> Cluster:
+    cluster, deadline = Cluster(data_dir), time.monotonic() + CLAIM_SECONDS
+    while not cluster.claim():
+        if time.monotonic() > deadline:
+            raise Refusal(f"another pagebandit is using {data_dir}; stop it, or give --data-dir")
+        time.sleep(0.1)
+    return cluster
+
+
+def _spawn(settings: Settings, role: str, *descriptors: int) -> "subprocess.Popen[bytes]":
+    # In a session of its own, so that Ctrl-C reaches only the supervisor, which stops all in order.
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-m", "pagebandit.cli.role", role, *map(str, descriptors)],
+        stdin=subprocess.PIPE,
+        env=ONE_THREAD | dict(os.environ),
+        pass_fds=descriptors,
+        start_new_session=True,
+    )
+    assert process.stdin
+    process.stdin.write(msgspec.json.encode(settings) + b"\n")
+    process.stdin.flush()
+    return process
