@@ -53,7 +53,9 @@ class Menu(Struct, frozen=True):
     def _drawn(self, pages: Pages) -> Array:
         whole = f"V{pages.shape[1]}"  # a page's bytes compare as one value
         drawn = np.ascontiguousarray(self.pages, np.uint8).view(whole)[..., 0]
-        return np.asarray((drawn == np.ascontiguousarray(pages, np.uint8).view(whole)) @ self.weights)
+        return np.asarray(
+            (drawn == np.ascontiguousarray(pages, np.uint8).view(whole)) @ self.weights
+        )
 
 
 def offer(
