@@ -5,15 +5,20 @@ import numpy as np
 from pagebandit.model.arrays import from_array, pack, to_array, unpack
 from pagebandit.model.experiment import Experiment
 from pagebandit.model.fixed_policy import EvenPolicy, FixedPolicy
+from pagebandit.model.network_policy import NetworkPolicy
 from pagebandit.model.policy import Policy
 
-KINDS: dict[str, type[Policy]] = {policy.kind: policy for policy in (FixedPolicy, EvenPolicy)}
+KINDS: dict[str, type[Policy]] = {
+    policy.kind: policy for policy in (FixedPolicy, EvenPolicy, NetworkPolicy)
+}
 
 
 def first_policy(strategy: str, experiment: Experiment) -> Policy:
     """What a group is served until its learner has published."""
     if strategy == "control":
         return FixedPolicy(experiment.control)
+    if strategy == "network":
+        return NetworkPolicy.untrained(experiment)
     return EvenPolicy(experiment.control)
 
 

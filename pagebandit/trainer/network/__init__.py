@@ -1,0 +1,1 @@
+"""The default learner. `learner.py` ties its parts together; docs/learner.md explains them."""

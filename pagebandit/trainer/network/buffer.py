@@ -1,0 +1,92 @@
+"""The replay buffer: a bounded, weighted sample of all visits, from which the network is refitted.
+
+A row stands for `shown` visits and `won` conversions. The loss is linear in both, so a row with
+nothing shown and `won` of +1 or -1 corrects a visit exactly, even one that was thinned away.
+"""
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import astuple, replace
+
+from pagebandit.model.arrays import Array
+from pagebandit.model.experiment import Pages
+
+# A larger buffer finds fainter patterns in a long experiment; checkpoints and refits grow with it.
+MOST_BYTES = 3_000_000
+ALWAYS_ROOM_FOR = 24_000  # rows, however wide
+KEPT_SHARE = 0.85  # thinning further makes it rarer, and loses more each time
+
+
+class Buffer(Struct, frozen=True):
+    keys: Array
+    seen: Array
+    marks: Array  # (rows, fields) float32, see `coding.py`
+    pages: Pages
+    shown: Array  # float32, as are the rest
+    won: Array
+    values: Array  # of each of the row's conversions
+    lags: Array
+
+    @classmethod
+    def empty(cls) -> "Buffer":
+        marks, pages = np.zeros((0, 0), np.float32), np.zeros((0, 0), np.uint8)
+        none = np.zeros(0, np.float32)
+        return cls(np.zeros(0, np.int64), np.zeros(0), marks, pages, none, none, none, none)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __add__(self, other: "Buffer") -> "Buffer":
+        return Buffer(*map(np.concatenate, zip(astuple(self), astuple(other), strict=True)))
+
+    @property
+    def rate(self) -> float:
+        """Conversions per visit, strictly between 0 and 1."""
+        shown = float(self.shown.sum(dtype=float))
+        return (min(max(float(self.won.sum(dtype=float)), 0), shown) + 0.5) / (shown + 1)
+
+    def take(self, rows: Array) -> "Buffer":
+        """`rows` are positions, not a mask."""
+        return Buffer(*(column.take(rows, axis=0) for column in astuple(self)))
+
+    def widened(self, fields: int, features: int) -> "Buffer":
+        """Earlier visits lacked the new fields, and showed each new feature's first control."""
+        more_fields, more_features = fields - self.marks.shape[1], features - self.pages.shape[1]
+        marks = np.pad(self.marks, [(0, 0), (0, more_fields)], constant_values=np.nan)
+        return replace(self, marks=marks, pages=np.pad(self.pages, [(0, 0), (0, more_features)]))
+
+    def corrected(self, corrections: "Buffer") -> "Buffer":
+        """A withdrawn conversion is struck out where it still stands; the rest is appended."""
+        withdrawn = np.flatnonzero(corrections.won < 0)
+        rows = np.flatnonzero((self.won == 1) & np.isin(self.keys, corrections.keys[withdrawn]))
+        won = self.won.copy()
+        won[rows] = 0
+        struck = (corrections.won < 0) & np.isin(corrections.keys, self.keys[rows])
+        return replace(self, won=won) + corrections.take(np.flatnonzero(~struck))
+
+    def thinned(self, rng: np.random.Generator) -> "Buffer":
+        """If it is full, a sample that is weighted to keep every total right on average."""
+        row_bytes = sum(column[:1].nbytes for column in astuple(self))
+        room = max(ALWAYS_ROOM_FOR, MOST_BYTES // max(row_bytes, 1))
+        if len(self) <= room:
+            return self
+        worth = self._worth()
+        chances = np.zeros(len(self))
+        for _ in range(8):  # the scale at which the chances, capped at 1, fill the room
+            free = chances < 1
+            scale = (KEPT_SHARE * room - np.sum(~free)) / max(worth[free].sum(), 1e-30)
+            chances[free] = np.minimum(1, worth[free] * scale)
+        # Evenly spaced picks along this order keep each page's totals almost exactly.
+        order = np.lexsort([*self.pages.T, np.sign(self.won).astype(np.int8)])
+        marks = np.floor(np.cumsum(np.r_[rng.random(), chances[order]]))
+        rows = np.sort(order[np.diff(marks) > 0])
+        kept, weights = self.take(rows), (1 / chances[rows]).astype(np.float32)
+        return replace(kept, shown=kept.shown * weights, won=kept.won * weights)
+
+    def _worth(self) -> Array:
+        """Rows tell more if their outcome is the rarer one, their variants rare, or they recent."""
+        rate = self.rate
+        surprise = np.abs(self.won) * (1 - rate) + np.abs(self.shown - self.won) * rate
+        rarity = sum((1 / (1 + np.bincount(v, self.shown)))[v] for v in self.pages.T)
+        newer = np.cumsum(self.shown[::-1], dtype=float)[::-1]
+        return np.asarray(surprise * np.sqrt(rarity / (newer + 0.05 * newer[0] + 1)))

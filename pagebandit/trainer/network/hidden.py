@@ -1,0 +1,88 @@
+"""The shared hidden layer, trained by Adam on what the heads' other terms leave unexplained.
+
+Its units become sources of the heads only while they predict visits that they were not trained on.
+"""
+
+import numpy as np
+from msgspec import Struct
+
+from pagebandit.model.arrays import Array
+from pagebandit.model.network import activations, read_out, sigmoid
+from pagebandit.trainer.network import steps
+from pagebandit.trainer.network.replay import Replay
+
+# More units, steps and visits per step find subtler groups of visitors, and slow every refit.
+UNITS, STEPS, BATCH = 8, 60, 1024
+FEWEST_CONVERSIONS = 60  # before which it has no hope of earning a place
+# Nats gained on new visits. A lower bar lets it help sooner, and sometimes lets noise in.
+EARNED = 3.0
+FADING = 0.8  # of the score at each refit, so that early failures and old successes pass
+SAMPLE = 4096  # visits by which the weights are carried over to a new encoding
+
+
+class HiddenLayer(Struct, frozen=True):
+    weights: Array  # (inputs, units)
+    output: Array  # (units, page columns); it serves training alone, as the heads learn their own
+    score: float = 0.0
+
+    @property
+    def earned(self) -> bool:
+        return self.score > EARNED
+
+
+def retrain(
+    last: HiddenLayer | None,
+    old_inputs: Array,
+    replay: Replay,
+    offsets: Array,
+    fresh: Array,
+    rng: np.random.Generator,
+) -> HiddenLayer | None:
+    """Scores `last` on the `fresh` rows, then trains on all. `offsets` are logits without it."""
+    inputs, columns = replay.inputs.shape[1], replay.shown.shape[1]
+    conversions = min(replay.won.sum(), replay.trials.sum() - replay.won.sum())
+    if inputs == 1 or conversions < FEWEST_CONVERSIONS:
+        return None
+    if last is None or last.output.shape[1] != columns:
+        length = np.linalg.norm(replay.inputs) / np.sqrt(len(offsets))
+        weights = rng.normal(0, 1.2 / length, (inputs, UNITS))
+        output, score = rng.normal(0, 0.01, (UNITS, columns)), 0.0
+    else:
+        weights, output = _carry_over(last.weights, old_inputs, replay.inputs, rng), last.output
+        score = FADING * last.score + _gain(last, old_inputs, replay, offsets, fresh)
+        # A unit that the penalties have silenced has no gradient, so it starts again.
+        idle = np.linalg.norm(weights[1:], axis=0) < 0.2
+        weights[:, idle] = rng.normal(0, 0.7, (inputs, idle.sum()))
+    # Surprising visits are replayed more often and weigh less, which steadies the gradient.
+    rates = sigmoid(offsets)
+    odds = np.abs(replay.won - replay.trials * rates) + replay.trials * rates * (1 - rates) + 1e-9
+    chances = odds.astype(float) / odds.sum(dtype=float)
+    batches = rng.permutation(
+        np.repeat(np.arange(len(odds)), rng.multinomial(STEPS * BATCH, chances))
+    )
+    scale = 1 / (BATCH * chances)
+    weights, output = steps.adam(
+        weights,
+        output,
+        replay.inputs,
+        replay.shown,
+        offsets,
+        replay.trials * scale,
+        replay.won * scale,
+        batches.reshape(STEPS, BATCH),
+    )
+    return HiddenLayer(weights, output, score) if np.isfinite(weights).all() else None
+
+
+def _gain(last: HiddenLayer, inputs: Array, replay: Replay, offsets: Array, fresh: Array) -> float:
+    units, plain = activations(np, last.weights, inputs[fresh]), offsets[fresh]
+    added = read_out(np, last.output, units, replay.shown[fresh])
+    cost = np.logaddexp(0, plain + added) - np.logaddexp(0, plain)
+    return float(replay.won[fresh] @ added - replay.trials[fresh] @ cost)
+
+
+def _carry_over(weights: Array, old: Array, new: Array, rng: np.random.Generator) -> Array:
+    """The weights on `new` inputs that act most like `weights` did on the `old`."""
+    rows = rng.integers(0, len(new), SAMPLE)
+    gram = (new[rows].T @ new[rows]).astype(float) + 0.1 * np.eye(new.shape[1])
+    return np.linalg.solve(gram, new[rows].T @ (old[rows] @ weights))

@@ -1,0 +1,210 @@
+"""The default learner: a Newton step for each batch, and a refit as the evidence grows."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+from msgspec.structs import replace
+
+from pagebandit.model.arrays import Array, Arrays
+from pagebandit.model.experiment import Experiment
+from pagebandit.model.flatten import flatten, unflatten
+from pagebandit.model.network import Heads
+from pagebandit.model.network_policy import DRAWS, Network, NetworkPolicy
+from pagebandit.model.visits import Labels, Visits
+from pagebandit.trainer.network import ancestry, change, coding, patience
+from pagebandit.trainer.network.bank import draw_bank, revenue_bank
+from pagebandit.trainer.network.buffer import Buffer
+from pagebandit.trainer.network.order_value import fit_order_value
+from pagebandit.trainer.network.refit import present_era, refit, trials
+from pagebandit.trainer.network.replay import STRETCH_CONVERSIONS, Replay, cut
+from pagebandit.trainer.network.state import State
+
+# A refit is due when the visits have grown by this share, within these bounds. Refitting more
+# often finds new terms and values sooner, and takes most of the trainer's time.
+GROWTH, FEWEST_NEWS, MOST_NEWS = 0.15, 20, 250_000
+LONGEST_STEP = 1.5  # of any weight in an online step; beyond it the linearisation is not trusted
+LOSS_MEMORY = 2000  # visits
+LARGEST_VALUE = 1e15
+THINNING, REFITTING, DRAWING = range(3)  # random streams
+
+
+class NetworkLearner:
+    def __init__(self, experiment: Experiment, seed: int) -> None:
+        self._state = State(seed % 2**63)
+        self.loss: float | None = None
+        self.edit(experiment)
+
+    def inherit(self, ancestors: Sequence[tuple[Experiment, Arrays]]) -> None:
+        networks = [(old, self.restore(old, arrays)._network()) for old, arrays in ancestors]
+        self._state.inherited = ancestry.pool(networks)
+        if ancestry.inherited_column(self._state.inherited, self._experiment).any():
+            self._refit()
+
+    def edit(self, experiment: Experiment) -> None:
+        state, self._experiment = self._state, experiment
+        state.buffer = state.buffer.widened(len(experiment.fields), len(experiment.features))
+        state.names += [{} for _ in experiment.fields[len(state.names) :]]
+        known = state.body.sizes, len(state.body.encoding.coders)
+        if state.posterior and known != (experiment.sizes, len(experiment.fields)):
+            self._unsettle()
+            self._refit()
+
+    def learn(self, visits: Visits, labels: Labels, now: float) -> None:
+        if not len(visits):
+            return
+        state = self._state
+        rows = self._rows(visits, labels, shown=1, sign=1)
+        state.buffer += rows
+        if not state.stretch:
+            state.stretch_began = float(rows.seen.min())
+        state.stretch += len(rows)
+        self._take_in(rows, len(rows), now, past=False)
+
+    def correct(self, visits: Visits, before: Labels, after: Labels, now: float) -> None:
+        state = self._state
+        differ = (before.converted != after.converted) | (before.values != after.values)
+        differ = np.flatnonzero(differ | (before.lags != after.lags))
+        visits, before, after = visits.take(differ), before.take(differ), after.take(differ)
+        rows = self._rows(visits, before, shown=0, sign=-1) + self._rows(visits, after, 0, 1)
+        rows = rows.take(np.flatnonzero(rows.won))
+        if not len(rows):
+            return
+        state.buffer = state.buffer.corrected(rows)
+        # A late conversion tells as much as all the visits that it takes to get one.
+        current = rows.take(np.flatnonzero(rows.seen >= state.watch.era))
+        self._take_in(current, len(visits) / state.rate, now, past=True)
+
+    def forget(self, keys: Array) -> None:
+        """Removes these visits from the buffer. The weights lose them at the next refit."""
+        state = self._state
+        kept = np.flatnonzero(~np.isin(state.buffer.keys, keys))
+        if len(kept) < len(state.buffer):
+            state.news += len(state.buffer) - len(kept)
+            state.buffer = state.buffer.take(kept)
+            coding.prune(state.names, state.buffer.marks, most=0)
+
+    def publish(self, now: float) -> NetworkPolicy:
+        return NetworkPolicy(self._network(), self._experiment.sizes)
+
+    def save(self) -> Arrays:
+        return flatten(self._state)
+
+    @classmethod
+    def restore(cls, experiment: Experiment, arrays: Arrays) -> Self:
+        learner = cls(experiment, 0)
+        learner._state = unflatten(arrays, State)
+        learner.loss = learner._state.loss
+        learner.edit(experiment)
+        return learner
+
+    def _rows(self, visits: Visits, labels: Labels, shown: int, sign: int) -> Buffer:
+        experiment = self._experiment
+        pages = np.zeros((len(visits), len(experiment.features)), np.uint8)
+        pages[:, : visits.pages.shape[1]] = visits.pages
+        values, lags = (
+            np.fmin(np.fmax(column, 0), LARGEST_VALUE).astype(np.float32)
+            for column in (labels.values, labels.lags)
+        )
+        return Buffer(
+            visits.keys.astype(np.int64),
+            visits.seen.astype(float),
+            coding.mark(visits.contexts, experiment.fields, self._state.names),
+            pages,
+            np.full(len(visits), shown, np.float32),
+            labels.converted.astype(np.float32) * sign,
+            values,
+            lags,
+        )
+
+    def _take_in(self, rows: Buffer, news: float, now: float, past: bool) -> None:
+        """`rows` are in the buffer already, and are worth `news` visits."""
+        state = self._state
+        state.rounds, state.now, state.news = state.rounds + 1, now, state.news + news
+        state.buffer = state.buffer.thinned(state.rng(THINNING))
+        coding.prune(state.names, state.buffer.marks)
+        stale = self._step(rows, past)
+        if state.news > state.settled:  # the first refit is then a poor guide to the terms
+            self._refit()
+            self._refit()
+        elif stale or state.news >= np.clip(GROWTH * state.settled, FEWEST_NEWS, MOST_NEWS):
+            self._refit()
+        elif rows.values[rows.won < 0].any() or (rows.values.any() and not state.order_value):
+            state.order_value = fit_order_value(present_era(state), state.body, state.order_value)
+        self._weigh_doubt()
+
+    def _step(self, rows: Buffer, past: bool) -> bool:
+        """True if a refit should follow, whatever the schedule says."""
+        state, body = self._state, self._state.body
+        inputs, shown = coding.inputs_of(rows.marks, body.encoding), body.shown(rows.pages)
+        replay = Replay(inputs, shown, trials(state, rows), rows.won, cut(len(rows), 0))
+        logits = state.heads.logits(body, inputs, shown)
+        if not past:
+            self._score(replay, logits)
+        if (before := state.posterior) is None:
+            return True
+        state.posterior = after = before.stepped(body, replay, logits, past)
+        stale = bool(np.abs(after.heads.weights - before.heads.weights).max() > LONGEST_STEP)
+        if state.stretch * min(state.rate, 1 - state.rate) >= STRETCH_CONVERSIONS:
+            if state.watch.observe(after, state.stretch_began):
+                self._unsettle()
+                stale = True
+            state.posterior, state.stretch = after.with_new_stretch(), 0
+        return stale
+
+    def _score(self, replay: Replay, logits: Array) -> None:
+        state = self._state
+        loss = float(np.mean(np.logaddexp(0, logits) - replay.won * logits))
+        share = len(logits) / max(len(logits), min(state.settled + state.news, LOSS_MEMORY))
+        last = loss if state.loss is None else state.loss
+        self.loss = state.loss = last + share * (loss - last)
+
+    def _unsettle(self) -> None:
+        """Something new is to be learned, so refits come as often as in a young experiment."""
+        state = self._state
+        state.settled = min(state.settled, 10 * STRETCH_CONVERSIONS / state.rate)
+
+    def _refit(self) -> None:
+        state = self._state
+        refit(state, self._experiment, state.rng(REFITTING))
+        state.settled, state.news, state.stretch = state.settled + state.news, 0.0, 0
+
+    def _weigh_doubt(self) -> None:
+        state, watch = self._state, self._state.watch
+        if watch.doubt is None or state.posterior is None:
+            return
+        odds = watch.log_odds(state.posterior)
+        if odds < change.DISMISSED:
+            watch.settle(changed=False)
+            state.posterior = state.posterior.without_doubt()
+            state.settled = float(state.buffer.shown[state.buffer.seen >= watch.era].sum())
+        elif odds > change.PROVEN:
+            self._refit()  # online evidence is rough, and forgetting is for good
+            if watch.log_odds(state.posterior) > change.PROVEN:
+                watch.settle(changed=True)
+                self._refit()
+
+    def _network(self) -> Network:
+        state = self._state
+        if state.posterior is None:
+            return NetworkPolicy.untrained(self._experiment).network
+        rng, value = state.rng(DRAWING), state.order_value
+        bank = draw_bank(state.posterior, state.watch.log_odds(state.posterior), rng)
+        if value and self._experiment.definition.optimize == "revenue":
+            bank = revenue_bank(bank, draw_bank(value.posterior, -np.inf, rng), state.rate)
+        shown, won = float(state.buffer.shown.sum()), float(state.buffer.won.sum())
+        inherited = ancestry.HEAD_START if state.body.contrasts[:, -1].any() else 0.0
+        return Network(
+            state.body,
+            _compact(state.heads),
+            bank,
+            evidence=max(0.0, min(won, shown - won)) + inherited,
+            trained=True,
+            value=_compact(value.posterior.heads) if value else None,
+            value_scale=value.scale if value else 0.0,
+            forced=patience.force(state.owed, DRAWS, rng),
+        )
+
+
+def _compact(heads: Heads) -> Heads:
+    return replace(heads, weights=heads.weights.astype(np.float32))

@@ -1,0 +1,50 @@
+"""All that the network's learner remembers, which is also its checkpoint."""
+
+import numpy as np
+from msgspec import Struct, field
+
+from pagebandit.model.network import Body, Heads
+from pagebandit.model.network_policy import PRIOR_LOGIT
+from pagebandit.trainer.network.ancestry import Effects
+from pagebandit.trainer.network.buffer import Buffer
+from pagebandit.trainer.network.change import Watch
+from pagebandit.trainer.network.coding import Names
+from pagebandit.trainer.network.hidden import HiddenLayer
+from pagebandit.trainer.network.lags import Lags
+from pagebandit.trainer.network.order_value import OrderValue
+from pagebandit.trainer.network.posterior import Posterior
+
+
+class State(Struct):
+    seed: int
+    rounds: int = 0  # with the seed, it decides every random number
+    now: float = 0.0
+    loss: float | None = None
+
+    buffer: Buffer = field(default_factory=Buffer.empty)
+    names: Names = []
+    inherited: Effects = {}
+    watch: Watch = field(default_factory=Watch)
+
+    # What the last refit made, and the online steps since have moved.
+    body: Body = field(default_factory=Body.blank)
+    posterior: Posterior | None = None
+    hidden: HiddenLayer | None = None
+    order_value: OrderValue | None = None
+    lags: Lags | None = None
+    owed: list[list[int]] = []  # see `patience.py`
+    rate: float = 0.5  # over the whole buffer
+    replayed_until: float = -np.inf  # the latest visit that the hidden layer has trained on
+
+    # Visits taken in: up to the last refit (see `_unsettle`), since then, and in the open stretch.
+    settled: float = 0.0
+    news: float = 0.0
+    stretch: int = 0
+    stretch_began: float = 0.0
+
+    @property
+    def heads(self) -> Heads:
+        return self.posterior.heads if self.posterior else Heads.constant(PRIOR_LOGIT)
+
+    def rng(self, purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, self.rounds, purpose])

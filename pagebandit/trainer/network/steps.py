@@ -1,0 +1,171 @@
+"""All that TensorFlow computes: gradients, curvature, Newton steps and Adam steps.
+
+Each function is traced once per process, for any shape, and holds no variable, so all learners
+share it. A visit counts as `trials` chances to convert, of which it took `won`.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from pagebandit.model.arrays import Array
+from pagebandit.model.network import Tensor, activations, forward, read_out
+
+
+@contextmanager
+def _no_stderr() -> Iterator[None]:
+    """TensorFlow's libraries write notices as they load, before any log level applies."""
+    sys.stderr.flush()
+    kept = os.dup(2)
+    try:
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
+
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # it caches a kernel for every batch size
+with _no_stderr():
+    import tensorflow as tf
+
+    # The matrices are too small to gain from threads, and the service needs the other cores.
+    with suppress(RuntimeError):  # raised if this process has already run TensorFlow
+        tf.config.threading.set_intra_op_parallelism_threads(1)
+        tf.config.threading.set_inter_op_parallelism_threads(1)
+        tf.config.set_visible_devices([], "GPU")
+
+VECTOR, MATRIX = tf.TensorSpec([None], tf.float32), tf.TensorSpec([None, None], tf.float32)
+INDICES, BATCHES = tf.TensorSpec([None], tf.int32), tf.TensorSpec([None, None], tf.int32)
+
+# Adam's step sizes: larger ones find a pattern in fewer refits, and settle less exactly on it.
+HIDDEN_STEP, OUTPUT_STEP = 0.06, 0.015
+# Penalties, in nats: on the hidden weights, and on each unit's output so that idle units vanish.
+HIDDEN_PENALTY, OUTPUT_PENALTY = 0.25, 5.0
+
+GRAPHS: list[Any] = []  # every `tf.function` here
+
+
+def _graph(*signature: Any) -> Callable[[Callable[..., Any]], Callable[..., list[Array]]]:
+    """Makes a function of tensors into one of NumPy arrays, traced when it is first called."""
+
+    def wrap(function: Callable[..., Any]) -> Callable[..., list[Array]]:
+        graph = tf.function(function, input_signature=signature, autograph=False)
+        GRAPHS.append(graph)
+        traced = cache(graph.get_concrete_function)
+
+        def run(*arrays: Array) -> list[Array]:
+            tensors = [
+                tf.constant(np.asarray(array, spec.dtype.as_numpy_dtype))
+                for array, spec in zip(arrays, signature, strict=True)
+            ]
+            return [result.numpy() for result in traced()(*tensors)]
+
+        return run
+
+    return wrap
+
+
+def _loss(logits: Tensor, trials: Tensor, won: Tensor) -> Tensor:
+    return tf.reduce_sum(trials * tf.nn.softplus(logits) - won * logits)
+
+
+@_graph(MATRIX, MATRIX, INDICES, INDICES, VECTOR, VECTOR, VECTOR)
+def linearise(
+    sources: Tensor,
+    shown: Tensor,
+    rows: Tensor,
+    columns: Tensor,
+    logits: Tensor,
+    trials: Tensor,
+    won: Tensor,
+) -> list[Tensor]:
+    """The loss near `logits`, as a quadratic in the weights in use: its curvature and its pull."""
+    with tf.GradientTape() as outer:
+        outer.watch(logits)
+        with tf.GradientTape() as inner:
+            inner.watch(logits)
+            loss = _loss(logits, trials, won)
+        slope = inner.gradient(loss, logits)
+    bend = outer.gradient(slope, logits)
+    # (weights, visits), because gathering rows is far quicker than gathering columns.
+    design = tf.gather(tf.transpose(sources), rows) * tf.gather(tf.transpose(shown), columns)
+    curvature = tf.matmul(design * bend, design, transpose_b=True)
+    return [curvature, tf.linalg.matvec(design, bend * logits - slope)]
+
+
+@_graph(tf.TensorSpec([None, None], tf.float64), tf.TensorSpec([None], tf.float64))
+def newton(precision: Tensor, pull: Tensor) -> list[Tensor]:
+    """The quadratic's minimum, and the Cholesky factor of `precision`; NaN if there is none."""
+    factor = tf.linalg.cholesky(precision)
+    return [tf.linalg.cholesky_solve(factor, pull[:, None])[:, 0], factor]
+
+
+@_graph(MATRIX, MATRIX, MATRIX, MATRIX, VECTOR, VECTOR, VECTOR)
+def gradient(
+    hidden: Tensor,
+    heads: Tensor,
+    inputs: Tensor,
+    shown: Tensor,
+    offsets: Tensor,
+    trials: Tensor,
+    won: Tensor,
+) -> list[Tensor]:
+    """The network's logits, and the loss's gradient for every head weight, in use or not."""
+    with tf.GradientTape() as tape:
+        tape.watch(heads)
+        logits = forward(tf, hidden, heads, inputs, shown)
+        loss = _loss(logits + offsets, trials, won)
+    return [logits, tape.gradient(loss, heads)]
+
+
+@_graph(MATRIX, MATRIX, MATRIX, MATRIX, VECTOR, VECTOR, VECTOR, BATCHES)
+def adam(
+    hidden: Tensor,
+    output: Tensor,
+    inputs: Tensor,
+    shown: Tensor,
+    offsets: Tensor,
+    trials: Tensor,
+    won: Tensor,
+    batches: Tensor,
+) -> list[Tensor]:
+    """One step on the hidden layer and its output for each row of `batches`, which lists visits."""
+    count = tf.shape(batches)[0]
+
+    def step(done: Tensor, weights: list[Tensor], means: Any, squares: Any) -> list[Any]:
+        x, page, offset, n, y = (
+            tf.gather(column, batches[done]) for column in (inputs, shown, offsets, trials, won)
+        )
+        with tf.GradientTape() as tape:
+            tape.watch(weights)
+            logits = offset + read_out(tf, weights[1], activations(tf, weights[0], x), page)
+            strengths = tf.reduce_sum(tf.square(weights[1]), axis=1)
+            loss = (
+                _loss(logits, n, y)
+                + HIDDEN_PENALTY * tf.reduce_sum(tf.square(weights[0]))
+                + OUTPUT_PENALTY * tf.reduce_sum(strengths + tf.sqrt(strengths + 1e-6))
+            )
+        slopes = tape.gradient(loss, weights)
+        means = [0.9 * m + 0.1 * g for m, g in zip(means, slopes, strict=True)]
+        squares = [0.99 * s + 0.01 * g * g for s, g in zip(squares, slopes, strict=True)]
+        taken = tf.cast(done + 1, tf.float32)
+        pace = tf.minimum(1.0, 2 - 2 * taken / tf.cast(count + 1, tf.float32))  # lands softly
+        weights = [
+            w - pace * size * m / (tf.sqrt(s / (1 - 0.99**taken)) + 1e-6)
+            for w, size, m, s in zip(
+                weights, (HIDDEN_STEP, OUTPUT_STEP), means, squares, strict=True
+            )
+        ]
+        return [done + 1, weights, means, squares]
+
+    zeros = [tf.zeros_like(hidden), tf.zeros_like(output)]
+    start = [0, [hidden, output], zeros, zeros]
+    return list(tf.while_loop(lambda done, *_: done < count, step, start)[1])
