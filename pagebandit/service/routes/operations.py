@@ -6,11 +6,9 @@ from sanic import Request
 from pagebandit.service.access import Access, Caller
 from pagebandit.service.route import body_reader, route
 from pagebandit.service.state import Service
-from pagebandit.store import experiments, operations, policies
+from pagebandit.store import edits, experiments, operations, policies
 from pagebandit.store.experiments import Change
 from pagebandit.store.policies import Kept
-
-AUTHOR = "admin API"
 
 
 class ShipCall(Struct, frozen=True, forbid_unknown_fields=True):
@@ -34,6 +32,12 @@ read_ship, read_rollback = body_reader(ShipCall), body_reader(RollbackCall)
 read_clone = body_reader(CloneCall)
 
 
+def author(request: Request) -> str:
+    """For the history. An admin without a bearer token has a session."""
+    bearer = request.headers.get("authorization", "").lower().startswith("bearer")
+    return edits.ADMIN_API if bearer else edits.DASHBOARD
+
+
 async def done(service: Service, change: str) -> Done:
     await service.catalog.refresh()  # this worker at once; the others within a second
     return Done(change)
@@ -42,40 +46,50 @@ async def done(service: Service, change: str) -> Done:
 @route("POST", "/v1/experiments/<name>/pause", Access.ADMIN, answer=Done)
 async def pause(service: Service, request: Request, caller: Caller, name: str) -> Done:
     """Shows everyone the control page, uncounted."""
-    return await done(service, await operations.halt(service.database, name, "paused", AUTHOR))
+    return await done(
+        service, await operations.halt(service.database, name, "paused", author(request))
+    )
 
 
 @route("POST", "/v1/experiments/<name>/archive", Access.ADMIN, answer=Done)
 async def archive(service: Service, request: Request, caller: Caller, name: str) -> Done:
     """Pauses it and puts it away. Its results are kept."""
-    return await done(service, await operations.halt(service.database, name, "archived", AUTHOR))
+    return await done(
+        service, await operations.halt(service.database, name, "archived", author(request))
+    )
 
 
 @route("POST", "/v1/experiments/<name>/resume", Access.ADMIN, answer=Done)
 async def resume(service: Service, request: Request, caller: Caller, name: str) -> Done:
     """Undoes a pause, a shipped page, archiving or a rollback."""
-    return await done(service, await operations.resume(service.database, name, AUTHOR))
+    return await done(service, await operations.resume(service.database, name, author(request)))
 
 
 @route("POST", "/v1/experiments/<name>/ship", Access.ADMIN, body=ShipCall, answer=Done)
 async def ship(service: Service, request: Request, caller: Caller, name: str) -> Done:
     """Shows everyone this page, uncounted. Features that are left out show their control."""
     variants = read_ship(request).variants
-    return await done(service, await operations.ship(service.database, name, variants, AUTHOR))
+    return await done(
+        service, await operations.ship(service.database, name, variants, author(request))
+    )
 
 
 @route("POST", "/v1/experiments/<name>/rollback", Access.ADMIN, body=RollbackCall, answer=Done)
 async def rollback(service: Service, request: Request, caller: Caller, name: str) -> Done:
     """Serves an earlier policy until `resume`."""
     version = read_rollback(request).policy
-    return await done(service, await operations.roll_back(service.database, name, version, AUTHOR))
+    return await done(
+        service, await operations.roll_back(service.database, name, version, author(request))
+    )
 
 
 @route("POST", "/v1/experiments/<name>/clone", Access.ADMIN, body=CloneCall, answer=Done)
 async def clone(service: Service, request: Request, caller: Caller, name: str) -> Done:
     """Makes a new experiment with this definition; with `learned`, it starts from this one."""
     call = read_clone(request)
-    change = await operations.clone(service.database, name, call.name, call.learned, AUTHOR)
+    change = await operations.clone(
+        service.database, name, call.name, call.learned, author(request)
+    )
     return await done(service, change)
 
 
