@@ -15,6 +15,7 @@ from pagebandit.model.groups import LEARNER, GroupSection
 from pagebandit.model.guardrails import Guardrail
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.section import Section, check_name
+from pagebandit.model.site import Goal, Paths, Redirect, Selector, check_site
 from pagebandit.model.times import parse_duration, parse_moment
 
 MOST_BYTES = 1_000_000
@@ -36,6 +37,7 @@ class FeatureSection(Section, frozen=True):
     variants: dict[str, Any]
     control: str | None = None
     step: str | None = None  # by default the first
+    selector: Selector | None = None  # by default, elements with `data-pagebandit="NAME"`
 
 
 class Rule(Section, frozen=True):
@@ -72,6 +74,11 @@ class Definition(Section, frozen=True):
         default_factory=lambda: {LEARNER: GroupSection()}
     )
     guardrails: Annotated[dict[str, Guardrail], Meta(max_length=10)] = {}
+    origins: Annotated[list[str], Meta(max_length=50)] = []
+    paths: Paths | dict[str, Paths] = []  # where the snippet shows it; in a funnel, by step
+    goals: Annotated[list[Goal], Meta(max_length=20)] = []
+    carry: Annotated[dict[Selector, str], Meta(max_length=20)] = {}  # parameter names
+    redirect: Redirect | None = None
 
 
 NAMED_TABLES = {
@@ -108,6 +115,7 @@ def convert_definition(tables: dict[str, Any]) -> Definition:
     _check_settings(definition)
     _check_features(definition.features)
     _check_steps(definition)
+    check_site(definition)
     return definition
 
 
