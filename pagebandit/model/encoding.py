@@ -6,7 +6,7 @@ missing, or too rare to have a code of its own.
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import accumulate, pairwise, repeat, zip_longest
+from itertools import accumulate, pairwise, repeat
 
 import numpy as np
 from msgspec import Struct
@@ -69,5 +69,6 @@ class Encoding(Struct, frozen=True, dict=True):
 
 def by_field(contexts: Sequence[Context], fields: int) -> list[Sequence[Value]]:
     """(fields, visits): the values of the first so many fields, None where a context has none."""
-    columns: list[Sequence[Value]] = list(zip_longest(*contexts))[:fields]  # type: ignore[assignment]
-    return columns + [(None,) * len(contexts)] * (fields - len(columns))
+    if min(map(len, contexts), default=fields) < fields:
+        contexts = [(*context, *[None] * (fields - len(context))) for context in contexts]
+    return [[context[slot] for context in contexts] for slot in range(fields)]

@@ -28,10 +28,11 @@ class Buffer(Struct, frozen=True):
     lags: Array
 
     @classmethod
-    def empty(cls) -> "Buffer":
-        marks, pages = np.zeros((0, 0), np.float32), np.zeros((0, 0), np.uint8)
-        none = np.zeros(0, np.float32)
-        return cls(np.zeros(0, np.int64), np.zeros(0), marks, pages, none, none, none, none)
+    def blank(cls, rows: int = 0) -> "Buffer":
+        """Rows that count for nothing."""
+        marks, pages = np.zeros((rows, 0), np.float32), np.zeros((rows, 0), np.uint8)
+        nil = np.zeros(rows, np.float32)
+        return cls(np.zeros(rows, np.int64), np.zeros(rows), marks, pages, nil, nil, nil, nil)
 
     def __len__(self) -> int:
         return len(self.keys)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import helmert
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.context import Context, Value
+from pagebandit.model.context import Context
 from pagebandit.model.encoding import Encoding, Ranks, Vocabulary, by_field
 from pagebandit.model.experiment import Field
 
@@ -34,10 +34,12 @@ def mark(contexts: Sequence[Context], fields: Sequence[Field], names: Names) -> 
         if fields[slot].kind == "number":
             marks[:, slot] = np.array(values, np.float32)
             continue
-        met = {v: _hash(v) for v in dict.fromkeys(values) if isinstance(v, str | bool)}
-        names[slot].update(zip(met.values(), met, strict=True))
-        lookup: dict[Value, int] = met  # type: ignore[assignment]
-        marks[:, slot] = np.array(list(map(lookup.get, values)), np.float32)
+        met = dict.fromkeys(values, np.nan)
+        for value in met:
+            if isinstance(value, str | bool):
+                met[value] = hashed = _hash(value)
+                names[slot][hashed] = value
+        marks[:, slot] = np.fromiter(map(met.__getitem__, values), np.float32, len(values))
     return marks
 
 

@@ -6,6 +6,7 @@ from scipy.linalg import solve_triangular
 
 from pagebandit.model.arrays import Array
 from pagebandit.trainer.network import steps
+from pagebandit.trainer.network.replay import LARGEST_LOGIT
 
 
 class Gaussian(Struct, frozen=True):
@@ -70,4 +71,5 @@ class Evidence(Struct, frozen=True):
 
 def level_of(ties: Array, mean: Array, precision: Array | float) -> Array:
     """The likeliest level of each stretch, given the weights."""
-    return np.asarray((ties[..., -1] - ties[..., :-1] @ mean) / (ties[..., 0] + precision))
+    levels = (ties[..., -1] - ties[..., :-1] @ mean) / (ties[..., 0] + precision)
+    return np.asarray(np.clip(levels, -LARGEST_LOGIT, LARGEST_LOGIT))

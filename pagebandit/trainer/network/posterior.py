@@ -27,6 +27,7 @@ class Posterior(Struct, frozen=True):
     evidence: Evidence  # of all visits, or of those since a suspected change
     earlier: Evidence | None  # of those before that change
     tie: Array  # of the stretch that is still open
+    usual_tie: Array  # of the average stretch at the last refit
     level_variance: float  # how much the stretches' levels have differed
 
     @property
@@ -47,6 +48,9 @@ class Posterior(Struct, frozen=True):
         every = sources(np, body.hidden, replay.inputs, replay.shown)
         news = _linearise(self.heads, every, replay, logits + self.level, slice(None))
         tie = self.tie if past else self.tie + news.tie
+        if past:  # the level of their own stretch takes its share of them
+            share = self.usual_tie[:-1] / (self.usual_tie[0] + 1 / LEVEL_VARIANCE)
+            news = replace(news, pull=news.pull - share * news.pull[0])
         moved = replace(self, evidence=self.evidence + news, tie=tie)
         return replace(moved, heads=replace(self.heads, weights=moved.solve().mean))
 
@@ -91,7 +95,8 @@ def refit(
         levels = level_of(np.array(ties), found.mean, precisions)
         moves = heads.logits(body, replay.inputs, replay.shown) + replay.spread(levels) - logits
         rates = sigmoid(logits)
-        logits = logits + np.clip(moves, -LONGEST_MOVE, LONGEST_MOVE)
+        moves = np.clip(moves, -LONGEST_MOVE, LONGEST_MOVE)
+        logits = logits + moves
         weights = np.abs(replay.trials * rates * (1 - rates)) + np.abs(replay.won) * (1 - rates)
         if weights @ moves**2 <= SETTLED**2 * weights.sum():
             break
@@ -102,6 +107,7 @@ def refit(
         eras[1],
         eras[0] if change else None,
         np.zeros(len(heads.sources) + 1),
+        np.mean(ties, axis=0),
         _usual_variance(levels, np.array(ties)[:, 0]),
     )
 

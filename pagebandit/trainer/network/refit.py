@@ -37,7 +37,7 @@ def refit(state: State, experiment: Experiment, rng: np.random.Generator) -> Non
         offsets = plain + replay.spread(replay.levels(plain))
         fresh = np.flatnonzero(rows.seen > state.replayed_until)
         state.hidden = hidden.retrain(state.hidden, old_inputs, replay, offsets, fresh, rng)
-        state.replayed_until = float(rows.seen.max(initial=-np.inf))
+        state.replayed_until = float(rows.seen[-1])
     if state.hidden is not None:
         body = replace(body, hidden=state.hidden.weights)
 
@@ -48,9 +48,10 @@ def refit(state: State, experiment: Experiment, rng: np.random.Generator) -> Non
 
 
 def present_era(state: State) -> Buffer:
-    """The visits of the present audience, in order of time."""
+    """The visits of the present audience, in order of time. There is always a row."""
     order = np.argsort(state.buffer.seen, kind="stable")
-    return state.buffer.take(order[state.buffer.seen[order] >= state.watch.era])
+    rows = state.buffer.take(order[state.buffer.seen[order] >= state.watch.era])
+    return rows if len(rows) else Buffer.blank(1).widened(rows.marks.shape[1], rows.pages.shape[1])
 
 
 def trials(state: State, rows: Buffer) -> Array:
@@ -62,10 +63,6 @@ def trials(state: State, rows: Buffer) -> Array:
 def _replay(state: State, rows: Buffer, body: Body) -> tuple[Replay, int]:
     """With the first stretch after a suspected change, or 0."""
     inputs, shown = inputs_of(rows.marks, body.encoding), body.shown(rows.pages)
-    if not len(rows):  # one row that counts for nothing leaves the prior
-        nothing = np.zeros(1, np.float32)
-        inputs, shown = (np.eye(1, a.shape[1], dtype=np.float32) for a in (inputs, shown))
-        return Replay(inputs, shown, nothing, nothing, cut(1, 0)), 0
     cuts, change = cut(len(rows), rows.shown.sum() * min(state.rate, 1 - state.rate)), 0
     if state.watch.doubt is not None:
         first = rows.seen.searchsorted(state.watch.since)

@@ -21,7 +21,7 @@ class State(Struct):
     now: float = 0.0
     loss: float | None = None
 
-    buffer: Buffer = field(default_factory=Buffer.empty)
+    buffer: Buffer = field(default_factory=Buffer.blank)
     names: Names = []
     inherited: Effects = {}
     watch: Watch = field(default_factory=Watch)
