@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pagebandit.model.allowed import Allowed
 from pagebandit.model.arrays import Array
@@ -35,6 +36,10 @@ class Menu(Struct, frozen=True):
             pages[explorers] = self.allowed.sample(len(explorers), rng)
         return Choice(pages, self._drawn(pages) + self.random_share / self.allowed.count)
 
+    def repeat(self, visits: list[int], times: int) -> "Menu":
+        """The menu of each of these visitors, several times over."""
+        return replace(self, pages=self.pages[visits].repeat(times, axis=0))
+
     def probabilities(self, pages: Pages) -> Array:
         """(visits,): the chance that each visitor gets the page in their row."""
         even = self.allowed.holds(pages) * (self.random_share / self.allowed.count)
@@ -51,11 +56,12 @@ class Menu(Struct, frozen=True):
         return np.asarray(drawn.reshape(visits, -1) + self.random_share * shares)
 
     def _drawn(self, pages: Pages) -> Array:
-        whole = f"V{pages.shape[1]}"  # a page's bytes compare as one value
+        # A page's bytes compare as one value, fastest where that is a whole number.
+        width = pages.shape[1]
+        whole = f"u{width}" if width in (1, 2, 4, 8) else f"V{width}"
         drawn = np.ascontiguousarray(self.pages, np.uint8).view(whole)[..., 0]
-        return np.asarray(
-            (drawn == np.ascontiguousarray(pages, np.uint8).view(whole)) @ self.weights
-        )
+        same = drawn == np.ascontiguousarray(pages, np.uint8).view(whole)
+        return np.asarray(same @ self.weights)
 
 
 def offer(

@@ -9,41 +9,17 @@ import numpy as np
 
 from pagebandit.model.allowed import Allowed
 from pagebandit.model.context import Context
-from pagebandit.model.experiment import Experiment, Group, Pages
+from pagebandit.model.experiment import Experiment, Group
 from pagebandit.model.ids import lot
 from pagebandit.model.menu import Menu, offer
 from pagebandit.model.policies import decode_policy, first_policy
-from pagebandit.model.policy import Policy
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.rules import Rules
+from pagebandit.service.stock import Stock
 from pagebandit.store.experiments import Entry
 from pagebandit.store.policies import Seat, Served
 
-CACHED_CONTEXTS = 2048  # per policy; about a megabyte for a usual page
 CACHED_PAGES = 1024
-
-
-class CachedPolicy:
-    def __init__(self, policy: Policy, version: int) -> None:
-        self.policy, self.version = policy, version
-        self._cache: dict[tuple[Allowed, Context], bytes] = {}
-
-    def candidates(self, contexts: Sequence[Context], allowed: Allowed) -> Pages:
-        cache = self._cache
-        if len(cache) > CACHED_CONTEXTS:
-            cache.clear()
-        keys = [(allowed, context) for context in contexts]
-        if missing := [key for key in dict.fromkeys(keys) if key not in cache]:
-            pages = self.policy.candidates([context for _, context in missing], allowed)
-            cache.update(zip(missing, rows_as_bytes(pages), strict=True))
-        found = np.frombuffer(b"".join([cache[key] for key in keys]), np.uint8)
-        return found.reshape(len(keys), -1, len(allowed.sizes))
-
-
-def rows_as_bytes(array: Any) -> list[bytes]:
-    data = array.tobytes()
-    size = len(data) // len(array)
-    return [data[start : start + size] for start in range(0, len(data), size)]
 
 
 class Step:
@@ -84,7 +60,7 @@ class Live:
         self.experiment: Experiment = old.experiment if old else entry.experiment
         indices = range(self.experiment.step_count)
         self.steps: list[Step] = old.steps if old else [Step(self.experiment, i) for i in indices]
-        self.policies: dict[Seat, CachedPolicy] = {}  # of every group but the holdout
+        self.policies: dict[Seat, Stock] = {}  # of every group but the holdout
         published = {(row.step, row.group): row for row in served}
         for step, group in product(self.steps, self.experiment.groups[1:]):
             seat = step.index, group.name
@@ -92,9 +68,9 @@ class Live:
             if old and old.policies[seat].version == (row.version if row else 0):
                 self.policies[seat] = old.policies[seat]
             elif row:
-                self.policies[seat] = CachedPolicy(decode_policy(row.data, view), row.version)
+                self.policies[seat] = Stock(decode_policy(row.data, view), row.version)
             else:
-                self.policies[seat] = CachedPolicy(first_policy(group.strategy, view), 0)
+                self.policies[seat] = Stock(first_policy(group.strategy, view), 0)
 
     def step(self, name: str | None) -> Step:
         """By default the first."""
@@ -114,10 +90,13 @@ class Live:
             place -= group.share
         return group
 
+    def random_share(self, seat: Seat, now: float) -> float:
+        """It moves at most once a second, so that choices can be drawn ahead."""
+        return self.policies[seat].policy.random_share(self.experiment, now // 1)
+
     def menu(self, seat: Seat, contexts: Sequence[Context], allowed: Allowed, now: float) -> Menu:
-        cached = self.policies[seat]
-        share = cached.policy.random_share(self.experiment, now)
-        return offer(cached.candidates, contexts, allowed, share)
+        policy = self.policies[seat].policy
+        return offer(policy.candidates, contexts, allowed, self.random_share(seat, now))
 
     def page_for_all(self, step: Step, context: Context, now: float) -> bytes:
         """What everyone sees while the experiment is not running."""

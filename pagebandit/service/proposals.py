@@ -10,7 +10,7 @@ from pagebandit.model.context import Context
 from pagebandit.model.experiment import Group
 from pagebandit.model.groups import HOLDOUT
 from pagebandit.model.ids import RANDOM_BYTES, visit_ids
-from pagebandit.service.live import Live, Step, rows_as_bytes
+from pagebandit.service.live import Live, Step
 from pagebandit.store.visits import NewVisit
 
 _encode = msgspec.json.encode
@@ -45,18 +45,11 @@ def propose(
             visits.append(visit)
             contexts.append(ask.context)
     for name, (visits, contexts) in members.items():
-        policy = live.policies[step.index, name].version
+        stock, share = live.policies[step.index, name], live.random_share((step.index, name), now)
         for allowed, rows in step.rules.split(contexts, now).items():
-            menu = live.menu((step.index, name), [contexts[row] for row in rows], allowed, now)
-            choice = menu.choose(rng)
-            for row, page, probability, variant_probabilities in zip(
-                rows,
-                rows_as_bytes(choice.pages),
-                choice.probabilities.tolist(),
-                rows_as_bytes(menu.variant_probabilities().astype("<f4")),
-                strict=True,
-            ):
+            picks = stock.take([contexts[row] for row in rows], allowed, share, rng)
+            for row, pick in zip(rows, picks, strict=True):
                 visit = visits[row]
-                visit.policy, visit.page, visit.probability = policy, page, probability
-                visit.variant_probabilities = variant_probabilities
+                visit.page, visit.probability, visit.variant_probabilities = pick
+                visit.policy = stock.version
     return new

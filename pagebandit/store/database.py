@@ -11,10 +11,9 @@ from asyncpg import exceptions
 from pagebandit.model.refusal import Refusal
 
 if TYPE_CHECKING:
-    Connection: TypeAlias = asyncpg.pool.PoolConnectionProxy[asyncpg.Record]
-    Pool: TypeAlias = asyncpg.Pool[asyncpg.Record]
+    Connection: TypeAlias = asyncpg.Connection[asyncpg.Record]
 else:
-    Connection = Pool = Any
+    Connection = asyncpg.Connection
 
 CONNECT_SECONDS = 5.0
 AWAY = (
@@ -26,7 +25,7 @@ AWAY = (
     exceptions.InvalidAuthorizationSpecificationError,
     exceptions.InvalidCatalogNameError,
     exceptions.InvalidTransactionStateError,  # a standby, or a transaction that idled too long
-    exceptions.InterfaceError,
+    exceptions.InterfaceError,  # the connection was closed
     exceptions.InternalClientError,
 )
 # Plans are made once and kept. One made while a table was nearly empty would scan it whole after
@@ -39,51 +38,75 @@ class Unavailable(Exception):
 
 
 class Database:
-    def __init__(self, pool: Pool, timeout: float) -> None:
-        self._pool, self._timeout = pool, timeout
+    """Its pool is its own: asyncpg's starts two tasks and a timer for each statement, which a lone
+    decision would wait for."""
+
+    def __init__(self, url: str, connections: int, timeout: float) -> None:
+        self._url, self._timeout = url, timeout
+        self._idle: list[Connection] = []
+        self._free = asyncio.Semaphore(connections)
 
     @classmethod
     async def open(cls, url: str, *, connections: int = 4, timeout: float = 600.0) -> "Database":
         """Connects only when first used. `timeout` bounds each statement and each wait."""
         if not url.startswith(("postgres://", "postgresql://")):
             raise Refusal("must look like postgresql://user:password@host/name", "--database-url")
-        pool = await asyncpg.create_pool(
-            url,
-            min_size=0,
-            max_size=connections,
-            timeout=min(timeout, CONNECT_SECONDS),
-            command_timeout=timeout,
-            init=lambda connection: connection.execute(PLANNER),
-            reset=_keep_session,
-        )
-        return cls(pool, timeout)
+        return cls(url, connections, timeout)
 
     async def close(self) -> None:
+        while self._idle:
+            self._idle.pop().terminate()
+
+    async def _acquire(self) -> Connection:
+        while self._idle and not self._free.locked():
+            if not (connection := self._idle.pop()).is_closed():
+                await self._free.acquire()  # at once
+                return connection
+        async with asyncio.timeout(self._timeout):
+            await self._free.acquire()
         try:
-            await asyncio.wait_for(self._pool.close(), 1)
-        except AWAY:
-            self._pool.terminate()
+            if self._idle and not (connection := self._idle.pop()).is_closed():
+                return connection
+            return await self._connect()
+        except BaseException:
+            self._free.release()
+            raise
+
+    async def _connect(self) -> Connection:
+        try:
+            connection = await asyncpg.connect(
+                self._url,
+                timeout=min(self._timeout, CONNECT_SECONDS),
+                command_timeout=self._timeout,
+            )
+        except ValueError as error:
+            raise Refusal(
+                "is not a valid URL; escape any @ : / or # in it", "--database-url"
+            ) from error
+        try:
+            await connection.execute(PLANNER)
+        except BaseException:
+            connection.terminate()
+            raise
+        return connection
 
     @asynccontextmanager
     async def connection(self) -> AsyncIterator[Connection]:
         try:
-            connection = await self._pool.acquire(timeout=self._timeout)
-        except (*AWAY, ValueError) as error:  # ValueError: a malformed URL
-            raise Unavailable(_cause(error)) from error
-        try:
-            yield connection
-        except BaseException as error:
-            # Closing rolls back at once, where a frozen server would never answer a rollback.
+            connection = await self._acquire()
             try:
-                if connection.is_in_transaction() or not isinstance(error, asyncpg.PostgresError):
-                    connection.terminate()
-            except exceptions.InterfaceError:
-                pass  # it was lost, and the pool has taken it back
-            if isinstance(error, AWAY):
-                raise Unavailable(_cause(error)) from error
-            raise
-        finally:
-            await self._pool.release(connection)
+                yield connection
+            except BaseException:
+                # Closing rolls back at once, where a frozen server would never answer a rollback.
+                connection.terminate()
+                raise
+            else:
+                self._idle.append(connection)
+            finally:
+                self._free.release()
+        except AWAY as error:
+            await self.close()  # the idle connections are likely to be as dead
+            raise Unavailable(_cause(error)) from error
 
     @asynccontextmanager
     async def transaction(self, *, dry_run: bool = False) -> AsyncIterator[Connection]:
@@ -101,10 +124,6 @@ class Database:
         """The first column of the first row, or None."""
         rows = await self.fetch(query, *arguments)
         return rows[0][0] if rows else None
-
-
-async def _keep_session(connection: object) -> None:
-    """Saves the round trip with which asyncpg would reset a connection, and keeps `PLANNER`."""
 
 
 def _cause(error: BaseException) -> str:
