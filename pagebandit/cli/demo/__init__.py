@@ -1,0 +1,1 @@
+"""`pagebandit demo`: an example experiment, simulated visitors and a live view."""
