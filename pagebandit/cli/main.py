@@ -32,7 +32,13 @@ def _name_variables(command: Any) -> None:
 
 def main() -> None:
     try:
-        command_tree()(prog_name="pagebandit")
+        sys.exit(command_tree()(prog_name="pagebandit", standalone_mode=False))
+    except typer.Abort:
+        sys.exit("Nothing was changed.")
+    except typer.TyperException as error:  # a misspelt command or option
+        message = error.format_message()
+        print(message if message.startswith("Usage:") else f"error: {message}", file=sys.stderr)
+        sys.exit(2)
     except Refusal as refusal:
         sys.exit(f"error: {' '.join(str(refusal).splitlines())}")
     except OSError as error:

@@ -21,11 +21,10 @@ from msgspec.structs import replace
 
 from pagebandit.cli import supervisor
 from pagebandit.cli.connect import database_at, make_data_dir, use
-from pagebandit.cli.files import apply_all, describe
+from pagebandit.cli.files import File, apply_all, describe
 from pagebandit.cli.logs import start_logging
 from pagebandit.cli.role import ONE_THREAD
 from pagebandit.cli.supervisor import Part, Signals
-from pagebandit.model.definition import Definition
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.settings import Settings
 from pagebandit.store.cluster import Cluster
@@ -86,7 +85,7 @@ def running(
     port: int,
     workers: int,
     metrics_address: str | None,
-    definitions: dict[Path, Definition] | None,
+    definitions: list[File] | None,
 ) -> Iterator[Stack]:
     """Starts all parts, or without `definitions` only the service, and stops them afterwards.
 
@@ -109,7 +108,7 @@ def running(
             cleanup.callback(cluster.stop)
             url = cluster.start()
             parts.append(Part("Postgres", cluster.spawn, cluster.process))
-        for applied in use(url, partial(apply_all, definitions=definitions or {})):
+        for applied in use(url, lambda database: apply_all(database, definitions or [], "skip")):
             print(describe(applied), flush=True)
         settings = replace(
             settings, database_url=url, data_dir=str(data_dir), admin_token=admin_token(data_dir)

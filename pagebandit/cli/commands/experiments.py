@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -29,6 +29,9 @@ def apply(
     files: Annotated[list[Path], typer.Argument(help="Experiment files, or folders of them.")],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would change.")] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask before an edit.")] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Undo edits made in the dashboard.")
+    ] = False,
     json: Json = False,
     data_dir: DataDir = DATA_DIR,
     database_url: DatabaseUrl = None,
@@ -40,15 +43,16 @@ def apply(
     from pagebandit.cli.files import apply_all, describe, read_definitions
 
     definitions = read_definitions(files)
+    stale: Literal["overwrite", "refuse"] = "overwrite" if overwrite else "refuse"
     with database_at(data_dir, database_url, create=True) as url:
-        result = use(url, lambda database: apply_all(database, definitions, dry_run=True))
+        result = use(url, lambda database: apply_all(database, definitions, stale, dry_run=True))
         if not json:
             print(*map(describe, result), sep="\n", flush=True)
         if not dry_run and any(plan.changes for plan in result):
             edits = any(plan.changes and plan.version > 1 for plan in result)
             if edits and not yes and not json and sys.stdin.isatty() and sys.stdout.isatty():
                 typer.confirm("Apply?", abort=True)
-            result = use(url, lambda database: apply_all(database, definitions))
+            result = use(url, lambda database: apply_all(database, definitions, stale))
             if not json:
                 print("Applied.")
     if json:

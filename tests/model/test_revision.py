@@ -1,0 +1,66 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pagebandit.model.refusal import Refusal
+from pagebandit.model.revision import changes
+from tests.experiments import experiment
+
+
+@given(st.lists(st.lists(st.sampled_from("bcdef"), unique=True), min_size=2, max_size=5))
+def test_a_variant_keeps_its_slot_and_the_control_its_name_through_any_edits(edits):
+    current, slots = experiment({"title": "a"}), {}
+    for names in edits:
+        current = experiment({"title": [*names, "a"]}, after=current)
+        live = current.features[0].live
+        assert live.keys() == {*names, "a"}
+        assert all(slots.setdefault(name, slot) == slot for name, slot in live.items())
+        assert current.variants(current.control)["title"].name == "a"
+
+
+def test_l2_an_edited_value_gets_a_new_slot_and_apply_says_so():
+    old = experiment({"title": {"a": "Hello", "b": "Buy"}})
+    new = experiment({"title": {"a": "Hello", "b": "Buy now"}}, after=old)
+    assert new.features[0].live == {"a": 0, "b": 2}
+    assert changes(old, new) == ["change the value of title.b: it is learned afresh"]
+    assert experiment({"title": {"a": "Hello", "b": "Buy"}}, after=new).features[0].live["b"] == 1
+
+
+def test_every_kind_of_edit_is_announced():
+    old = experiment({"title": "abc", "image": "xy"}, context={"a": "flag", "b": "number"})
+    new = experiment({"title": "acd", "offer": "pq"}, old, context={"b": "category"}, holdout=0.2)
+    assert [line.partition(":")[0] for line in changes(old, new)] == [
+        "retire title.b",
+        "add title.d",
+        "retire feature image",
+        "add feature offer, with p, q",
+        "retire context field a",
+        "redefine context field b",
+        "change holdout from 0.1 to 0.2",
+    ]
+
+
+def test_the_control_can_be_retired_only_by_naming_another():
+    old = experiment({"title": "abc"})
+    with pytest.raises(Refusal, match="is the control"):
+        experiment({"title": "bc"}, after=old)
+    new = experiment(
+        sections={"title": {"variants": {"b": "B", "c": "C"}, "control": "c"}}, after=old
+    )
+    assert new.control.tolist() == [2]
+
+
+def test_a_calendar_keeps_its_start_until_the_schedule_itself_is_edited():
+    first = experiment(exploration={"over": "10d", "end": 0}, now=100)
+    second = experiment(after=first, exploration={"over": "10d", "end": 0}, holdout=0.3, now=200)
+    third = experiment(after=second, exploration={"over": "5d"}, now=300)
+    assert (second.scheduled, third.scheduled) == (100, 300)
+    shares = [first.definition.exploration.share(0, days * 86400) for days in (0, 5, 10, 20)]
+    assert shares == [1, 0.5, 0, 0]
+
+
+def test_the_default_random_share_decays_with_the_evidence_to_a_floor_above_zero():
+    shares = [experiment().definition.exploration.share(seen, 0) for seen in (0, 10, 100, 10**6)]
+    assert shares == sorted(shares, reverse=True)
+    assert shares[0] == 1
+    assert 0 < shares[-1] < 0.01
