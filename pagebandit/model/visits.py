@@ -34,6 +34,7 @@ class Labels(Struct, frozen=True):
     converted: Array  # (visits,) bool
     values: Array  # (visits,) the sum of its trusted order values, 0 if there is none
     lags: Array  # (visits,) seconds from the visit to its first conversion, 0 if there is none
+    events: Sequence[tuple[str, ...]] = ()  # (visits,) its other events; empty if none are known
 
     @classmethod
     def at_once(cls, converted: Array) -> "Labels":
@@ -41,4 +42,5 @@ class Labels(Struct, frozen=True):
         return cls(converted.astype(bool), np.zeros(len(converted)), np.zeros(len(converted)))
 
     def take(self, rows: Array) -> "Labels":
-        return Labels(self.converted[rows], self.values[rows], self.lags[rows])
+        events = [self.events[row] for row in rows.tolist()] if self.events else ()
+        return Labels(self.converted[rows], self.values[rows], self.lags[rows], events)

@@ -130,4 +130,5 @@ def as_labels(results: list[Result]) -> Labels:
         np.array([result.converted for result in results], bool),
         np.array([result.value for result in results], float),
         np.array([result.lag for result in results], float),
+        [result.events for result in results],
     )
