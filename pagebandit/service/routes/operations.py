@@ -3,7 +3,7 @@
 from msgspec import Struct
 from sanic import Request
 
-from pagebandit.service.access import Access, Caller
+from pagebandit.service.access import Access, Caller, bearer_key
 from pagebandit.service.route import body_reader, route
 from pagebandit.service.state import Service
 from pagebandit.store import edits, experiments, operations, policies
@@ -34,8 +34,7 @@ read_clone = body_reader(CloneCall)
 
 def author(request: Request) -> str:
     """For the history. An admin without a bearer token has a session."""
-    bearer = request.headers.get("authorization", "").lower().startswith("bearer")
-    return edits.ADMIN_API if bearer else edits.DASHBOARD
+    return edits.ADMIN_API if bearer_key(request) else edits.DASHBOARD
 
 
 async def done(service: Service, change: str) -> Done:

@@ -1,0 +1,1 @@
+"""The dashboard: pages drawn on the server from Jinja templates, and a little JavaScript."""

@@ -1,0 +1,35 @@
+"""What every page about one experiment has in common."""
+
+import time
+from typing import Any
+
+from pagebandit.service.dashboard.looks import Looks
+from pagebandit.service.dashboard.rendering import View
+from pagebandit.service.live import Live
+from pagebandit.service.state import Service
+
+EXPERIMENT = "/experiments/<name>"
+
+
+async def current(service: Service, name: str) -> Live:
+    await service.catalog.refresh()  # the change that led here may have been another worker's
+    return await service.catalog.named(name)
+
+
+def view_of(service: Service, live: Live, template: str, **values: Any) -> View:
+    entry, experiment = live.entry, live.experiment
+    looks = Looks(experiment.definition, service.settings.demo)
+    shipped = entry.shipped and experiment.variants(experiment.pages([entry.shipped])[0])
+    shared = {
+        "tab": template,
+        "name": experiment.name,
+        "api": f"/v1/experiments/{experiment.name}",
+        "base": f"/dashboard/experiments/{experiment.name}",
+        "experiment": experiment,
+        "definition": experiment.definition,
+        "state": entry.state_at(time.time()),
+        "shipped": shipped,
+        "suggested": {},  # the page that the dialog for shipping opens with
+        "look": looks.of,
+    }
+    return View(template, shared | values, image_origins=looks.origins)

@@ -1,0 +1,61 @@
+"""All experiments at a glance."""
+
+import math
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+from sanic import Request
+
+from pagebandit.model.report import Lift, Overview
+from pagebandit.service.dashboard.rendering import View, page
+from pagebandit.service.route import read_query
+from pagebandit.service.state import Service
+from pagebandit.store import reports
+
+PER_PAGE = 50
+
+
+class Listing(Struct, frozen=True):
+    search: str = ""
+    show: Literal["all", "attention", "running", "paused", "finished", "archived"] = "all"
+    sort: Literal["", "name", "visits", "lift"] = ""
+    page: Annotated[int, Meta(ge=1)] = 1
+
+
+def main_lift(row: Overview) -> Lift:
+    return row.revenue_lift if row.optimize == "revenue" else row.lift
+
+
+SHOWN: dict[str, Callable[[Overview], bool]] = {
+    "all": lambda row: row.state != "archived",
+    "attention": lambda row: row.state != "archived" and bool(row.alerts),
+    "running": lambda row: row.state == "running",
+    "paused": lambda row: row.state == "paused",
+    "finished": lambda row: row.state in ("shipped", "ended"),
+    "archived": lambda row: row.state == "archived",
+}
+ORDERS: dict[str, Callable[[Overview], Any]] = {
+    "": lambda row: (not row.alerts, row.state != "running", -sum(row.recent_visits), -row.created),
+    "name": lambda row: row.name.lower(),
+    "visits": lambda row: -row.visits,
+    "lift": lambda row: math.inf if (lift := main_lift(row).estimate) is None else -lift,
+}
+
+
+@page("")
+async def overview_page(service: Service, request: Request) -> View:
+    listing, everything = read_query(request, Listing), await reports.overview(service.database)
+    found = [row for row in everything if listing.search.strip().lower() in row.name.lower()]
+    rows = sorted(filter(SHOWN[listing.show], found), key=ORDERS[listing.sort])
+    pages = max(1, math.ceil(len(rows) / PER_PAGE))
+    number = min(listing.page, pages)
+    values = {
+        "listing": listing,
+        "exist": bool(everything),
+        "counts": {show: sum(map(test, found)) for show, test in SHOWN.items()},
+        "rows": [(row, main_lift(row)) for row in rows[(number - 1) * PER_PAGE :][:PER_PAGE]],
+        "number": number,
+        "pages": pages,
+    }
+    return View("overview", values)

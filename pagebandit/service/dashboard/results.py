@@ -1,0 +1,44 @@
+"""One experiment's results."""
+
+from urllib.parse import urlencode
+
+import msgspec
+from sanic import Request
+
+from pagebandit.model.refusal import Refusal
+from pagebandit.model.report import Filters
+from pagebandit.service.dashboard import report_charts
+from pagebandit.service.dashboard.experiment import EXPERIMENT, current, view_of
+from pagebandit.service.dashboard.rendering import View, page
+from pagebandit.service.state import Service
+from pagebandit.store import reports
+
+
+@page(EXPERIMENT)
+async def results_page(service: Service, request: Request, name: str) -> View:
+    live, problem = await current(service, name), ""
+    asked = {key: request.args[key][-1] for key in ("from", "to", "segment") if key in request.args}
+    try:
+        report = await reports.report(service.database, name, _filters(asked))
+    except Refusal as refusal:
+        report, problem = await reports.report(service.database, name, Filters()), str(refusal)
+    has_money = bool(report.value) or report.optimize == "revenue"
+    return view_of(
+        service,
+        live,
+        "results",
+        report=report,
+        problem=problem,
+        csv_query="?" + urlencode(asked) if asked and not problem else "",
+        suggested=report.best_page or {},
+        has_money=has_money,
+        by_revenue=has_money and (request.args.get("measure") or report.optimize) == "revenue",
+        draw=report_charts,
+    )
+
+
+def _filters(asked: dict[str, str]) -> Filters:
+    try:
+        return msgspec.convert(asked, Filters)
+    except msgspec.ValidationError as error:
+        raise Refusal.of_invalid(error) from None

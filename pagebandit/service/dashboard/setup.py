@@ -1,0 +1,39 @@
+"""Going live, keys, and the history of changes."""
+
+from sanic import Request
+
+from pagebandit.model import links
+from pagebandit.model.report import Filters
+from pagebandit.model.site import selector_of
+from pagebandit.service.dashboard.experiment import EXPERIMENT, current, view_of
+from pagebandit.service.dashboard.rendering import View, page
+from pagebandit.service.state import Service
+from pagebandit.store import experiments, faults, keys, policies, reports
+
+
+@page(EXPERIMENT + "/setup")
+async def setup_page(service: Service, request: Request, name: str) -> View:
+    live = await current(service, name)
+    definition = live.experiment.definition
+    return view_of(
+        service,
+        live,
+        "setup",
+        links=links,
+        selectors={feature: selector_of(definition, feature) for feature in definition.features},
+        report=await reports.report(service.database, name, Filters()),
+        faults=await faults.read(service.database, live.id),
+    )
+
+
+@page(EXPERIMENT + "/history")
+async def history_page(service: Service, request: Request, name: str) -> View:
+    live = await current(service, name)
+    changes = await experiments.history(service.database, live.id)
+    kept = await policies.kept(service.database, live.id)
+    return view_of(service, live, "history", changes=changes, kept=kept)
+
+
+@page("/keys")
+async def keys_page(service: Service, request: Request) -> View:
+    return View("keys", {"keys": await keys.listed(service.database)})

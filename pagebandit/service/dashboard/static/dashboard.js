@@ -1,0 +1,142 @@
+// What all pages share. Text from users is only ever set as `textContent` or `value`.
+"use strict";
+
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+
+/** Calls `handler` with the nearest match, also for elements that are added later. */
+function on(type, selector, handler) {
+  document.addEventListener(type, (event) => {
+    const element = event.target.closest?.(selector);
+    if (element) handler(element, event);
+  });
+}
+
+let toastTimer;
+function toast(text) {
+  const element = document.getElementById("toast");
+  element.textContent = text;
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => (element.textContent = ""), 4000);
+}
+
+/** Loads a page, by default this one, which then says what was done. */
+function proceed(said, address) {
+  sessionStorage.setItem("said", said[0].toUpperCase() + said.slice(1));
+  if (address) location.assign(address);
+  else location.reload();
+}
+
+/** Posts JSON. Throws an error that has the service's own words, its `field` and its `status`. */
+async function post(address, body) {
+  const response = await fetch(address, { method: "POST", body: JSON.stringify(body) }).catch(() => {
+    throw new Error("The service did not answer. Check the connection and try again.");
+  });
+  const answer = await response.json().catch(() => ({ error: response.statusText }));
+  if (response.ok) return answer;
+  const signedOut = "You are signed out. Sign in again in another tab, then retry here.";
+  const message = response.status === 401 ? signedOut : answer.error;
+  throw Object.assign(new Error(message), { field: answer.field, status: response.status });
+}
+
+/** A form's fields as JSON. `data-into` nests one, and its name may then be any text. */
+function bodyOf(form) {
+  const body = {};
+  for (const field of all("[data-key]", form)) {
+    const { key, into } = field.dataset;
+    const table = into ? (body[into] ??= Object.create(null)) : body;
+    table[key] = field.type === "checkbox" ? field.checked : field.value;
+  }
+  return body;
+}
+
+// A form with `data-call` is one call to the admin API.
+on("submit", "form[data-call]", async (form, event) => {
+  event.preventDefault();
+  const { call, goes, reveals } = form.dataset;
+  const problem = form.querySelector("[role=alert]");
+  const body = bodyOf(form);
+  event.submitter.disabled = true;
+  try {
+    const answer = await post(call, body);
+    if (problem) problem.textContent = "";
+    if (reveals) reveal(document.getElementById(reveals), answer.key);
+    else proceed(answer.change ?? "done", goes && goes + body.name);
+  } catch (error) {
+    if (problem) problem.textContent = error.message;
+    else toast(error.message);
+  }
+  event.submitter.disabled = false;
+});
+
+/** A new key is shown once, in the place of the word KEY. */
+function reveal(element, key) {
+  const code = element.querySelector("code");
+  code.dataset.pattern ??= code.textContent;
+  code.textContent = code.dataset.pattern.replace("KEY", () => key);
+  for (const hidden of all("[hidden]", element)) hidden.hidden = false;
+  element.querySelector("button").focus();
+}
+
+on("click", "[data-opens]", (button) => document.getElementById(button.dataset.opens).showModal());
+on("click", "[data-closes]", (button) => button.closest("dialog").close());
+on("change", "form[data-instant]", (form, event) => {
+  if (event.target.matches("select")) form.requestSubmit();
+});
+on("click", "html", (_, event) => {
+  for (const menu of all(".menu[open]")) menu.open = menu.contains(event.target);
+});
+on("keydown", ".menu[open]", (menu, event) => {
+  if (event.key !== "Escape") return;
+  menu.open = false;
+  menu.querySelector("summary").focus();
+});
+
+on("click", ".copy button", async (button) => {
+  const code = button.parentElement.querySelector("code");
+  getSelection().selectAllChildren(code);
+  try {
+    await navigator.clipboard.writeText(code.textContent);
+    toast("Copied");
+  } catch {
+    toast("Selected. Press Ctrl+C or ⌘C to copy."); // the clipboard needs HTTPS
+  }
+});
+
+on("click", "#theme", () => {
+  const root = document.documentElement.dataset;
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  root.theme = (root.theme ?? system) === "dark" ? "light" : "dark";
+  document.cookie = `pagebandit_theme=${root.theme}; path=/dashboard; max-age=31536000; samesite=lax`;
+});
+
+on("pointermove", "html", (_, event) => {
+  const tip = document.getElementById("tip");
+  const text = event.target.closest("[data-tip]")?.dataset.tip;
+  tip.hidden = !text;
+  if (!text) return;
+  tip.textContent = text;
+  tip.style.left = `${Math.max(4, Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 20))}px`;
+  tip.style.top = `${Math.max(4, event.clientY - tip.offsetHeight - 10)}px`;
+});
+
+// The element `#live` is read again every `data-seconds`, unless the reader is using it.
+async function follow() {
+  const live = document.getElementById("live");
+  if (!live) return;
+  await new Promise((resolve) => setTimeout(resolve, 1000 * live.dataset.seconds));
+  const inUse = () =>
+    live.querySelector(":focus-visible, details[open], dialog[open]") ||
+    !getSelection().isCollapsed ||
+    all(".scroll", live).some((table) => table.scrollLeft);
+  if (!document.hidden && !inUse()) {
+    const response = await fetch(location.href).catch(() => null);
+    const html = response?.ok ? await response.text().catch(() => "") : "";
+    const fresh = new DOMParser().parseFromString(html, "text/html").getElementById("live");
+    if (fresh && !inUse() && !fresh.isEqualNode(live)) live.replaceWith(fresh);
+  }
+  follow();
+}
+follow();
+
+if (sessionStorage.getItem("said")) toast(sessionStorage.getItem("said"));
+sessionStorage.removeItem("said");

@@ -1,0 +1,47 @@
+"""What one visitor would get, and why."""
+
+import time
+
+from sanic import Request
+
+from pagebandit.model.links import preview_token, preview_url
+from pagebandit.model.refusal import Refusal
+from pagebandit.model.site import DESTINATION
+from pagebandit.service.dashboard.experiment import EXPERIMENT, current, view_of
+from pagebandit.service.dashboard.looks import page_of
+from pagebandit.service.dashboard.rendering import View, page
+from pagebandit.service.preview import PreviewCall, preview
+from pagebandit.service.state import Service
+from pagebandit.store.scoring import open_scorer
+
+
+@page(EXPERIMENT + "/preview")
+async def preview_page(service: Service, request: Request, name: str) -> View:
+    live, asked, secret = await current(service, name), request.args, service.catalog.secret
+    definition = live.experiment.definition
+    features = live.step(step := asked.get("step")).experiment.live_features
+    call = PreviewCall(
+        visitor=asked.get("visitor") or "",
+        context={field: asked.get(f"context.{field}") for field in definition.context},
+        step=step,
+        group=asked.get("group"),
+        variants={f: chosen for f in features if (chosen := asked.get(f"variant.{f}"))},
+    )
+    site = (asked.get("page") or page_of(definition, step)).strip()
+    found = why = link = None
+    problem = why_not = ""
+    try:
+        found = await preview(service.database, live, secret, call, time.time())
+        if site and not DESTINATION.fullmatch(site):
+            raise Refusal("must look like https://www.example.com/offer", "your page")
+        link = site and preview_url(site, name, found.variants, preview_token(secret, name))
+    except Refusal as refusal:
+        problem = str(refusal)
+    try:
+        if found:
+            scorer = await open_scorer(service.database, name, step)
+            why = scorer.why(call.context, found.variants)
+    except Refusal as refusal:
+        why_not = refusal.message
+    values = {"found": found, "problem": problem, "why": why, "why_not": why_not}
+    return view_of(service, live, "preview", features=features, site=site, link=link, **values)
