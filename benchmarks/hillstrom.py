@@ -18,7 +18,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from benchmarks.client import Client
+from tests.client import Client
 from benchmarks.scratch import scratch
 from tests.servers import Server
 
