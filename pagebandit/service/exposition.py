@@ -7,9 +7,10 @@ from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from pagebandit.model.stats import health
 from pagebandit.service import metrics
 from pagebandit.service.catalog import Catalog
-from pagebandit.store import leases, status
+from pagebandit.store import alerts, leases, status
 from pagebandit.store.database import Database, Unavailable
 
 
@@ -50,7 +51,11 @@ async def _from_postgres(database: Database, catalog: Catalog) -> list[Metric]:
     trained = CounterMetricFamily(
         "pagebandit_trained_visits", "Matured visits taken in.", labels=["experiment"]
     )
+    alert = GaugeMetricFamily(
+        "pagebandit_alert", "Whether a health check fails.", labels=["experiment", "check"]
+    )
     await catalog.refresh()
+    trainers, raised = await leases.trainers_alive(database), await alerts.raised(database)
     for row in await status.read(database):
         if live := catalog.by_id.get(row.experiment):
             values = (
@@ -63,6 +68,8 @@ async def _from_postgres(database: Database, catalog: Catalog) -> list[Metric]:
             for family, value in zip((lag, loss, age, unmatched, trained), values, strict=True):
                 if value is not None:
                     family.add_metric([live.experiment.name], value)  # type: ignore[attr-defined]
-    trainers = await leases.trainers_alive(database)
+            failing = {found.check.name for found in raised[row.experiment]}
+            for name in health.names(live.experiment):
+                alert.add_metric([live.experiment.name, name], name in failing)
     alive = GaugeMetricFamily("pagebandit_trainers", "Trainers that are running.", trainers)
-    return [lag, loss, age, unmatched, trained, alive]
+    return [lag, loss, age, unmatched, trained, alert, alive]

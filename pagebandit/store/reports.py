@@ -1,59 +1,108 @@
-"""Reads all that a report needs."""
+"""Reads all that a report needs. The arithmetic runs in a thread, so decisions go on meanwhile."""
 
-from datetime import date, timedelta
+import asyncio
+from datetime import date
 
-from msgspec.structs import asdict
-
-from pagebandit.model.groups import HOLDOUT
 from pagebandit.model.policies import decode_policy
-from pagebandit.model.report import WHOLE_GROUP, Report, VariantCounts, total
-from pagebandit.store import experiments, policies, status, tallies
+from pagebandit.model.refusal import Refusal
+from pagebandit.model.report import Check, Filters, Overview, Report
+from pagebandit.model.stats import assembly, health, segments
+from pagebandit.model.stats.segments import EVERYONE
+from pagebandit.model.stats.tally import total
+from pagebandit.model.stats.tallying import Part
+from pagebandit.model.stats.timeline import EPOCH
+from pagebandit.model.times import DAY
+from pagebandit.store import alerts, experiments, faults, leases, policies, status, tallies
 from pagebandit.store.database import Database
-from pagebandit.store.queue import Stage
+
+UNFILTERED = Filters()
 
 
-async def report(database: Database, name: str) -> Report:
-    id = (await experiments.named(database, name)).id
-    rows = await tallies.read(database, id, Stage.COUNT)
-    served = await policies.served(database, [id])
+async def report(database: Database, name: str, filters: Filters = UNFILTERED) -> Report:
+    entry, now = await experiments.named(database, name), await experiments.now(database)
+    (state,) = await status.read(database, id := entry.id)
+    window = state.window(entry.experiment)
+    first, last = _seconds(filters)
+    totals = (await tallies.totals(database, {id: now - window}, list(Part)))[id]
+    on_offer = segments.on_offer(entry.experiment, {key for _, key in totals})
+    if (segment := on_offer.get(filters.segment) if filters.segment else EVERYONE) is None:
+        known = ", ".join(on_offer) or "none; name some under [segments]"
+        raise Refusal(f"there is no such segment; there are: {known}", "segment")
+    found = {}
+    for part in Part:
+        until = min(last, now - window) if part >= Part.RESULTS else last
+        if part in (Part.TRAFFIC, Part.RESULTS) or filters.first or filters.last:
+            found[part] = await tallies.between(database, id, part, segment, first, until)
+        else:
+            found[part] = {0: totals.get((part, segment), {})}
+    served = sorted(await policies.served(database, [id]), key=lambda row: (row.step, row.group))
+    origin, trainers = await tallies.origin(database, id), await leases.trainers_alive(database)
+    setup_faults = await faults.read(database, id)
     entry = await experiments.named(database, name)  # last, so that it knows every slot above
-    experiment, now = entry.experiment, await experiments.now(database)
-    (state,) = await status.read(database, id)
-    whole = [row for row in rows if row.feature == WHOLE_GROUP]
-    features = {
-        name: [
-            VariantCounts(
-                name=variant.name,
-                control=v == experiment.control[f].item(),
-                retired=variant.retired,
-                **asdict(
-                    total(
-                        r for r in rows if (r.feature, r.variant) == (f, v) and r.group != HOLDOUT
-                    )
-                ),
+    present = {group.name for group in entry.experiment.groups}
+
+    def assemble() -> Report:
+        shares = (
+            decode_policy(row.data, view).random_share(view, now)
+            for row in served
+            if row.group in present and (view := entry.experiment.view(row.step, row.group))
+        )
+        traffic = totals.get((Part.TRAFFIC, EVERYONE), {})
+        material = assembly.Material(
+            evidence=state.evidence(entry, traffic, now, trainers),
+            filters=filters,
+            state=entry.state_at(now),
+            currency=entry.currency,
+            window=window,
+            origin=origin or 0,
+            traffic=found[Part.TRAFFIC],
+            results=found[Part.RESULTS],
+            spending=total(found[Part.SPENDING].values()),
+            effects=total(found[Part.EFFECTS].values()),
+            totals=totals,
+            faults=setup_faults,
+            trained=state.trained,
+            random_share=next(shares, 1.0),
+            policy=max((row.version for row in served), default=0),
+        )
+        return assembly.report(material)
+
+    return await asyncio.to_thread(assemble)
+
+
+def _seconds(filters: Filters) -> tuple[int, int]:
+    first, last = filters.first or date.min, filters.last or date.max
+    if first > last:
+        raise Refusal("must not be after `to`", "from")
+    return (first - EPOCH).days * DAY, ((last - EPOCH).days + 1) * DAY - 1
+
+
+async def overview(database: Database) -> list[Overview]:
+    """Every experiment, by name."""
+    entries, now = await experiments.read(database), await experiments.now(database)
+    states = {row.experiment: row for row in await status.read(database)}
+    ripe = {e.id: now - states[e.id].window(e.experiment) for e in entries}
+    totals = await tallies.totals(database, ripe, [Part.TRAFFIC, Part.RESULTS], EVERYONE)
+    raised, trainers = await alerts.raised(database), await leases.trainers_alive(database)
+
+    def failing(entry: experiments.Entry) -> list[Check]:
+        # With no service running, nobody has recorded that the trainer is away.
+        stalled = health.keeping_up(states[entry.id].overdue(entry.experiment.delay), trainers)
+        others = [alert.check for alert in raised[entry.id] if alert.check.name != health.STALLED]
+        return others if stalled.ok else [stalled, *others]
+
+    return await asyncio.to_thread(
+        lambda: [
+            assembly.overview(
+                entry.experiment,
+                totals[entry.id].get((Part.TRAFFIC, EVERYONE), {}),
+                totals[entry.id].get((Part.RESULTS, EVERYONE), {}),
+                state=entry.state_at(now),
+                currency=entry.currency,
+                created=entry.created,
+                alerts=failing(entry),
+                now=now,
             )
-            for v, variant in enumerate(experiment.features[f].variants)
+            for entry in entries
         ]
-        for name, f in experiment.live_features.items()
-    }
-    shares = [
-        decode_policy(row.data, experiment.view(row.step)).random_share(experiment, now)
-        for row in served
-    ]
-    return Report(
-        **asdict(total(whole)),
-        name=name,
-        state=entry.state_at(now),
-        version=experiment.version,
-        currency=entry.currency,
-        trained=state.trained,
-        unmatched=state.unmatched,
-        random_share=shares[0] if shares else 1.0,
-        policy=max((row.version for row in served), default=0),
-        groups={g.name: total(r for r in whole if r.group == g.name) for g in experiment.groups},
-        features=features,
-        days={
-            date(1970, 1, 1) + timedelta(day): total(r for r in whole if r.day == day)
-            for day in dict.fromkeys(row.day for row in whole)
-        },
     )

@@ -3,8 +3,13 @@ when the trainer is down."""
 
 from msgspec import Struct
 
+from pagebandit.model.experiment import Experiment
+from pagebandit.model.stats.health import Evidence
+from pagebandit.model.stats.tally import Tally
+from pagebandit.model.times import parse_duration
 from pagebandit.store import queries
 from pagebandit.store.database import Database
+from pagebandit.store.experiments import Entry
 
 SQL = queries.load("status")
 
@@ -17,10 +22,33 @@ class Status(Struct, frozen=True):
     oldest_uncounted: float | None  # ages in seconds
     oldest_unlearned: float | None
     policy_age: float | None
+    automatic_window: float
+    counted: float | None  # when the tallies last changed
 
     def lag(self, delay: float) -> float:
         """How long the oldest matured visit has been waiting for the trainer."""
         return max(0.0, (self.oldest_uncounted or 0) - delay, (self.oldest_unlearned or 0) - delay)
+
+    def overdue(self, delay: float) -> float:
+        """Like `lag`, but counting is due at once."""
+        return max(self.oldest_uncounted or 0.0, self.lag(delay))
+
+    def window(self, experiment: Experiment) -> float:
+        given = experiment.definition.outcome_window
+        return parse_duration(given) if given else self.automatic_window
+
+    def evidence(self, entry: Entry, traffic: Tally, now: float, trainers: int) -> Evidence:
+        """What the health checks go by."""
+        return Evidence(
+            experiment=entry.experiment,
+            traffic=traffic,
+            now=now,
+            running=entry.state_at(now) == "running",
+            unmatched=self.unmatched,
+            uncounted=self.oldest_uncounted or 0.0,
+            overdue=self.overdue(entry.experiment.delay),
+            trainers=trainers,
+        )
 
 
 async def read(database: Database, experiment: int | None = None) -> list[Status]:

@@ -1,63 +1,59 @@
 """`list` and `report`."""
 
-from typing import TYPE_CHECKING
+import sys
+from typing import Annotated
 
-from pagebandit.cli.app import (
-    DATA_DIR,
-    DatabaseUrl,
-    DataDir,
-    Json,
-    Name,
-    app,
-    print_json,
-    print_table,
-)
+import typer
 
-if TYPE_CHECKING:
-    from pagebandit.model.report import Counts, Report
-    from pagebandit.store.database import Database
-
-
-def cells(counts: "Counts") -> list[object]:
-    rate = f"{counts.conversions / counts.visits:.2%}" if counts.visits else "-"
-    return [counts.visits, counts.conversions, rate]
+from pagebandit.cli.app import DATA_DIR, DatabaseUrl, DataDir, Json, Name, app, print_json
 
 
 @app.command("list")
 def list_experiments(
     json: Json = False, data_dir: DataDir = DATA_DIR, database_url: DatabaseUrl = None
 ) -> None:
-    """List the experiments."""
+    """List the experiments, with their lift and alerts."""
     from pagebandit.cli.connect import with_database
-    from pagebandit.store import experiments, reports
+    from pagebandit.cli.report_text import print_overview
+    from pagebandit.store import reports
 
-    async def read(database: "Database") -> list["Report"]:
-        entries = await experiments.read(database)
-        return [await reports.report(database, entry.experiment.name) for entry in entries]
-
-    found = with_database(data_dir, database_url, read)
-    if json:
-        return print_json(found)
-    rows = [[report.name, report.state, *cells(report)] for report in found]
-    return print_table(["experiment", "state", "visits", "conversions", "rate"], rows, left=2)
+    found = with_database(data_dir, database_url, reports.overview)
+    return print_json(found) if json else print_overview(found)
 
 
 @app.command()
 def report(
-    name: Name, json: Json = False, data_dir: DataDir = DATA_DIR, database_url: DatabaseUrl = None
+    name: Name,
+    first: Annotated[
+        str | None, typer.Option("--from", help="The first UTC day, as in 2027-03-01.")
+    ] = None,
+    last: Annotated[str | None, typer.Option("--to", help="The last UTC day.")] = None,
+    segment: Annotated[str | None, typer.Option(help="A named segment, or FIELD=VALUE.")] = None,
+    json: Json = False,
+    csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    data_dir: DataDir = DATA_DIR,
+    database_url: DatabaseUrl = None,
 ) -> None:
-    """Show an experiment's results."""
+    """Show what an experiment has earned, what works, and what to do next."""
+    import msgspec
+
     from pagebandit.cli.connect import with_database
+    from pagebandit.cli.report_text import print_report
+    from pagebandit.model.refusal import Refusal
+    from pagebandit.model.report import Filters
+    from pagebandit.model.report_csv import report_csv
     from pagebandit.store import reports
 
-    found = with_database(data_dir, database_url, lambda database: reports.report(database, name))
-    if json:
-        return print_json(found)
-    print(
-        f"{name}: {found.state}, {found.trained:,} visits learned, {found.random_share:.1%} random"
-    )
-    rows = [[group, *cells(counts)] for group, counts in found.groups.items()]
-    rows += [
-        [f"{f}.{v.name}", *cells(v)] for f, variants in found.features.items() for v in variants
-    ]
-    return print_table(["", "visits", "conversions", "raw rate"], rows)
+    if json and csv:
+        raise Refusal("give only one of --json and --csv")
+    try:
+        filters = msgspec.convert({"from": first, "to": last, "segment": segment}, Filters)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise Refusal.of_invalid(error) from None
+    found = with_database(data_dir, database_url, lambda db: reports.report(db, name, filters))
+    if csv:
+        sys.stdout.buffer.write(report_csv(found).encode())
+    elif json:
+        print_json(found)
+    else:
+        print_report(found)

@@ -1,15 +1,35 @@
 """Reports."""
 
-from sanic import Request
+from sanic import HTTPResponse, Request
 
-from pagebandit.model.report import Report
+from pagebandit.model.report import Filters, Overview, Report
+from pagebandit.model.report_csv import report_csv
 from pagebandit.service.access import Access, Caller
-from pagebandit.service.route import route
+from pagebandit.service.route import read_query, route
 from pagebandit.service.state import Service
 from pagebandit.store import reports
 
 
-@route("GET", "/v1/experiments/<name>/report", Access.ADMIN, answer=Report)
+@route("GET", "/v1/overview", Access.ADMIN, answer=list[Overview])
+async def overview(service: Service, request: Request, caller: Caller) -> list[Overview]:
+    """Every experiment's state, traffic, lift and alerts."""
+    return await reports.overview(service.database)
+
+
+@route("GET", "/v1/experiments/<name>/report", Access.ADMIN, query=Filters, answer=Report)
 async def report(service: Service, request: Request, caller: Caller, name: str) -> Report:
     """An experiment's results, a few seconds behind at most."""
-    return await reports.report(service.database, name)
+    return await reports.report(service.database, name, read_query(request, Filters))
+
+
+@route("GET", "/v1/experiments/<name>/report.csv", Access.ADMIN, query=Filters)
+async def report_as_csv(
+    service: Service, request: Request, caller: Caller, name: str
+) -> HTTPResponse:
+    """The report's figures as one table."""
+    found = await reports.report(service.database, name, read_query(request, Filters))
+    return HTTPResponse(
+        report_csv(found).encode("utf-8-sig"),  # the mark tells Excel the encoding
+        headers={"content-disposition": f'attachment; filename="{found.name}.csv"'},
+        content_type="text/csv; charset=utf-8",
+    )

@@ -5,6 +5,8 @@ select e.id, p.trained, p.loss,
     (select date_part('epoch', now() - min(seen)) from queue where (experiment, stage, events) = (e.id, 0, false)),
     (select date_part('epoch', now() - min(seen)) from queue where (experiment, stage, events) = (e.id, 1, false)),
     (select date_part('epoch', now() - max(published))
-        from serving s join policy using (experiment, version, step, "group") where s.experiment = e.id)
+        from serving s join policy using (experiment, version, step, "group") where s.experiment = e.id),
+    p.outcome_window,
+    (select date_part('epoch', updated) from tally where (experiment, part, segment, start) = (e.id, 0, '', -1))
 from experiment e join progress p on p.experiment = e.id
 where e.id between coalesce($1, 0) and coalesce($1, 16777215)

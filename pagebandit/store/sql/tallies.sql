@@ -1,14 +1,42 @@
--- name: add
-insert into tally as t
-select $1, $2, date '1970-01-01' + day, "group", feature, variant, visits, conversions, value, unverified
-from unnest(
-    $3::integer[], $4::text[], $5::smallint[], $6::smallint[],
-    $7::bigint[], $8::bigint[], $9::double precision[], $10::double precision[]
-) as n (day, "group", feature, variant, visits, conversions, value, unverified)
-on conflict (experiment, stage, day, "group", feature, variant) do update set
-    visits = t.visits + excluded.visits, conversions = t.conversions + excluded.conversions,
-    value = t.value + excluded.value, unverified = t.unverified + excluded.unverified
+-- name: at
+select n.part, n.segment, n.start, t.data
+from unnest($2::smallint[], $3::text[], $4::bigint[]) as n (part, segment, start), lateral (
+    select data from tally
+    where (experiment, part, segment, start) = ($1, n.part, n.segment, n.start) offset 0
+) t
 
--- name: read
-select day - date '1970-01-01', "group", feature, variant, visits, conversions, value, unverified
-from tally where (experiment, stage) = ($1, $2) order by day
+-- name: save
+insert into tally (experiment, part, segment, start, data)
+select $1, * from unnest($2::smallint[], $3::text[], $4::bigint[], $5::bytea[])
+on conflict (experiment, part, segment, start) do update set data = excluded.data, updated = now()
+
+-- name: between
+select start, data from tally
+where (experiment, part, segment) = ($1, $2, $3) and start between greatest($4::bigint, 0) and $5
+order by start
+
+-- name: totals
+-- The sums of some parts ($3), for one segment ($4) or all. With each settled part's come its
+-- periods that start after a time ($2).
+select a.experiment, a.part, a.segment, a.data, array(
+    select data from tally t
+    where (t.experiment, t.part, t.segment) = (a.experiment, a.part, a.segment)
+        and t.start > e.ripe and a.part >= 2
+) from unnest($1::integer[], $2::bigint[]) as e (id, ripe), lateral (
+    select * from tally
+    where experiment = e.id and start = -1 and part = any($3::smallint[])
+        and segment = coalesce($4, segment) offset 0
+) a
+
+-- name: segments
+select segment from tally where experiment = $1 and start = -1 and part + 0 = 0
+
+-- name: origin
+select min(start) from tally where (experiment, part, segment) = ($1, 0, '') and start >= 0
+
+-- name: clear
+with gone as (delete from tally where experiment = $1 and start >= $2)
+select part, segment, data from tally where experiment = $1 and start = -1
+
+-- name: set_window
+update progress set outcome_window = $2 where experiment = $1

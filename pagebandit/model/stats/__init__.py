@@ -1,0 +1,1 @@
+"""From visits to tallies, and from tallies to a report. docs/statistics.md has the methods."""

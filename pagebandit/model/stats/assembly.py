@@ -1,0 +1,240 @@
+"""Puts a report, or a row of the overview, together from tallies."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from pagebandit.model.allowed import Allowed
+from pagebandit.model.arrays import Array
+from pagebandit.model.experiment import Experiment
+from pagebandit.model.faults import Fault
+from pagebandit.model.report import (
+    Check,
+    Filters,
+    GroupReport,
+    Overview,
+    Report,
+    SegmentReport,
+    StepReport,
+    VariantReport,
+)
+from pagebandit.model.rules import Rules
+from pagebandit.model.stats import events, health, lags, lift, orders, segments
+from pagebandit.model.stats.effects import Effects
+from pagebandit.model.stats.outlook import outlook
+from pagebandit.model.stats.story import told
+from pagebandit.model.stats.tally import (
+    ARM,
+    PULSE,
+    VARIANTS,
+    VISITORS,
+    VISITS,
+    Tally,
+    total,
+    variant_key,
+)
+from pagebandit.model.stats.tallying import Part
+from pagebandit.model.stats.timeline import Timeline, counts_of
+from pagebandit.model.times import DAY
+
+RECENT_DAYS = 14
+FEWEST_SEGMENT_VISITS = 10  # for a field's value to be listed; a click id never gets there
+
+
+class Material(Struct, frozen=True, kw_only=True):
+    """All that a report is made from."""
+
+    evidence: health.Evidence
+    filters: Filters
+    state: str
+    currency: str | None
+    window: float
+    origin: int  # the start of the experiment's first period
+    # Of the visits that the filters leave: two parts by period, and two in all.
+    traffic: Mapping[int, Tally]
+    results: Mapping[int, Tally]
+    spending: Tally
+    effects: Tally
+    totals: Mapping[tuple[int, str], Tally]  # for all time, by part and segment
+    faults: list[Fault]
+    trained: int
+    random_share: float
+    policy: int
+
+
+def _all_arms(tally: Tally) -> Array:
+    return np.asarray(sum(lift.arms(tally).values(), np.zeros(8)))
+
+
+def report(material: Material) -> Report:
+    experiment, now = material.evidence.experiment, material.evidence.now
+    definition, revenue = experiment.definition, experiment.definition.optimize == "revenue"
+    traffic, results = total(material.traffic.values()), total(material.results.values())
+    timeline = Timeline(material.traffic, material.results, material.origin)
+    lifts, limit = lift.both_lifts(results), orders.fence(material.spending)
+    effects = [Effects(material.effects, experiment, in_revenue) for in_revenue in (False, True)]
+    allowed, measure = Rules(experiment).widest, lift.revenue if revenue else lift.conversions
+    trimmed, ahead = None, None
+    if limit:
+        trimmed = orders.lift_without_outliers(results, material.effects, limit)
+    if lifts[revenue].verdict in ("waiting", "unclear"):
+        ahead = outlook(
+            measure(results),
+            measure(traffic),
+            estimate=lifts[revenue].estimate,
+            holdout=definition.holdout,
+            pace=timeline.pace(now) if material.evidence.running else 0.0,
+            window=material.window,
+        )
+    found = Report(
+        **asdict(counts_of(whole := _all_arms(traffic))),
+        name=experiment.name,
+        state=material.state,
+        version=experiment.version,
+        currency=material.currency,
+        optimize=definition.optimize,
+        filters=material.filters,
+        summary="",
+        advice="",
+        visitors=round(whole[VISITORS]),
+        settled=round(_all_arms(results)[VISITORS]),
+        outcome_window=material.window,
+        delay=experiment.delay,
+        lift=lifts[0],
+        revenue_lift=lifts[1],
+        revenue_lift_without_outliers=trimmed,
+        outlier_above=limit,
+        outlook=ahead,
+        best_page=effects[revenue].best_page(allowed),
+        features=_features(experiment, traffic, timeline, effects),
+        groups=_groups(experiment, traffic, material.spending, limit),
+        comparisons=lift.comparisons(results, experiment),
+        steps=_steps(experiment, traffic),
+        events=events.describe(traffic, results, experiment),
+        segments=_segments(experiment, material.totals, allowed),
+        period=timeline.period,
+        timeline=timeline.points(),
+        days=timeline.days(),
+        exploration=timeline.schedule(experiment, now),
+        lags=lags.describe(traffic, experiment.delay, material.window),
+        health=health.checks(material.evidence),
+        faults=material.faults,
+        trained=material.trained,
+        unmatched=material.evidence.unmatched,
+        random_share=material.random_share,
+        policy=material.policy,
+    )
+    return told(found, experiment)
+
+
+def _features(
+    experiment: Experiment, traffic: Tally, timeline: Timeline, effects: list[Effects]
+) -> dict[str, list[VariantReport]]:
+    table, shares, found = traffic.get(VARIANTS), timeline.shares(experiment), {}
+    counts = dict(zip(table.keys.tolist(), table.sums, strict=True)) if table else {}
+    for name, f in experiment.live_features.items():
+        control = experiment.features[f].control
+        chances = effects[experiment.definition.optimize == "revenue"].chances(f)
+        found[name] = [
+            VariantReport(
+                **asdict(counts_of(counts.get(variant_key(f, slot), np.zeros(4)))),
+                name=variant.name,
+                content=variant.value,
+                slot=slot,
+                control=slot == control,
+                retired=variant.retired,
+                effect=None if slot == control else effects[0].lift(f, slot),
+                revenue_effect=None if slot == control else effects[1].lift(f, slot),
+                chance_best=chances.get(slot),
+                shares=shares[f][slot],
+            )
+            for slot, variant in enumerate(experiment.features[f].variants)
+        ]
+    return found
+
+
+def _by_group(experiment: Experiment, traffic: Tally) -> dict[str, Array]:
+    """(steps, columns) for each present group, and then for each that has been removed."""
+    sums: dict[str, Array] = defaultdict(lambda: np.zeros((experiment.step_count, 8)))
+    present = {group.name: sums[group.name] for group in experiment.groups}
+    for name, table in traffic.items():
+        if name.kind == ARM:
+            sums[name.group][table.keys] += table.sums
+    return present | {group: own for group, own in sums.items() if own[:, VISITS].any()}
+
+
+def _groups(
+    experiment: Experiment, traffic: Tally, spending: Tally, limit: float | None
+) -> dict[str, GroupReport]:
+    present = {group.name: group for group in experiment.groups}
+    return {
+        name: GroupReport(
+            **asdict(counts_of(sums.sum(axis=0))),
+            strategy=present[name].strategy if name in present else None,
+            share=present[name].share if name in present else 0.0,
+            visitors=round(sums[:, VISITORS].sum()),
+            orders=orders.box(spending, name, limit),
+        )
+        for name, sums in _by_group(experiment, traffic).items()
+    }
+
+
+def _steps(experiment: Experiment, traffic: Tally) -> list[StepReport]:
+    groups = _by_group(experiment, traffic)
+    return [
+        StepReport(
+            **asdict(counts_of(np.sum([sums[step] for sums in groups.values()], axis=0))),
+            name=name,
+            features=[f.name for f in experiment.features if f.step == step and not f.retired],
+            groups={group: counts_of(sums[step]) for group, sums in groups.items()},
+        )
+        for step, name in enumerate(experiment.definition.steps)
+    ]
+
+
+def _segments(
+    experiment: Experiment, totals: Mapping[tuple[int, str], Tally], allowed: Allowed
+) -> list[SegmentReport]:
+    revenue, found = experiment.definition.optimize == "revenue", []
+    for name, key in segments.on_offer(experiment, {key for _, key in totals}).items():
+        counts = counts_of(_all_arms(totals.get((Part.TRAFFIC, key), {})))
+        named = name in experiment.definition.segments
+        if named or counts.visits >= FEWEST_SEGMENT_VISITS:
+            own = lift.both_lifts(totals.get((Part.RESULTS, key), {}))[revenue]
+            effects = Effects(totals.get((Part.EFFECTS, key), {}), experiment, revenue)
+            best = effects.best_page(allowed)
+            found.append(SegmentReport(name, named, counts.visits, counts.conversions, own, best))
+    return found
+
+
+def overview(
+    experiment: Experiment,
+    traffic: Tally,
+    results: Tally,
+    *,
+    state: str,
+    currency: str | None,
+    created: float,
+    alerts: list[Check],
+    now: float,
+) -> Overview:
+    recent = np.zeros(RECENT_DAYS)
+    if pulse := traffic.get(PULSE):
+        ago = (int(now // DAY) - pulse.keys // DAY).clip(0)
+        recent = np.bincount(ago, pulse.sums[:, VISITS], RECENT_DAYS)[RECENT_DAYS - 1 :: -1]
+    converted, spent = lift.both_lifts(results)
+    return Overview(
+        **asdict(counts_of(_all_arms(traffic))),
+        name=experiment.name,
+        state=state,
+        currency=currency,
+        optimize=experiment.definition.optimize,
+        created=created,
+        lift=converted,
+        revenue_lift=spent,
+        alerts=alerts,
+        recent_visits=recent.astype(int).tolist(),
+    )

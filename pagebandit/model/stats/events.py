@@ -1,0 +1,62 @@
+"""Events other than the goal, as secondary measures and as guardrails."""
+
+from pagebandit.model.experiment import Experiment
+from pagebandit.model.guardrails import Guardrail
+from pagebandit.model.report import Check, EventReport, Lift
+from pagebandit.model.stats import lift
+from pagebandit.model.stats.tally import EVENT, Tally
+from pagebandit.model.wording import lift_text
+
+MOST_NAMES = 20  # besides the guardrails': any browser can make up a name
+GUARDRAIL = "guardrail:"  # and its event's name make the name of its check
+
+
+def names(tally: Tally) -> set[str]:
+    return {name.event for name in tally if name.kind == EVENT}
+
+
+def _measure(tally: Tally, name: str, experiment: Experiment) -> lift.Measure:
+    goal = name == experiment.definition.goal
+    return lift.conversions(tally) if goal else lift.event(tally, name)
+
+
+def _breached(guardrail: Guardrail, found: Lift) -> bool:
+    return found.verdict == ("higher" if guardrail.worse == "more" else "lower")
+
+
+def describe(traffic: Tally, results: Tally, experiment: Experiment) -> list[EventReport]:
+    guardrails, found = experiment.definition.guardrails, []
+    for name in [*guardrails, *sorted(names(traffic) - guardrails.keys())]:
+        measure, guardrail = _measure(traffic, name, experiment), guardrails.get(name)
+        visitors, so_far = round(sum(m[1] for m in measure.values())), lift.lift(measure, "events")
+        if visitors or guardrail:
+            found.append(
+                EventReport(
+                    name=name,
+                    visitors=visitors,
+                    lift=lift.lift(_measure(results, name, experiment), "events"),
+                    so_far=so_far,
+                    guardrail=guardrail.worse if guardrail else None,
+                    pauses=bool(guardrail and guardrail.pause),
+                    breached=bool(guardrail and _breached(guardrail, so_far)),
+                )
+            )
+    return found
+
+
+def guardrail_checks(traffic: Tally, experiment: Experiment) -> list[Check]:
+    """They go by all that has happened so far: harm should not wait for the outcome window."""
+    checks = []
+    for name, guardrail in experiment.definition.guardrails.items():
+        found = lift.lift(_measure(traffic, name, experiment), "events")
+        if breached := _breached(guardrail, found):
+            message = (
+                f"{name} happens to {found.rate:.2%} of visitors, and to {found.baseline:.2%} in "
+                "the holdout. That is worse beyond chance; find the variant that causes it."
+            )
+        elif found.estimate is None:
+            message = f"{name} is not known to be worse: {found.reason}."
+        else:
+            message = f"{name} is not known to be worse: {lift_text(found)} against the holdout."
+        checks.append(Check(GUARDRAIL + name, f"Guardrail on {name}", not breached, message))
+    return checks

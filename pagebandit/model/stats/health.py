@@ -1,0 +1,162 @@
+"""Checks that the numbers can be trusted.
+
+To add one, write a function with the check's name and list it in `CHECKS`. The report, the metrics
+and the webhook follow from that.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from pagebandit.model.experiment import Experiment
+from pagebandit.model.report import Check
+from pagebandit.model.stats import events, lags, lift
+from pagebandit.model.stats.tally import PULSE, VISITORS, Tally
+from pagebandit.model.times import format_duration
+from pagebandit.model.wording import count_text, duration_text
+
+RATIO_ODDS = 1000  # so that at most one sound experiment in this many is ever accused
+# How near to the planned shares a faulty split is expected to be, in visitors' worth. More finds
+# small faults sooner, and gross ones later.
+RATIO_CONCENTRATION = 200
+# The latest visits that should have brought this many conversions must bring over a twentieth of
+# them. Traffic that converts half as well as usual fails that about once in 200,000 times.
+EXPECTED_CONVERSIONS, STOPPED_SHARE = 30, 0.05
+COUNTING_SECONDS = 3  # that a conversion may take to reach the tallies
+FEWEST_UNMATCHED, MOST_UNMATCHED = 10, 0.1
+STALLED_SECONDS, ABANDONED_SECONDS = 60, 10  # with a trainer running, and with none
+MOST_AFTER_DELAY = 0.25
+STALLED = "trainer_stalled"
+
+
+class Evidence(Struct, frozen=True, kw_only=True):
+    experiment: Experiment
+    traffic: Tally  # of everyone, for all time
+    now: float
+    running: bool
+    unmatched: int
+    uncounted: float  # seconds by which the tallies are behind
+    overdue: float  # seconds for which the trainer's oldest work has been due
+    trainers: int
+
+
+def ratio_log_odds(counts: Sequence[float], shares: Sequence[float]) -> float:
+    """For shares other than these, against these: Lindon and Malek's sequential test (2022)."""
+    odds = math.lgamma(RATIO_CONCENTRATION) - math.lgamma(RATIO_CONCENTRATION + sum(counts))
+    for count, share in zip(counts, shares, strict=True):
+        prior = RATIO_CONCENTRATION * share
+        odds += math.lgamma(prior + count) - math.lgamma(prior) - count * math.log(share)
+    return odds
+
+
+def sample_ratio(evidence: Evidence) -> Check:
+    splits: dict[str, dict[str, float]] = defaultdict(dict)
+    for name, sums in lift.arms(evidence.traffic).items():
+        splits[name.split][name.group] = max(0.0, float(sums[VISITORS]))
+    odds, seen, due = 0.0, defaultdict[str, float](float), defaultdict[str, float](float)
+    for split, counts in splits.items():
+        shares: Mapping[str, float] = lift.shares_of(split)
+        own = [counts.get(group, 0.0) for group in shares]
+        odds += ratio_log_odds(own, list(shares.values()))
+        for (group, share), count in zip(shares.items(), own, strict=True):
+            seen[group] += count
+            due[group] += share * sum(own)
+    ok, message = odds < math.log(RATIO_ODDS), "Each group has its share of the visitors."
+    if not ok:
+        group = min(due, key=lambda group: seen[group] / due[group] if due[group] else 1)
+        message = (
+            f"The group {group} has {count_text(seen[group], 'visitor')} where about "
+            f"{due[group]:,.0f} were due, so the lift cannot be trusted. Look for a cache, a "
+            "redirect or a script error that loses one group's visits."
+        )
+    return Check("sample_ratio", "Sample ratio", ok, message)
+
+
+def conversions_stopped(evidence: Evidence) -> Check:
+    name, title = "conversions_stopped", "Conversions arriving"
+    fine = Check(name, title, True, "No sign that conversions have stopped.")
+    pulse, histogram = evidence.traffic.get(PULSE), lags.counts(evidence.traffic)
+    if not (evidence.running and pulse and histogram.sum() >= lags.FEWEST_CONVERSIONS):
+        return fine
+    visits, conversions = pulse.sums.T
+    ends = np.minimum(np.r_[pulse.keys[1:], np.inf], pulse.keys[-1] + 1)
+    ages = evidence.now - evidence.uncounted - COUNTING_SECONDS - ends
+    ripe = visits * lags.arrived(histogram, ages)
+    # For each period: what it and the later ones brought, and should have by the earlier ones.
+    earlier, before = conversions.cumsum() - conversions, ripe.cumsum() - ripe
+    brought = conversions.sum() - earlier
+    expected = (ripe.sum() - before) * earlier / np.maximum(before, 1)
+    enough = (expected >= EXPECTED_CONVERSIONS) & (earlier >= lags.FEWEST_CONVERSIONS)
+    failing = np.flatnonzero(enough & (brought <= STOPPED_SHARE * expected))
+    if not len(failing) or failing[-1] != np.flatnonzero(enough)[-1]:
+        return fine
+    start = failing[np.argmax(expected[failing] - brought[failing] / STOPPED_SHARE)]
+    return Check(
+        name,
+        title,
+        False,
+        f"The last {count_text(visits[start:].sum(), 'visit')}, over "
+        f"{duration_text(evidence.now - pulse.keys[start])}, brought "
+        f"{count_text(brought[start], 'conversion')} where about {expected[start]:,.0f} were "
+        "expected. Check that the conversion tag or postback still fires.",
+    )
+
+
+def unmatched_events(evidence: Evidence) -> Check:
+    count, matched = evidence.unmatched, lags.counts(evidence.traffic).sum()
+    ok = count < FEWEST_UNMATCHED or count <= MOST_UNMATCHED * (count + matched)
+    message = f"{count_text(count, 'event')} named a visit that is not known."
+    if not ok:
+        message += " Check that the visit id reaches the conversion whole, and for this experiment."
+    return Check("unmatched_events", "Events matched to visits", bool(ok), message)
+
+
+def keeping_up(overdue: float, trainers: int) -> Check:
+    ok = overdue < (STALLED_SECONDS if trainers else ABANDONED_SECONDS)
+    message = "No visits are overdue."
+    if not ok:
+        message = f"Visits have waited {duration_text(overdue)} for the trainer, so results and "
+        message += "pages are out of date. Decisions go on, and nothing is lost. "
+        message += "See the trainer's log." if trainers else "Start `pagebandit train`."
+    return Check(STALLED, "Trainer keeping up", ok, message)
+
+
+def trainer_stalled(evidence: Evidence) -> Check:
+    return keeping_up(evidence.overdue, evidence.trainers)
+
+
+def delay_too_short(evidence: Evidence) -> Check:
+    name, title = "delay_too_short", "Delay fits the lags"
+    histogram, delay = lags.counts(evidence.traffic), evidence.experiment.delay
+    if histogram.sum() < lags.FEWEST_CONVERSIONS:
+        return Check(name, title, True, "Too few conversions to tell yet.")
+    late = 1 - float(lags.arrived(histogram, delay))
+    message = f"{late:.0%} of conversions came after the delay of {duration_text(delay)}."
+    if late > MOST_AFTER_DELAY:
+        better = format_duration(lags.quantile(histogram, 0.9))
+        message += f' They are learned as misses first, and corrected. Set delay = "{better}".'
+    return Check(name, title, late <= MOST_AFTER_DELAY, message)
+
+
+CHECKS: list[Callable[[Evidence], Check]] = [
+    sample_ratio,
+    conversions_stopped,
+    unmatched_events,
+    trainer_stalled,
+    delay_too_short,
+]
+
+
+def checks(evidence: Evidence) -> list[Check]:
+    guardrails = events.guardrail_checks(evidence.traffic, evidence.experiment)
+    return [check(evidence) for check in CHECKS] + guardrails
+
+
+def names(experiment: Experiment) -> list[str]:
+    """Of the experiment's checks."""
+    return [check.__name__ for check in CHECKS] + [
+        events.GUARDRAIL + name for name in experiment.definition.guardrails
+    ]

@@ -1,0 +1,114 @@
+"""Groups against each other, per visitor, each weighted by one over their group's probability."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from itertools import combinations
+
+import msgspec
+import numpy as np
+
+from pagebandit.model.arrays import Array
+from pagebandit.model.experiment import Experiment
+from pagebandit.model.groups import HOLDOUT
+from pagebandit.model.report import Comparison, Lift
+from pagebandit.model.stats.intervals import ALPHA, Side, compare
+from pagebandit.model.stats.tally import (
+    ARM,
+    BUYERS,
+    EVENT,
+    REVENUE,
+    REVENUE_SQUARED,
+    VISITORS,
+    Name,
+    Tally,
+)
+
+# By arm: (..., 4) visitors, those with an outcome, and the outcomes' sum and sum of squares.
+Measure = Mapping[Name, Array]
+_CONVERSIONS = np.array([VISITORS, BUYERS, BUYERS, BUYERS])
+_REVENUE = np.array([VISITORS, BUYERS, REVENUE, REVENUE_SQUARED])
+_SOURCES = np.array([0, 1, 0, 0, 2, 2, 3])  # of a side's fields, among a measure's columns
+_POWERS = np.array([0, 0, 1, 2, 1, 2, 2])  # of the weight in them
+
+
+def split_of(experiment: Experiment) -> str:
+    shares = {group.name: round(group.share, 9) for group in experiment.groups if group.share}
+    return msgspec.json.encode(shares, order="sorted").decode()
+
+
+@lru_cache(maxsize=1024)
+def shares_of(split: str) -> dict[str, float]:
+    return msgspec.json.decode(split, type=dict[str, float])
+
+
+def arms(tally: Tally) -> dict[Name, Array]:
+    """Each arm's sums over all steps. An arm is a group during one split of the traffic."""
+    return {name: table.sums.sum(axis=-2) for name, table in tally.items() if name.kind == ARM}
+
+
+def conversions(tally: Tally) -> Measure:
+    return {name: sums[..., _CONVERSIONS] for name, sums in arms(tally).items()}
+
+
+def revenue(tally: Tally) -> Measure:
+    return {name: sums[..., _REVENUE] for name, sums in arms(tally).items()}
+
+
+def event(tally: Tally, which: str) -> Measure:
+    found = {}
+    for name, sums in arms(tally).items():
+        table = tally.get(Name(EVENT, name.split, name.group, which))
+        had = max(0.0, table.sums.sum()) if table else 0.0
+        found[name] = np.array([sums[VISITORS], had, had, had])
+    return found
+
+
+def side_sums(measure: Measure, group: str | None = None, against: str = HOLDOUT) -> Array:
+    """(2, ..., a side's fields). No `group` means all but the baseline.
+
+    Visitors who came while either side had no share are left out: nobody stands for them there.
+    """
+    shape = next((sums.shape[:-1] for sums in measure.values()), ())
+    sums = np.zeros((2, *shape, len(Side._fields)))
+    for name, columns in measure.items():
+        shares = shares_of(name.split)
+        base = shares.get(against, 0.0)
+        share = shares.get(group, 0.0) if group else 1 - base
+        baseline = name.group == against
+        if share > 0 and base and (baseline or group in (None, name.group)):
+            sums[int(baseline)] += columns[..., _SOURCES] / (base if baseline else share) ** _POWERS
+    return sums
+
+
+def sides(measure: Measure, group: str | None = None, against: str = HOLDOUT) -> tuple[Side, Side]:
+    side, baseline = side_sums(measure, group, against).tolist()
+    return Side(*side), Side(*baseline)
+
+
+def lift(measure: Measure, outcomes: str = "conversions") -> Lift:
+    """Over the holdout."""
+    if measure and not any(HOLDOUT in shares_of(name.split) for name in measure):
+        return Lift(reason="there is no holdout to compare with")
+    return compare(*sides(measure), outcomes=outcomes)
+
+
+def both_lifts(tally: Tally) -> tuple[Lift, Lift]:
+    """In conversions and in revenue."""
+    return lift(conversions(tally)), lift(revenue(tally), "order values")
+
+
+def comparisons(tally: Tally, experiment: Experiment) -> list[Comparison]:
+    """Every pair of groups, with intervals that hold for all of the pairs at once."""
+    if len(experiment.definition.groups) < 2:
+        return []
+    pairs = list(combinations([group.name for group in experiment.groups if group.share], 2))
+    alpha, converted, spent = ALPHA / len(pairs), conversions(tally), revenue(tally)
+    return [
+        Comparison(
+            group,
+            against,
+            compare(*sides(converted, group, against), alpha=alpha),
+            compare(*sides(spent, group, against), alpha=alpha, outcomes="order values"),
+        )
+        for against, group in pairs
+    ]

@@ -1,0 +1,77 @@
+"""While there is no verdict: what could be detected, how long that will take, and what helps."""
+
+import math
+from statistics import NormalDist
+
+from pagebandit.model.report import Outlook
+from pagebandit.model.stats.intervals import Side, boundary, information
+from pagebandit.model.stats.lift import Measure, sides
+from pagebandit.model.times import DAY
+from pagebandit.model.wording import duration_text
+
+POWER = NormalDist().inv_cdf(0.8)
+SMALLEST_TARGET, LARGEST_TARGET = 0.1, 0.5
+HOLDOUTS = (0.1, 0.2, 0.3, 0.5)
+BEARABLE_WAIT = 14 * DAY
+LARGEST_DETECTABLE = 10.0  # past this, a figure would only mean "nothing"
+
+
+def detectable(known: float) -> float:
+    """The log lift that this much information finds four times in five."""
+    return (boundary(known) + POWER) / math.sqrt(known) if known > 0 else math.inf
+
+
+def needed(lift: float) -> float:
+    """The inverse of `detectable`, for a relative lift."""
+    known = 100.0
+    for _ in range(30):
+        known = math.sqrt(known) * (boundary(known) + POWER) / math.log1p(lift)
+    return known
+
+
+def outlook(
+    settled: Measure,
+    counted: Measure,
+    *,
+    estimate: float | None,
+    holdout: float,
+    pace: float,
+    window: float,
+) -> Outlook:
+    """`pace` is in visitors a second."""
+    smallest = detectable(information(*sides(settled)))
+    now = math.expm1(smallest) if smallest < math.log1p(LARGEST_DETECTABLE) else None
+    target = round(min(LARGEST_TARGET, max(SMALLEST_TARGET, abs(estimate or 0))), 2)
+    said = [f"So far, only a lift of about {now:.0%} or more would show."] if now else []
+    visitors, hits, y, yy = (sum(float(sums[i]) for sums in counted.values()) for i in range(4))
+    everyone = Side(visitors, hits, visitors, visitors, y, y, yy)
+    if not (pace and hits > 0.5 and y > 0 and everyone.spread):
+        if not holdout:
+            said.append("Set holdout = 0.1 to measure the lift.")
+        return Outlook(now, target, None, None if holdout else 0.1, None, " ".join(said))
+    missing = max(0.0, needed(target) - information(*sides(counted)))
+
+    def wait(share: float) -> float:
+        per_visitor = everyone.mean**2 / everyone.spread * share * (1 - share)
+        return window + missing / (per_visitor * pace) if share else math.inf
+
+    better = None
+    if wait(holdout) > BEARABLE_WAIT:
+        # A holdout forgoes the lift, so suggest the smallest that is quick enough, if one is.
+        options = [share for share in HOLDOUTS if wait(share) < wait(holdout) * 0.75]
+        bearable = [share for share in options if wait(share) <= BEARABLE_WAIT]
+        better = bearable[0] if bearable else options[-1] if options else None
+    if holdout:
+        time = duration_text(wait(holdout))
+        said.append(f"At this traffic, a lift of {target:.0%} should show in about {time}.")
+    if better:
+        time = duration_text(wait(better))
+        said.append(f"With holdout = {better}, a lift of {target:.0%} would take about {time}.")
+    return Outlook(
+        now,
+        target,
+        wait(holdout) if holdout else None,
+        better,
+        wait(better) if better else None,
+        " ".join(said),
+    )

@@ -1,0 +1,59 @@
+"""The segments that tallies are kept for: the named ones, and the first values of a few fields.
+
+A segment's key holds its field's slot, so one whose conditions are edited starts afresh.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from pagebandit.model.arrays import Array
+from pagebandit.model.context import Context
+from pagebandit.model.experiment import Experiment
+
+EVERYONE = ""
+# Each segment costs the trainer about as much as the whole does, for the visits in it.
+MOST_FIELDS = 3
+MOST_VALUES = 8  # of each field
+
+
+def slots(experiment: Experiment) -> tuple[list[int], list[int]]:
+    """The slots of the named segments' flags, and of the fields whose values are segments."""
+    fields = [experiment.live_fields[name] for name in experiment.definition.context]
+    plain = [slot for slot, kind in fields if kind != "number"]
+    return list(experiment.segments), plain[:MOST_FIELDS]
+
+
+def members(
+    experiment: Experiment, contexts: Sequence[Context], known: Collection[str], admit: bool
+) -> dict[str, Array]:
+    """Each segment's rows. With `admit`, values that are not `known` get any places left.
+
+    A place is never given up, so a visit's corrections reach the segments that the visit did.
+    """
+    named, plain = slots(experiment)
+    found = {}
+    for slot in named + plain:
+        values = [context[slot] if slot < len(context) else None for context in contexts]
+        if slot in named:
+            found[str(slot)] = np.flatnonzero(np.array(values, bool))
+            continue
+        room = admit * (MOST_VALUES - sum(key.startswith(f"{slot}=") for key in known))
+        column = np.array(values, object)
+        for value, _ in Counter(values).most_common():
+            key = f"{slot}={str(value).lower()}"
+            if value is not None and (key in known or room > 0):
+                room -= key not in known
+                found[key] = np.flatnonzero(column == value)
+    return found
+
+
+def on_offer(experiment: Experiment, known: Collection[str]) -> dict[str, str]:
+    """Keys by the name that a filter takes."""
+    named, plain = slots(experiment)
+    found = {experiment.fields[slot].name: str(slot) for slot in named}
+    for slot in plain:
+        for key in sorted(key for key in known if key.startswith(f"{slot}=")):
+            found.setdefault(experiment.fields[slot].name + key.removeprefix(str(slot)), key)
+    return found

@@ -1,0 +1,73 @@
+"""Acts on the tallies: raises alerts, pauses for a guardrail, and fits the outcome window."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+from pagebandit.model.report import Check
+from pagebandit.model.stats import health, lags
+from pagebandit.model.stats.events import GUARDRAIL
+from pagebandit.model.stats.segments import EVERYONE
+from pagebandit.model.stats.tally import Tally
+from pagebandit.model.stats.tallying import Part
+from pagebandit.model.wording import duration_text
+from pagebandit.store import alerts, experiments, operations, status, tallies
+from pagebandit.store.database import Database
+from pagebandit.store.experiments import Entry
+from pagebandit.store.leases import Lease, LeaseLost, leading
+
+PAUSE_SECONDS = 2.0
+# An experiment is checked on every pass for this long after a change, and otherwise this often.
+IDLE_SECONDS = 30.0
+_checked: dict[int, tuple[float, int, int]] = {}  # when, and its revision and unmatched events then
+
+
+async def run(database: Database, leases: Mapping[int, Lease]) -> bool:
+    now, revisions = await experiments.now(database), await experiments.revisions(database)
+    due = {}
+    for row in await status.read(database):
+        if (id := row.experiment) in leases and id in revisions:
+            at, *was = _checked.get(id, (0.0, 0, 0))
+            busy = now - (row.counted or 0) < IDLE_SECONDS or was != [revisions[id], row.unmatched]
+            if busy or not 0 <= now - at < IDLE_SECONDS:
+                due[id] = row
+    if not due:
+        return False
+    entries = await experiments.read(database, ids=list(due))
+    totals = await tallies.totals(database, dict.fromkeys(due, now), [Part.TRAFFIC], EVERYONE)
+    checks: dict[int, list[Check]] = {}
+    for entry in entries:
+        row, traffic = due[entry.id], totals[entry.id].get((Part.TRAFFIC, EVERYONE), {})
+        evidence = row.evidence(entry, traffic, now, trainers=1)
+        checks[entry.id] = [] if entry.state == "archived" else health.checks(evidence)
+        with suppress(LeaseLost):
+            await _fit_window(database, leases[entry.id], entry, traffic, row.automatic_window)
+    await alerts.record(database, checks, own=lambda name: name != health.STALLED)
+    raised = await alerts.raised(database)
+    for entry in entries:
+        if entry.state_at(now) == "running":
+            await _guard(database, entry, raised[entry.id])
+        _checked[entry.id] = now, entry.revision, due[entry.id].unmatched
+    return False
+
+
+async def _guard(database: Database, entry: Entry, raised: list[alerts.Alert]) -> None:
+    """Each breach pauses once, so whoever resumes in spite of it is not overruled."""
+    guardrails = entry.experiment.definition.guardrails
+    pausing = {GUARDRAIL + name for name, guardrail in guardrails.items() if guardrail.pause}
+    if breaches := [a.check for a in raised if a.check.name in pausing and not a.paused]:
+        why = " ".join(check.message for check in breaches)
+        await operations.halt(database, entry.experiment.name, "paused", "guardrail", why)
+        for check in breaches:
+            await alerts.note_pause(database, entry.id, check.name)
+
+
+async def _fit_window(
+    database: Database, lease: Lease, entry: Entry, traffic: Tally, current: float
+) -> None:
+    if entry.experiment.definition.outcome_window:
+        return
+    if (window := lags.automatic_window(traffic, current)) != current:
+        said = f"outcome window set to {duration_text(window)}, to fit the conversions' lags"
+        async with leading(database, lease) as connection:
+            await tallies.set_window(connection, entry.id, window)
+            await experiments.note(connection, entry.id, "trainer", [said])
