@@ -1,0 +1,1 @@
+"""Learners away from live traffic: simulation, and replaying, importing and exporting logs."""

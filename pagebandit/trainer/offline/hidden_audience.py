@@ -1,0 +1,99 @@
+"""An audience with random tastes, made to fit any experiment."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from pagebandit.model.arrays import Array
+from pagebandit.model.context import Context
+from pagebandit.model.experiment import Experiment, Pages
+from pagebandit.model.network import sigmoid
+from pagebandit.model.refusal import Refusal
+from pagebandit.trainer.offline.audience import Audience
+from pagebandit.trainer.offline.population import LEVELS, Population
+
+Kind: TypeAlias = Literal["mixed", "independent", "interacting", "context", "changing"]
+
+# The spread of log-odds among a feature's variants: the median over Upworthy's headline tests.
+EFFECT = 0.2
+TASTE_FIELDS = 2  # the other context fields are noise
+TASTES = LEVELS**TASTE_FIELDS  # a persona is one of these, in the first or the second half
+CLICK_THROUGH = 0.5  # of a funnel's control pages, unless the conversion rate needs more
+
+
+class HiddenAudience(Audience):
+    """`rate` is that of the control page, and `order_value` the mean of its orders."""
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        kind: Kind = "mixed",
+        rate: float = 0.05,
+        seed: int = 0,
+        *,
+        effect: float = EFFECT,
+        order_value: float = 50.0,
+        lag: float = 0.0,
+    ) -> None:
+        fields, sizes = len(experiment.definition.context), experiment.sizes
+        if kind == "context" and not fields:
+            raise Refusal("needs at least one field under [context]", "--audience context")
+        if kind == "interacting" and len(sizes) < 2:
+            raise Refusal("needs at least two features", "--audience interacting")
+        rng = np.random.default_rng([seed, 0])
+        self.lag, self._population = lag, Population(experiment)
+        self._starts, slots = np.cumsum([0, *sizes[:-1]]), sum(sizes)
+        self._fields = rng.permutation(fields)[:TASTE_FIELDS]
+        control = experiment.control + self._starts
+
+        own = rng.normal(0, effect, (2, 1, slots))  # (halves, tastes, variant slots)
+        own = own[[0, int(kind == "changing")]].repeat(TASTES, axis=1)
+        if kind in ("context", "mixed"):
+            for place in range(len(self._fields)):
+                levels = np.arange(TASTES) // LEVELS**place % LEVELS
+                own += rng.normal(0, effect, (LEVELS, slots))[levels]
+        self._own = own.reshape(-1, slots)
+        # Each feature interacts with the next, in a funnel also across steps.
+        self._pairs = rng.normal(0, effect, (slots, slots)) * (kind in ("interacting", "mixed"))
+
+        steps = np.repeat([feature.step for feature in experiment.features], sizes)
+        clicks, values = rng.normal(0, effect, (2, slots))
+        self._clicks = (clicks - clicks[control].repeat(sizes)) * (steps == np.c_[: steps.max()])
+        self._values = (values - values[control].repeat(sizes)) / 2
+        self._order_value = order_value if experiment.definition.currency else 0.0
+        through = max(CLICK_THROUGH, rate ** (1 / experiment.step_count))
+        self._click_base = np.log(through / (1 - through))
+
+        self._base = np.zeros(2)
+        for half in range(2):
+            _, personas = self.arrive(np.full(2000, half), rng)
+            logits = self._logits(personas, np.tile(experiment.control, (len(personas), 1)))
+            self._base[half] = _offset(logits, rate / through ** (experiment.step_count - 1))
+
+    def arrive(self, progress: Array, rng: np.random.Generator) -> tuple[list[Context], Array]:
+        contexts, levels = self._population.draw(len(progress), rng)
+        tastes = levels[:, self._fields] @ LEVELS ** np.arange(len(self._fields))
+        return contexts, tastes + TASTES * (progress >= 0.5)
+
+    def rates(self, personas: Array, pages: Pages) -> Array:
+        return sigmoid(self._base[personas // TASTES] + self._logits(personas, pages))
+
+    def onward(self, step: int, personas: Array, pages: Pages) -> Array:
+        return sigmoid(self._click_base + self._clicks[step, pages + self._starts].sum(axis=1))
+
+    def order_values(self, personas: Array, pages: Pages) -> Array:
+        return np.asarray(self._order_value * np.exp(self._values[pages + self._starts].sum(1)))
+
+    def _logits(self, personas: Array, pages: Pages) -> Array:
+        slots = pages + self._starts
+        paired = self._pairs[slots[:, :-1], slots[:, 1:]].sum(axis=1)
+        return np.asarray(self._own[personas[:, None], slots].sum(axis=1) + paired)
+
+
+def _offset(logits: Array, rate: float) -> float:
+    """What to add to the log-odds for a mean of `rate`, by bisection."""
+    low, high = -60.0, 60.0
+    while high - low > 1e-6:
+        middle = (low + high) / 2
+        low, high = (middle, high) if sigmoid(logits + middle).mean() < rate else (low, middle)
+    return low
