@@ -20,6 +20,7 @@ STARTS = 3
 MOST_SWEEPS = 4
 # Ascent keeps only so many pair terms, the strongest, which bounds its time per decision.
 MOST_PAIRS = 16
+LEAST_PAIR = 0.02  # and only those of this spread in log-odds; fainter ones seldom decide
 
 
 class Search(Protocol):
@@ -62,15 +63,17 @@ class Ascent:
             f: block.options[:, i] for block in self._blocks for i, f in enumerate(block.features)
         }
         self._inner: dict[int, Array] = {}  # by block: (draws, options)
-        # By block: a feature outside it, the variants inside, and (draws, outside, inside).
+        # By block: a feature outside it, the variants inside, and (inside, outside × draws).
         self._links: dict[int, list[tuple[int, Array, Array]]] = {}
-        for f, g in sorted(pairs, key=lambda pair: -pairs[pair].std())[:MOST_PAIRS]:
+        strong = [pair for pair in pairs if pairs[pair].std() > LEAST_PAIR]
+        for f, g in sorted(strong, key=lambda pair: -pairs[pair].std())[:MOST_PAIRS]:
             table = pairs[f, g]
             if home[f] == home[g]:
                 self._inner[home[f]] = self._inner.get(home[f], 0) + table[:, shows[f], shows[g]]
             else:
-                self._links.setdefault(home[g], []).append((f, shows[g], table))
-                self._links.setdefault(home[f], []).append((g, shows[f], table.swapaxes(1, 2)))
+                for inside, outside, axes in ((f, g, (1, 2, 0)), (g, f, (2, 1, 0))):
+                    flat = table.transpose(axes).reshape(allowed.sizes[inside], -1)
+                    self._links.setdefault(home[inside], []).append((outside, shows[inside], flat))
 
     def best(self, own: Array) -> Pages:
         pages = np.empty((*own.shape[:2], self._features), np.uint8)
@@ -83,28 +86,35 @@ class Ascent:
 
     def _climb(self, greedy: Pages, alone: list[Array]) -> Pages:
         """Starts from the best page without pair terms, and from fixed pages spread over all."""
-        pages = np.repeat(greedy[None], STARTS, axis=0)  # (starts, visits, draws, features)
-        draws = np.arange(greedy.shape[1])
+        # (features, starts, visits, draws): with the short axes first, NumPy's loops are long.
+        pages = np.repeat(np.moveaxis(greedy, 2, 0)[:, None], STARTS, axis=1)
+        own = {b: np.moveaxis(alone[b], 2, 0)[:, None].copy() for b in self._links}
+        starts, draws = np.arange(1, STARTS)[:, None, None], np.arange(greedy.shape[1])
         for b in self._links:
-            block = self._blocks[b]
-            picks = (np.arange(1, STARTS)[:, None, None] + draws // (b + 1)) % len(block.options)
-            pages[1:, :, :, block.features] = block.options[picks]
+            self._show(pages[:, 1:], b, (starts + draws // (b + 1)) % len(own[b]))
         for _ in range(MOST_SWEEPS):
-            before = pages.copy()
-            picked = {}
+            before, picked = pages.copy(), {}
             for b in self._links:
-                picked[b] = (alone[b] + self._joint(b, pages)).argmax(axis=3)
-                pages[..., self._blocks[b].features] = self._blocks[b].options[picked[b]]
+                picked[b] = (own[b] + self._joint(b, pages)).argmax(axis=0)
+                self._show(pages, b, picked[b])
             if (pages == before).all():
                 break
-        total = np.zeros(pages.shape[:3])
+        total = np.zeros(pages.shape[1:])
         for b, picks in picked.items():
-            scores = alone[b] + self._joint(b, pages) / 2  # each pair is met from both its ends
-            total += np.take_along_axis(scores, picks[..., None], axis=3)[..., 0]
-        return np.asarray(np.take_along_axis(pages, total.argmax(axis=0)[None, ..., None], 0)[0])
+            scores = own[b] + self._joint(b, pages) / 2  # each pair is met from both its ends
+            total += np.take_along_axis(scores, picks[None], axis=0)[0]
+        best = np.take_along_axis(pages, total.argmax(axis=0)[None, None], axis=1)[:, 0]
+        return np.ascontiguousarray(np.moveaxis(best, 0, 2))
+
+    def _show(self, pages: Pages, block: int, picks: Array) -> None:
+        features, options = self._blocks[block].features, self._blocks[block].options
+        for feature, variants in zip(features, options.T, strict=True):
+            pages[feature] = variants.take(picks)
 
     def _joint(self, block: int, pages: Pages) -> Array:
-        """(starts, visits, draws, options): the pair terms that reach outside a block."""
-        draws = np.arange(pages.shape[2])
-        links = self._links[block]
-        return np.asarray(sum(t[draws, pages[..., f]][..., inside] for f, inside, t in links))
+        """(options, starts, visits, draws): the pair terms that reach outside a block."""
+        draws, total = pages.shape[3], np.float32(0)
+        for outside, inside, table in self._links[block]:
+            cells = pages[outside].astype(np.intp) * draws + np.arange(draws)
+            total = total + table.take(cells, axis=1)[inside]
+        return np.asarray(total)

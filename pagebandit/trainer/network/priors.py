@@ -23,7 +23,7 @@ def _sparse(share: float) -> Array:
 # headline tests; what amends an inherited effect is expected to be smaller.
 BELIEFS: dict[Kind, Array] = {
     "own": np.array([1e-6, 0.05, 0.15, 0.25, 0.27, 0.18, 0.08, 0.02, 0.002, 0.0002]),
-    "amendment": np.array([1e-6, 0.25, 0.3, 0.25, 0.12, 0.05, 0.02, 0.005, 0.001, 0.0001]),
+    "amendment": np.array([1e-6, 0.15, 0.25, 0.25, 0.2, 0.1, 0.04, 0.01, 0.001, 0.0001]),
     "base": _sparse(0.5),
     "context": _sparse(0.1),
     "hidden": _sparse(0.5),
@@ -31,7 +31,7 @@ BELIEFS: dict[Kind, Array] = {
 }
 # Mean and variance of the weights whose prior is not learned. Trusting an ancestor more gains
 # more from a true one, and takes longer to overrule a misleading one.
-FIXED: dict[Kind, tuple[float, float]] = {"intercept": (PRIOR_LOGIT, 9.0), "inherited": (0.8, 0.12)}
+FIXED: dict[Kind, tuple[float, float]] = {"intercept": (PRIOR_LOGIT, 9.0), "inherited": (0.7, 0.3)}
 # The beliefs above count as this many terms, against what the other terms of a kind have shown.
 BELIEF_WEIGHT = 2.0
 
