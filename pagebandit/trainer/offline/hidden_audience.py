@@ -46,15 +46,18 @@ class HiddenAudience(Audience):
         self._fields = rng.permutation(fields)[:TASTE_FIELDS]
         control = experiment.control + self._starts
 
-        own = rng.normal(0, effect, (2, 1, slots))  # (halves, tastes, variant slots)
+        # However many things taste depends on, together they spread a feature's variants alike.
+        personal = len(self._fields) * (kind in ("context", "mixed"))
+        paired = len(sizes) > 1 and kind in ("interacting", "mixed")
+        part = effect / (1 + personal + paired) ** 0.5
+        own = rng.normal(0, part, (2, 1, slots))  # (halves, tastes, variant slots)
         own = own[[0, int(kind == "changing")]].repeat(TASTES, axis=1)
-        if kind in ("context", "mixed"):
-            for place in range(len(self._fields)):
-                levels = np.arange(TASTES) // LEVELS**place % LEVELS
-                own += rng.normal(0, effect, (LEVELS, slots))[levels]
+        for place in range(personal):
+            levels = np.arange(TASTES) // LEVELS**place % LEVELS
+            own += rng.normal(0, part, (LEVELS, slots))[levels]
         self._own = own.reshape(-1, slots)
         # Each feature interacts with the next, in a funnel also across steps.
-        self._pairs = rng.normal(0, effect, (slots, slots)) * (kind in ("interacting", "mixed"))
+        self._pairs = rng.normal(0, part, (slots, slots)) * paired
 
         steps = np.repeat([feature.step for feature in experiment.features], sizes)
         clicks, values = rng.normal(0, effect, (2, slots))

@@ -1,4 +1,4 @@
-"""Runs an experiment against an audience, through the learners, policies and rules that run live."""
+"""Runs an experiment on an audience, through the learners, policies and rules that run live."""
 
 from collections.abc import Callable
 

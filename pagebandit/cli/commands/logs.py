@@ -1,0 +1,197 @@
+"""`replay`, `import` and `export`."""
+
+import os
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from pagebandit.cli.app import (
+    DATA_DIR,
+    DatabaseUrl,
+    DataDir,
+    Json,
+    Name,
+    app,
+    print_json,
+    print_table,
+)
+from pagebandit.cli.commands.experiments import parse_pairs
+from pagebandit.model.refusal import Refusal
+
+if TYPE_CHECKING:
+    from pagebandit.model.estimators import Estimate
+    from pagebandit.model.experiment import Experiment
+    from pagebandit.store.database import Database
+    from pagebandit.store.imports import Imported
+    from pagebandit.store.logs import Log
+    from pagebandit.trainer.offline.replay import Replayed
+
+LogFile = Annotated[Path, Argument(help="A CSV or Parquet file with a row for each visit.")]
+Columns = Annotated[
+    list[str] | None, Option("--column", help="The log's own heading, as converted=clicked.")
+]
+SkipUnknown = Annotated[
+    bool, Option("--skip-unknown", help="Pass over rows with variants that the experiment lacks.")
+]
+
+
+@app.command()
+def replay(
+    file: Annotated[Path, Argument(help="An experiment file.")],
+    log: LogFile,
+    strategy: Annotated[
+        list[str] | None, Option(help="By default the file's. It may be repeated.")
+    ] = None,
+    page: Annotated[
+        list[str] | None, Option(help="A fixed page, as title=bold; repeat it for each feature.")
+    ] = None,
+    column: Columns = None,
+    even: Annotated[
+        bool, Option("--even", help="The log has no probabilities: its pages were split evenly.")
+    ] = False,
+    skip_unknown: SkipUnknown = False,
+    step: Annotated[str | None, Option(help="Of a funnel. By default the first.")] = None,
+    seed: Annotated[int, Option(min=0, help="For the strategies' own random choices.")] = 0,
+    json: Json = False,
+) -> None:
+    """Estimate from a log what a strategy or a fixed page would have earned."""
+    from pagebandit.cli.role import ONE_THREAD
+
+    os.environ.update(ONE_THREAD)
+    from pagebandit.cli.chart import progress_bar
+    from pagebandit.cli.files import naming, read_definition
+    from pagebandit.model.revision import revise
+    from pagebandit.trainer.offline.replay import replay, with_page
+    from pagebandit.trainer.strategies import with_strategy
+
+    definition, now = read_definition(file), time.time()
+    with naming(file):
+        experiment = revise(None, definition, now)
+    if step not in (None, *definition.steps):
+        raise Refusal(f"the steps are: {', '.join(definition.steps) or 'none'}", "--step")
+    index = definition.steps.index(step) if step else 0
+    names = strategy or ([] if page else [group.strategy for group in experiment.groups[1:]])
+    entrants = {name: with_strategy(experiment, name) for name in names}
+    if page:
+        entrants[" ".join(page)] = with_page(experiment, parse_pairs(page))
+    read = _read(log, experiment, column, skip_unknown, even=even)
+    count = int((read.steps == index).sum())
+    with naming(log), progress_bar("replay", count, quiet=json) as progress:
+        if definition.optimize == "revenue" and not read.labels.values.any():
+            raise Refusal("no conversion has a `value`; name that with --column value=HEADING")
+        result = replay(experiment, read, entrants, now, step=index, seed=seed, progress=progress)
+    if json:
+        print_json(result)
+    else:
+        _print(result)
+
+
+def _read(
+    path: Path, experiment: "Experiment", columns: list[str] | None, skip: bool, *, even: bool
+) -> "Log":
+    from math import isnan
+
+    from pagebandit.cli.files import naming
+    from pagebandit.store.logs import read_log, with_even_split
+
+    renamed = parse_pairs(columns or [], "converted=clicked")
+    with naming(path):
+        log, lacking = read_log(path, experiment, renamed, skip_unknown=skip)
+        if isnan(log.visits.probabilities[0]):
+            if not even:
+                raise Refusal(
+                    "there is no column 'probability'; name it with --column probability=HEADING, "
+                    "or give --even if every page was as likely as any other"
+                )
+            log = with_even_split(log, experiment, time.time())
+    if lacking:
+        print(f"note: the log has no column for {', '.join(lacking)}", file=sys.stderr)
+    return log
+
+
+def _print(result: "Replayed") -> None:
+    rates = result.measure == "conversions"
+    form = ("{:.3%}" if rates else "{:,.3f}").format
+
+    def cell(found: "Estimate | None") -> str:
+        if found is None:
+            return "no such page in the log"
+        if found.low is None or found.high is None:
+            return f"{form(found.estimate)} (too few conversions)"
+        return f"{form(found.estimate)} ({form(max(0, found.low))} to {form(found.high)})"
+
+    print(
+        f"{'Conversion rate' if rates else f'{result.measure} per visit'} on {result.visits:,} "
+        f"visits, with 95% intervals. As logged: {cell(result.logged)}"
+    )
+    if result.left_out:
+        print(f"{result.left_out:,} more, of groups with a fixed page, were only learned from.")
+    for name, found in result.strategies.items():
+        print()
+        rows = [
+            ["doubly robust", cell(found.doubly_robust)],
+            ["self-normalised", cell(found.self_normalised)],
+            ["inverse propensity", cell(found.inverse_propensity)],
+            ["effective sample size", f"{found.effective_sample_size:,.0f}"],
+        ]
+        print_table([name, ""], rows, left=2)
+        if found.suspect:
+            print(
+                f"warning: the weights average {found.mean_weight:.2f}, not 1. The log's "
+                "probabilities are wrong, or it lacks pages that this would show."
+            )
+
+
+@app.command("import")
+def import_(
+    name: Name,
+    log: LogFile,
+    column: Columns = None,
+    skip_unknown: SkipUnknown = False,
+    json: Json = False,
+    data_dir: DataDir = DATA_DIR,
+    database_url: DatabaseUrl = None,
+) -> None:
+    """Teach an experiment from a log. Reports do not count these visits."""
+    from pagebandit.cli.connect import with_database
+    from pagebandit.store import experiments
+    from pagebandit.store.imports import import_log
+
+    async def work(database: "Database") -> "Imported":
+        entry = await experiments.named(database, name)
+        read = _read(log, entry.experiment, column, skip_unknown, even=True)
+        return await import_log(database, entry, read)
+
+    result = with_database(data_dir, database_url, work)
+    if json:
+        return print_json(result)
+    return print(
+        f"{name}: imported {result.imported:,} visits for the trainer to learn from; "
+        f"{result.already_known:,} were known already, and {result.skipped:,} show other variants"
+    )
+
+
+@app.command()
+def export(
+    name: Name,
+    log: Annotated[
+        Path | None, Argument(help="A .csv, .csv.gz or .parquet file. By default, CSV is printed.")
+    ] = None,
+    json: Json = False,
+    data_dir: DataDir = DATA_DIR,
+    database_url: DatabaseUrl = None,
+) -> None:
+    """Write an experiment's visits as a log, which `replay` and `import` can read."""
+    from pagebandit.cli.connect import with_database
+    from pagebandit.trainer.offline.exporting import export_log
+
+    if json and not log:
+        raise Refusal("name a file for the log, since the summary is printed", "--json")
+    count = with_database(data_dir, database_url, lambda database: export_log(database, name, log))
+    if json:
+        print_json({"visits": count})
+    elif log:
+        print(f"{name}: wrote {count:,} visits to {log}")

@@ -1,0 +1,93 @@
+"""What a simulated run means for the user: how much is gained, and how long it takes."""
+
+import math
+
+import numpy as np
+from msgspec import Struct
+
+from pagebandit.model.arrays import Array
+from pagebandit.model.stats.intervals import Side, compare
+from pagebandit.trainer.offline.simulation import ORDER_SPREAD, Run
+
+POINTS = 60  # of the curve
+LEARNED = 0.8  # of the way from an even split to the best pages
+FURTHEST = 20  # times the run's length, up to which the wait for proof is projected
+
+
+class Forecast(Struct, frozen=True):
+    """Amounts are expected conversions, or revenue where that is the goal. Luck is left out."""
+
+    conversions: int  # that took place
+    earned: float
+    gained: float  # over showing everyone the control page
+    gained_over_even: float
+    regret: float  # lost against the best page for each visitor
+    regret_share: float | None  # of an even split's, outside the holdout; None if no page is better
+    lift: float | None  # over the control page in the last tenth, outside the holdout
+    days_to_learn: float | None  # None: not within the run
+    days_to_prove: float | None  # None: no holdout, or no lift to speak of
+    seconds: float
+    curve: list[float]  # worth per visitor outside the holdout, in equal stretches of the run
+
+
+def forecast(run: Run, seconds: float) -> Forecast:
+    served, days = run.groups > 0, run.clock.visits / run.clock.per_day
+    earned, best, even, control = (
+        stretches(run, worth) for worth in (run.earned, run.best, run.even, run.control)
+    )
+    at_stake, last = float((run.best - run.even)[served].sum()), -max(1, len(earned) // 10)
+    matters = at_stake > 1e-9 * run.best.sum()
+    # The first stretch from which both the near future and the whole rest are good enough.
+    ahead = (earned - even) - LEARNED * (best - even)
+    good = [s for s in range(len(ahead)) if min(ahead[s : s + 5].sum(), ahead[s:].sum()) >= 0]
+    return Forecast(
+        int(run.labels.converted.sum()),
+        float(run.earned.sum()),
+        float((run.earned - run.control).sum()),
+        float((run.earned - run.even).sum()),
+        run.regret,
+        float((run.best - run.earned)[served].sum() / at_stake) if matters else None,
+        float(earned[last:].sum() / control[last:].sum() - 1) if served.any() else None,
+        days * (good[0] + 1) / len(ahead) if good and matters else None,
+        _days_to_prove(run),
+        seconds,
+        earned.tolist(),
+    )
+
+
+def stretches(run: Run, worth: Array) -> Array:
+    """Means outside the holdout, scaled so that who happened to come in a stretch does not show."""
+    served = run.groups > 0
+    if not served.any():
+        return np.zeros(1)
+    parts = min(POINTS, int(served.sum()))
+    own, control = (
+        np.array([part.mean() for part in np.array_split(column[served], parts)])
+        for column in (worth, run.control)
+    )
+    return np.asarray(own / control * run.control.mean())
+
+
+def _days_to_prove(run: Run) -> float | None:
+    """When the report's interval would clear zero, with average luck. Past the end of the run, the
+    pages are taken to stay as good as they were in its last tenth."""
+    holdout, served = run.experiment.definition.holdout, run.groups > 0
+    if not holdout or not served.any():
+        return None
+    revenue = run.experiment.definition.optimize == "revenue"
+    sums = []
+    for chances, worth in ((run.chances, run.earned), (run.control_chances, run.control)):
+        squares = worth**2 / chances * math.exp(ORDER_SPREAD**2) if revenue else worth
+        columns = np.c_[np.ones(len(worth)), chances, worth, squares][served]
+        sums.append(np.r_[np.zeros((1, 4)), columns.cumsum(axis=0)])
+    count = int(served.sum())
+    tail = max(1, count // 10)
+    for visits in np.geomspace(max(1, count / 1000), FURTHEST * count, 400).astype(int).tolist():
+        sides = []
+        for total, scale in zip(sums, (1.0, holdout / (1 - holdout)), strict=True):
+            beyond = max(0, visits - count) * (total[-1] - total[-1 - tail]) / tail
+            n, hits, y, yy = scale * (total[min(visits, count)] + beyond)
+            sides.append(Side(n, hits, n, n, y, y, yy))
+        if compare(*sides).verdict == "higher":
+            return float(visits / (1 - holdout) / run.clock.per_day)
+    return None
