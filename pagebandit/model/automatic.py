@@ -1,5 +1,6 @@
 """Context that needs no code. A field is filled in once the experiment file names it."""
 
+from functools import lru_cache
 from typing import Annotated, Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -9,6 +10,7 @@ from pagebandit.model.context import Kind
 
 FROM_AGENT = ("device", "browser", "system")
 UTM = ("utm_source", "utm_medium", "utm_campaign", "utm_term", "utm_content")
+LONGEST_URL = 1000
 WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
 # The kinds that each may be declared as, the usual one first. As any other it is the user's own.
 AUTOMATIC: dict[str, tuple[Kind, ...]] = {
@@ -21,7 +23,7 @@ AUTOMATIC: dict[str, tuple[Kind, ...]] = {
 
 
 class Arrival(Struct, frozen=True, kw_only=True, gc=False):
-    """What only the visitor's browser knows. The snippet sends no more of it than is used."""
+    """What only the visitor's browser knows. Only the fields that the file names are stored."""
 
     query: Annotated[str, Meta(description="The page's query string, for its UTM fields.")] = ""
     referrer: Annotated[str | None, Meta(description="A URL; empty for a direct visit.")] = None
@@ -37,16 +39,13 @@ def automatic_fields(declared: dict[str, Kind]) -> frozenset[str]:
 def arrival_fields(arrival: Arrival) -> dict[str, Any]:
     earlier = arrival.earlier_visits
     fields: dict[str, Any] = {
-        "referrer": None if arrival.referrer is None else _host(arrival.referrer),
+        "referrer": None if arrival.referrer is None else _host(arrival.referrer[:LONGEST_URL]),
         "hour": arrival.hour,
         "weekday": None if arrival.weekday is None else WEEKDAYS[arrival.weekday],
         "returning": None if earlier is None else earlier > 0,
         "earlier_visits": earlier,
     }
-    if arrival.query:
-        pairs = [(name.lower(), text) for name, text in parse_qsl(arrival.query.lstrip("?"))]
-        fields.update(pair for pair in pairs if pair[0] in UTM)
-    return fields
+    return fields | _utm(arrival.query[:LONGEST_URL])
 
 
 def language_of(accept_language: str) -> str | None:
@@ -55,6 +54,13 @@ def language_of(accept_language: str) -> str | None:
     return code if code.isascii() and code.isalpha() else None
 
 
+@lru_cache(512)
+def _utm(query: str) -> dict[str, str]:
+    pairs = [(name.lower(), text) for name, text in parse_qsl(query.lstrip("?"))]
+    return {name: text for name, text in pairs if name in UTM}
+
+
+@lru_cache(512)
 def _host(url: str) -> str | None:
     try:
         return (urlsplit(url).hostname or "direct").removeprefix("www.")

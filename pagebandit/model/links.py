@@ -6,6 +6,7 @@ from hashlib import blake2b
 from html import escape
 from urllib.parse import quote, unquote_plus, urlencode, urlsplit
 
+from pagebandit.model.definition import Definition
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.site import DESTINATION
 
@@ -32,6 +33,13 @@ def postback_url(service: str, key: str = "KEY", names: Mapping[str, str] | None
 
 def redirect_url(service: str, experiment: str) -> str:
     return f"{service}/go/{experiment}"
+
+
+def way_in(service: str, definition: Definition) -> str:
+    """A line that tells the user how to bring visitors to an experiment."""
+    if definition.redirect:
+        return f"Send visitors of {definition.name} to {redirect_url(service, definition.name)}"
+    return f"The tag for the page's <head>: {tag(service, definition.name)}"
 
 
 def preview_token(secret: bytes, experiment: str) -> str:

@@ -14,7 +14,7 @@ from pagebandit.model.section import Section, check_name
 if TYPE_CHECKING:
     from pagebandit.model.definition import Definition
 
-Selector: TypeAlias = Annotated[str, Meta(min_length=1, max_length=500)]
+Selector: TypeAlias = Annotated[str, Meta(max_length=500, pattern=r"^[^\x00-\x1f\x7f]+$")]
 Paths: TypeAlias = Annotated[list[Selector], Meta(max_length=50)]
 
 ORIGIN = re.compile(r"https?://((\*\.)?[a-z0-9_.-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?")
@@ -41,13 +41,13 @@ class Redirect(Section, frozen=True):
 def allows_origin(origins: Sequence[str], origin: str) -> bool:
     """An experiment that lists no origins allows all."""
     for allowed in origins:
-        scheme, wildcard, domain = _as_browsers_send(allowed).partition("*")
+        scheme, wildcard, domain = as_browsers_send(allowed).partition("*")
         if origin.startswith(scheme) and origin.endswith(domain) if wildcard else origin == scheme:
             return True
     return not origins
 
 
-def _as_browsers_send(origin: str) -> str:
+def as_browsers_send(origin: str) -> str:
     origin = origin.lower().removesuffix("/")
     return origin.removesuffix(DEFAULT_PORTS.get(origin.partition(":")[0], ""))
 
@@ -69,9 +69,13 @@ def path_pattern(paths: Sequence[str]) -> str:
     return "|".join(f"^{'.*'.join(map(re.escape, path.split('*')))}/?$" for path in encoded)
 
 
+def on_paths(paths: Sequence[str], path: str) -> bool:
+    return bool(re.match(path_pattern(paths), path))
+
+
 def check_site(definition: "Definition") -> None:
     for origin in definition.origins:
-        if not ORIGIN.fullmatch(_as_browsers_send(origin)):
+        if not ORIGIN.fullmatch(as_browsers_send(origin)):
             raise Refusal(
                 f'{origin[:80]!r} is not an origin; write it like "https://www.example.com" or '
                 '"https://*.example.com", without a path',

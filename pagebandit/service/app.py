@@ -33,6 +33,12 @@ CONFIG = {
     "GRACEFUL_SHUTDOWN_TIMEOUT": 5,
     "AUTO_EXTEND": False,
 }
+PREFLIGHT = {
+    "access-control-allow-origin": "*",
+    "access-control-allow-methods": "POST",
+    "access-control-allow-headers": "content-type",
+    "access-control-max-age": "86400",
+}
 
 
 def declared_routes() -> list[Route]:
@@ -77,7 +83,7 @@ class Errors(ErrorHandler):
 def guard(app: Sanic[Any, Any], route: Route) -> Callable[..., Coroutine[Any, Any, HTTPResponse]]:
     name, handler, access = route.handler.__name__, route.handler, route.access
     observe, context = metrics.LATENCY.labels(name).observe, app.ctx
-    streamed = route.largest_body > LARGEST_BODY
+    streamed, shared = route.largest_body > LARGEST_BODY, access is Access.KEYLESS
 
     async def guarded(request: Request, **parameters: str) -> HTTPResponse:
         started, service = time.perf_counter(), context.service
@@ -91,12 +97,17 @@ def guard(app: Sanic[Any, Any], route: Route) -> Callable[..., Coroutine[Any, An
         except Exception as error:
             response = error_response(error, name)
         response.headers.setdefault("cache-control", "no-store")
-        if access is Access.KEYLESS:
+        if shared:  # an experiment's `origins` are checked by the route, which can say why
             response.headers.setdefault("access-control-allow-origin", "*")
         observe(time.perf_counter() - started)
         return response
 
     return guarded
+
+
+async def preflight(request: Request, **parameters: str) -> HTTPResponse:
+    """Lets a page send JSON as such. It may not send a key, which a page could not keep secret."""
+    return HTTPResponse(status=204, headers=PREFLIGHT)
 
 
 def create_app(settings: Settings) -> Sanic[Any, Any]:
@@ -112,11 +123,14 @@ def create_app(settings: Settings) -> Sanic[Any, Any]:
             name=f"{route.handler.__name__}_{len(app.router.routes)}",
             stream=route.largest_body > LARGEST_BODY,
         )
+        if route.access is Access.KEYLESS and route.method == "POST":
+            name = f"preflight_{len(app.router.routes)}"
+            app.add_route(preflight, route.path, ["OPTIONS"], name=name)
 
     @app.before_server_start
     async def start(app: Sanic[Any, Any]) -> None:
         service = app.ctx.service = await Service.open(settings)
-        work = [service.catalog.follow(), *(task(service) for task in TASKS)]
+        work = [*service.chores(), *(task(service) for task in TASKS)]
         app.ctx.tasks = [asyncio.create_task(coroutine) for coroutine in work]
         gc.freeze()  # what has been loaded stays, so the collector need not walk it again
 

@@ -28,7 +28,7 @@ def document() -> dict[str, Any]:
     )
     schemas = dict(zip(kinds, references, strict=True))
     paths: dict[str, dict[str, Any]] = {}
-    for route in ROUTES:
+    for route in [route for route in ROUTES if route.listed]:
         path = re.sub(r"<(\w+)[^>]*>", r"{\1}", route.path)
         paths.setdefault(path, {})[route.method.lower()] = _operation(
             route, path, schemas, components

@@ -1,8 +1,10 @@
 """Takes an event from any caller to its visit, and stores it."""
 
 from collections import Counter
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
+import msgspec
 from msgspec import Meta, Struct
 
 from pagebandit.model.definition import DISPLAY
@@ -21,7 +23,8 @@ from pagebandit.service import metrics
 from pagebandit.service.batcher import Batcher
 from pagebandit.service.catalog import Catalog
 from pagebandit.service.live import Live
-from pagebandit.store import events, experiments, visits
+from pagebandit.service.sites import site_of
+from pagebandit.store import events, experiments, identities
 from pagebandit.store.database import Database
 from pagebandit.store.events import MOST_KEYLESS_EVENTS, NewEvent
 
@@ -42,13 +45,24 @@ class EventCall(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, g
     )
 
 
+def event_call(fields: Mapping[str, Any]) -> EventCall:
+    try:
+        return msgspec.convert(fields, EventCall, strict=False)
+    except msgspec.ValidationError as error:
+        raise Refusal.of_invalid(error) from None
+    except UnicodeError:
+        raise Refusal("is not UTF-8 text", "event") from None
+
+
 class Recorder:
     def __init__(self, database: Database, catalog: Catalog) -> None:
         self._database, self._catalog = database, catalog
         self.batcher: Batcher[NewEvent, bool] = Batcher("events", self._store)
         self._lookups: Batcher[bytes, dict[int, bytes]] = Batcher("visitors", self._look_up)
 
-    async def record(self, call: EventCall, keyed: bool, live: Live | None = None) -> int:
+    async def record(
+        self, call: EventCall, keyed: bool, live: Live | None = None, origin: str | None = None
+    ) -> int:
         """Stores the event, and returns in how many experiments. `live` names one of them."""
         if not keyed:
             for field in ("visitor", "status", "time"):
@@ -65,6 +79,8 @@ class Recorder:
         if call.currency:
             targets = await self._in_currency(targets, call.currency.upper(), keyed)
         for target, visit in targets:
+            if origin and not keyed:
+                site_of(target).check_origin(origin)
             name = call.event or target.experiment.definition.goal
             own_id = "" if name == DISPLAY else id
             event = NewEvent(visit, target.id, keyed, name, own_id, call.value, status, happened)
@@ -72,6 +88,15 @@ class Recorder:
                 raise Refusal(
                     f"takes at most {MOST_KEYLESS_EVENTS} events without a key", "visit", 429
                 )
+        return len(targets)
+
+    async def identify(self, visit: str, visitor: str) -> int:
+        """Has events that name `visitor` credited to this visit."""
+        targets = await self._targets(EventCall(visit=visit), None)
+        for live, id in targets:
+            await identities.add(
+                self._database, visitor_hash(self._catalog.secret, visitor), live.id, id
+            )
         return len(targets)
 
     async def _targets(self, call: EventCall, live: Live | None) -> list[tuple[Live, bytes]]:
@@ -112,7 +137,7 @@ class Recorder:
         return [target for target, its in zip(targets, own, strict=True) if its == currency]
 
     async def _look_up(self, visitors: list[bytes]) -> list[dict[int, bytes]]:
-        found = await visits.of_visitors(self._database, visitors)
+        found = await identities.visits_of(self._database, visitors)
         return [found.get(visitor, {}) for visitor in visitors]
 
     async def _store(self, batch: list[NewEvent]) -> list[bool]:

@@ -9,6 +9,7 @@ from sanic import HTTPResponse, Request
 
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.access import Access
+from pagebandit.service.response import Response
 from pagebandit.service.state import Service
 
 T = TypeVar("T")
@@ -27,6 +28,7 @@ class Route(Struct, frozen=True, kw_only=True):
     query: Any = None
     answer: Any = None
     largest_body: int = LARGEST_BODY
+    listed: bool = True  # in the OpenAPI document
 
 
 ROUTES: list[Route] = []
@@ -48,13 +50,12 @@ def route(method: str, path: str, access: Access, **details: Any) -> Callable[[H
     return declare
 
 
-def body_reader(kind: type[T]) -> Callable[[Request], T]:
-    """Reads JSON whatever the content type, since `text/plain` spares a browser the preflight."""
+def json_reader(kind: type[T]) -> Callable[[bytes | msgspec.Raw], T]:
     decode = msgspec.json.Decoder(kind, strict=False).decode
 
-    def read(request: Request) -> T:
+    def read(data: bytes | msgspec.Raw) -> T:
         try:
-            return decode(request.body or b"{}")
+            return decode(data)
         except msgspec.ValidationError as error:
             refusal = Refusal.of_invalid(error)
             raise Refusal(refusal.message, refusal.field or "body") from None
@@ -62,6 +63,12 @@ def body_reader(kind: type[T]) -> Callable[[Request], T]:
             raise Refusal(f"is not valid JSON: {error}", "body") from None
 
     return read
+
+
+def body_reader(kind: type[T]) -> Callable[[Request], T]:
+    """Reads JSON whatever the content type, since `text/plain` spares a browser the preflight."""
+    read = json_reader(kind)
+    return lambda request: read(request.body or b"{}")
 
 
 def read_query(request: Request, kind: type[T]) -> T:
@@ -74,4 +81,4 @@ def read_query(request: Request, kind: type[T]) -> T:
 
 
 def json_response(answer: Any, status: int = 200) -> HTTPResponse:
-    return HTTPResponse(msgspec.json.encode(answer), status, content_type="application/json")
+    return Response(msgspec.json.encode(answer), status, content_type="application/json")

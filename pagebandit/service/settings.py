@@ -11,4 +11,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     trusted_proxies: tuple[str, ...] = ()
     public_url: str | None = None
     alert_webhook: str | None = None
+    country_header: str | None = None
+    country_file: str | None = None
+    stripe_secret: str | None = None
     demo: bool = False

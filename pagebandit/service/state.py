@@ -1,8 +1,13 @@
 """All that one worker holds."""
 
+from collections.abc import Coroutine
+from typing import Any
+
 from pagebandit.service.access import Gate
 from pagebandit.service.catalog import Catalog
+from pagebandit.service.countries import Countries
 from pagebandit.service.decisions import Decisions
+from pagebandit.service.fault_counts import FaultCounts
 from pagebandit.service.recorder import Recorder
 from pagebandit.service.settings import Settings
 from pagebandit.store.database import Database
@@ -20,6 +25,12 @@ class Service:
         self.catalog = Catalog(fast)
         self.decisions = Decisions(fast, self.catalog)
         self.recorder = Recorder(fast, self.catalog)
+        self.countries = Countries(settings, self.gate.proxies)
+        self.faults = FaultCounts(slow)
+
+    def chores(self) -> list[Coroutine[Any, Any, None]]:
+        """What keeps the worker's state current, for as long as it runs."""
+        return [self.gate.keyring.follow(self._fast), self.catalog.follow(), self.faults.follow()]
 
     @classmethod
     async def open(cls, settings: Settings) -> "Service":

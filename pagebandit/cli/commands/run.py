@@ -7,8 +7,10 @@ from typing import Annotated
 import typer
 
 from pagebandit.cli.app import DATA_DIR, DatabaseUrl, DataDir, app
+from pagebandit.model.refusal import Refusal
 
 HOST, PORT = "127.0.0.1", 8000
+LOCAL_URL = f"http://{HOST}:{PORT}"
 RATE_LIMIT = 200.0  # far above what an office or a mobile carrier brings to one landing page
 
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
@@ -25,6 +27,11 @@ TrustedProxy = Annotated[
     typer.Option(help="An address or network whose forwarding headers count. May be repeated."),
 ]
 PublicUrl = Annotated[str | None, typer.Option(help="Where visitors' browsers reach the service.")]
+CountryHeader = Annotated[
+    str | None, typer.Option(help="The trusted proxy's header for a country, such as CF-IPCountry.")
+]
+CountryFile = Annotated[Path | None, typer.Option(help="A MaxMind-format file of countries.")]
+StripeSecret = Annotated[str | None, typer.Option(help="The signing secret of Stripe's webhook.")]
 AlertWebhook = Annotated[str | None, typer.Option(help="A URL to post health alerts to.")]
 MetricsPort = Annotated[
     str | None, typer.Option(help="Also serve metrics, without a key, at PORT or HOST:PORT.")
@@ -40,6 +47,9 @@ def up(
     rate_limit: RateLimit = RATE_LIMIT,
     trusted_proxy: TrustedProxy = None,
     public_url: PublicUrl = None,
+    country_header: CountryHeader = None,
+    country_file: CountryFile = None,
+    stripe_secret: StripeSecret = None,
     alert_webhook: AlertWebhook = None,
     metrics_port: MetricsPort = None,
     data_dir: DataDir = DATA_DIR,
@@ -58,6 +68,9 @@ def serve(
     rate_limit: RateLimit = RATE_LIMIT,
     trusted_proxy: TrustedProxy = None,
     public_url: PublicUrl = None,
+    country_header: CountryHeader = None,
+    country_file: CountryFile = None,
+    stripe_secret: StripeSecret = None,
     alert_webhook: AlertWebhook = None,
     metrics_port: MetricsPort = None,
     data_dir: DataDir = DATA_DIR,
@@ -76,6 +89,9 @@ def _run(
     rate_limit: float,
     trusted_proxy: list[str] | None,
     public_url: str | None,
+    country_header: str | None,
+    country_file: Path | None,
+    stripe_secret: str | None,
     alert_webhook: str | None,
     metrics_port: str | None,
     data_dir: Path,
@@ -83,8 +99,15 @@ def _run(
 ) -> None:
     from pagebandit.cli.files import read_definitions
     from pagebandit.cli.stack import running
+    from pagebandit.model.links import service_url, way_in
     from pagebandit.service.settings import Settings
 
+    if country_header and not trusted_proxy:
+        raise Refusal("anyone could send it, so it needs --trusted-proxy", "--country-header")
+    if country_file:
+        from pagebandit.service.countries import open_country_file
+
+        open_country_file(str(country_file)).close()
     settings = Settings(
         database_url=database_url or "",
         data_dir=str(data_dir),
@@ -92,7 +115,10 @@ def _run(
         trusted_proxies=tuple(
             one.strip() for many in trusted_proxy or () for one in many.split(",") if one
         ),
-        public_url=public_url,
+        public_url=service_url(public_url) if public_url else None,
+        country_header=country_header,
+        country_file=str(country_file.resolve()) if country_file else None,
+        stripe_secret=stripe_secret and stripe_secret.strip(),
         alert_webhook=alert_webhook,
     )
     definitions = None if files is None else read_definitions(files)
@@ -101,6 +127,8 @@ def _run(
             print(f"pagebandit is ready at {stack.url}", flush=True)
             if not os.environ.get("PAGEBANDIT_ADMIN_TOKEN"):
                 print(f"The admin token is in {data_dir / 'admin-token'}", flush=True)
+            for definition in (definitions or {}).values():
+                print(way_in(settings.public_url or stack.url, definition), flush=True)
         while stack.supervise():
             pass
 

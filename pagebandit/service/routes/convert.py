@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from sanic import Request
 
+from pagebandit.model.ids import LONGEST_VISITOR
 from pagebandit.service.access import Access, Caller
 from pagebandit.service.recorder import EventCall
 from pagebandit.service.route import body_reader, route
@@ -15,7 +16,13 @@ class Recorded(Struct, frozen=True, gc=False):
     stored: Annotated[int, Meta(description="In how many experiments the event is now safe.")]
 
 
-read_call = body_reader(EventCall)
+class IdentifyCall(Struct, frozen=True, forbid_unknown_fields=True):
+    visit: str
+    visitor: Annotated[str, Meta(min_length=1, max_length=LONGEST_VISITOR)] | int
+
+
+KEYLESS = Caller.KEYLESS
+read_call, read_identify = body_reader(EventCall), body_reader(IdentifyCall)
 
 
 @route("POST", "/v1/experiments/<name>/convert", Access.KEYLESS, body=EventCall, answer=Recorded)
@@ -29,4 +36,12 @@ async def convert(
     """
     call, catalog = read_call(request), service.catalog
     live = None if name is None else catalog.by_name.get(name) or await catalog.named(name)
-    return Recorded(await service.recorder.record(call, caller is not Caller.KEYLESS, live))
+    keyed, origin = caller is not KEYLESS, request.headers.get("origin")
+    return Recorded(await service.recorder.record(call, keyed, live, origin))
+
+
+@route("POST", "/v1/identify", Access.SERVER, body=IdentifyCall, answer=Recorded)
+async def identify(service: Service, request: Request, caller: Caller) -> Recorded:
+    """Ties a visit to your own id for the customer, by which later events may name it."""
+    call = read_identify(request)
+    return Recorded(await service.recorder.identify(call.visit, str(call.visitor)))

@@ -2,20 +2,38 @@
 
 import os
 import time
+from hmac import compare_digest
 from typing import Annotated, Any
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import asdict, replace
 from sanic import Request
 
+from pagebandit.model.automatic import Arrival
+from pagebandit.model.context import Context
 from pagebandit.model.ids import UNCOUNTED, visitor_hash
+from pagebandit.model.links import preview_token
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.access import Access, Caller
+from pagebandit.service.agents import LONGEST_AGENT, kind_of
+from pagebandit.service.decisions import Placed
 from pagebandit.service.explanation import ByVariant, explain
+from pagebandit.service.live import Live, Step
 from pagebandit.service.proposals import Ask
 from pagebandit.service.recorder import Identifier
 from pagebandit.service.route import body_reader, route
+from pagebandit.service.sites import Edits, site_of
 from pagebandit.service.state import Service
+from pagebandit.service.visitors import automatic_context
+
+KEYLESS = Caller.KEYLESS
+
+
+class Forced(Struct, frozen=True, forbid_unknown_fields=True):
+    """A page to show whatever the policy says. Nothing is stored or counted."""
+
+    variants: dict[str, str] = {}
+    token: Annotated[str | None, Meta(description="For a page that the rules withhold.")] = None
 
 
 class DecideCall(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, gc=False):
@@ -25,6 +43,11 @@ class DecideCall(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, 
     confirm: Annotated[bool, Meta(description="Count it only once it is displayed.")] = False
     step: Annotated[str | None, Meta(description="Of a funnel; by default its first.")] = None
     after: Annotated[str | None, Meta(description="An earlier step's visit, to go on from.")] = None
+    user_agent: Annotated[str | None, Meta(description="The visitor's, from a server.")] = None
+    address: Annotated[str, Meta(max_length=64, description="Likewise, for `country`.")] = ""
+    arrival: Arrival | None = None
+    edits: Annotated[bool, Meta(description="The snippet's: add what to change.")] = False
+    preview: Forced | None = None
 
 
 class Decision(Struct, frozen=True, gc=False):
@@ -33,6 +56,7 @@ class Decision(Struct, frozen=True, gc=False):
     group: str
     variants: dict[str, str]
     values: dict[str, Any]
+    edits: Edits | UnsetType = UNSET
     probabilities: ByVariant | UnsetType = UNSET
     rates: ByVariant | UnsetType | None = UNSET
     rate: float | UnsetType | None = UNSET
@@ -43,20 +67,58 @@ read_call = body_reader(DecideCall)
 
 
 @route("POST", "/v1/experiments/<name>/decide", Access.KEYLESS, body=DecideCall, answer=Decision)
-async def decide(service: Service, request: Request, caller: Caller, name: str) -> Decision:
+async def decide(
+    service: Service, request: Request, caller: Caller, name: str, call: DecideCall | None = None
+) -> Decision:
     """Gives a visitor their page. A returning visitor gets the same visit and page again."""
-    call, catalog, keyed = read_call(request), service.catalog, caller is not Caller.KEYLESS
+    call, catalog, keyed = call or read_call(request), service.catalog, caller is not KEYLESS
     if call.explain and not keyed:
         raise Refusal("needs a key", "explain", 401)
     live = catalog.by_name.get(name) or await catalog.named(name)
+    site, step, sent = site_of(live), live.step(call.step), call.context or {}
+    if site.origins and not keyed:
+        site.check_origin(request.headers.get("origin"))
+    if keyed or call.user_agent:
+        agent, own = (call.user_agent or "")[:LONGEST_AGENT], None
+        crawler = bool(agent) and kind_of(agent) != "browser"
+    else:
+        # Scripts and servers call too, so a tool is a visitor unless it poses as the snippet.
+        agent, own = request.headers.get("user-agent", "")[:LONGEST_AGENT], request
+        crawler = kind_of(agent) != "browser" if call.edits else kind_of(agent) == "crawler"
+    if wanted := site.automatic and site.automatic.difference(sent):
+        known = automatic_context(wanted, service.countries, agent, call.arrival, own, call.address)
+        sent = {field: known.get(field) for field in wanted} | sent
     visitor = os.urandom(16).hex() if call.visitor in (None, "") else str(call.visitor)
-    context = live.experiment.context(call.context or {})
-    known = call.after and await service.decisions.visitor_of(live, call.after)
-    ask = Ask(known or visitor_hash(catalog.secret, visitor), keyed, context, call.confirm)
-    placed = await service.decisions.batcher(live.id, live.step(call.step).index).submit(ask)
+    context = live.experiment.context(sent)
+    if call.preview:
+        placed = _previewed(live, step, context, call.preview, None if keyed else catalog.secret)
+    elif crawler:
+        page = live.page_for_all(step, context, time.time())
+        placed = Placed(None, "crawler", page, context, live, step)
+    else:
+        earlier = call.after and await service.decisions.visitor_of(live, call.after)
+        ask = Ask(earlier or visitor_hash(catalog.secret, visitor), keyed, context, call.confirm)
+        placed = await service.decisions.batcher(live.id, step.index).submit(ask)
     visit = placed.id.hex() if placed.id else UNCOUNTED
-    decision = Decision(visit, visitor, placed.group, *placed.step.describe(placed.page))
+    edits = site_of(placed.live).edits(step.index, placed.page) if call.edits else UNSET
+    decision = Decision(visit, visitor, placed.group, *placed.step.describe(placed.page), edits)
     if call.explain:
         why = explain(placed, time.time())
         return replace(decision, **asdict(why))
     return decision
+
+
+def _previewed(
+    live: Live, step: Step, context: Context, forced: Forced, secret: bytes | None
+) -> Placed:
+    """Anyone may see a page that they could have been given. A keyed caller has no `secret`."""
+    page = live.experiment.page(forced.variants, "preview.variants").tobytes()
+    if secret is not None and not step.still_allowed(page, context, time.time()):
+        token = preview_token(secret, live.experiment.name)
+        if not compare_digest((forced.token or "").encode(), token.encode()):
+            raise Refusal(
+                "the rules withhold this page; get its link from `pagebandit preview-link`",
+                "preview.token",
+                403,
+            )
+    return Placed(None, "preview", page, context, live, step)

@@ -1,0 +1,112 @@
+"""From nothing to a live test: `init`, `preview-link` and `doctor`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pagebandit.cli.app import DATA_DIR, DatabaseUrl, DataDir, Json, Name, app, print_json
+from pagebandit.cli.commands.experiments import parse_pairs
+from pagebandit.cli.commands.run import LOCAL_URL, PublicUrl
+from pagebandit.model.refusal import Refusal
+
+if TYPE_CHECKING:
+    from pagebandit.store.database import Database
+
+
+@app.command()
+def init(name: Name = "landing", public_url: PublicUrl = None, json: Json = False) -> None:
+    """Write a commented experiment file, NAME.toml, and print its tag."""
+    from importlib.resources import files
+    from string import Template
+
+    from pagebandit.model.definition import EXPERIMENT_NAME
+    from pagebandit.model.links import service_url, tag
+
+    if not EXPERIMENT_NAME.fullmatch(name := name.removesuffix(".toml")):
+        raise Refusal("use 1 to 64 letters, digits, - and _, such as spring-sale", "name")
+    html, file = tag(service_url(public_url or LOCAL_URL), name), Path(f"{name}.toml")
+    if file.exists():
+        raise Refusal(f"{file} exists already; give another name")
+    starter = Template(files("pagebandit.cli").joinpath("starter.toml").read_text("utf-8"))
+    file.write_text(starter.substitute(name=name, file=file), "utf-8")
+    if json:
+        return print_json({"file": str(file), "tag": html})
+    option = f" --public-url {public_url}" if public_url else ""
+    return print(
+        f"Wrote {file}. Put your own selectors and variants in it, then:\n\n"
+        f"1. Run    pagebandit up {file}{option}\n"
+        f"2. Paste this into the page's <head>:\n\n   {html}\n\n"
+        f"3. Check  pagebandit doctor https://YOUR-PAGE{option}"
+    )
+
+
+def _check_page_url(page: str) -> None:
+    from pagebandit.model.site import DESTINATION
+
+    if not DESTINATION.fullmatch(page):
+        raise Refusal("must be a whole URL, such as https://www.example.com/", "page")
+
+
+@app.command()
+def preview_link(
+    name: Name,
+    page: Annotated[str, typer.Argument(help="The URL of a page that has the tag.")],
+    variants: Annotated[list[str] | None, typer.Argument(help="Such as title=bold.")] = None,
+    json: Json = False,
+    data_dir: DataDir = DATA_DIR,
+    database_url: DatabaseUrl = None,
+) -> None:
+    """Print a link that shows these variants on your own page, and counts nothing."""
+    from pagebandit.cli.connect import with_database
+    from pagebandit.model.links import preview_token, preview_url
+    from pagebandit.store import experiments, schema
+
+    _check_page_url(page)
+    forced = parse_pairs(variants or [])
+
+    async def link(database: "Database") -> str:
+        (await experiments.named(database, name)).experiment.page(forced, "variants")
+        token = preview_token(await schema.installation_secret(database), name)
+        return preview_url(page, name, forced, token)
+
+    url = with_database(data_dir, database_url, link)
+    return print_json({"url": url}) if json else print(url)
+
+
+@app.command()
+def doctor(
+    page: Annotated[str | None, typer.Argument(help="The URL of a page to check too.")] = None,
+    experiment: Annotated[str | None, typer.Option(help="By default, the page's own.")] = None,
+    public_url: PublicUrl = None,
+    json: Json = False,
+    data_dir: DataDir = DATA_DIR,
+    database_url: DatabaseUrl = None,
+) -> None:
+    """Check the database, the trainer, the public URL and a page, and say how to fix each fault."""
+    from pagebandit.cli.checkup import Check, check_page, check_service, check_store
+    from pagebandit.cli.connect import with_database
+    from pagebandit.model.links import service_url
+
+    service = service_url(public_url or LOCAL_URL)
+    if page:
+        _check_page_url(page)
+    try:
+        checks, definitions = with_database(data_dir, database_url, check_store)
+    except Refusal as refusal:
+        fix = "start Postgres, or give the --data-dir or --database-url that the service has"
+        checks, definitions = [Check("database", False, str(refusal), fix)], {}
+    if experiment and definitions and experiment not in definitions:
+        raise Refusal(f"there is no experiment named {experiment!r}", "--experiment")
+    checks += check_service(service, list(definitions))
+    if page and definitions:
+        checks += check_page(page, service, definitions, experiment)
+    if json:
+        print_json(checks)
+    else:
+        for check in checks:
+            found = "".join(filter(str.isprintable, check.found))  # it may quote the page
+            print(f"{'ok   ' if check.ok else 'FAULT'} {check.check}: {found}")
+            if check.fix:
+                print(f"      fix: {check.fix}")
+    raise typer.Exit(0 if all(check.ok for check in checks) else 1)

@@ -1,0 +1,77 @@
+"""`keys create`, `keys list` and `keys revoke`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from pagebandit.cli.app import DATA_DIR, DatabaseUrl, DataDir, Json, app, print_json, print_table
+from pagebandit.cli.commands.experiments import moment, parse_pairs
+from pagebandit.cli.commands.run import LOCAL_URL, PublicUrl
+
+keys_app = typer.Typer(help="Make, list and revoke server and postback keys.", no_args_is_help=True)
+app.add_typer(keys_app, name="keys")
+Pairs = list[str] | None
+
+
+@keys_app.command()
+def create(
+    name: Annotated[str, typer.Argument(help="Who will hold it.")],
+    kind: Annotated[
+        Literal["server", "postback"], typer.Option(help="A postback key can only report sales.")
+    ] = "server",
+    parameter: Annotated[Pairs, typer.Option(help="The network's name for one: visit=s1.")] = None,
+    status: Annotated[Pairs, typer.Option(help="The network's word for one: 1=approved.")] = None,
+    public_url: PublicUrl = None,
+    json: Json = False,
+    data_dir: DataDir = DATA_DIR,
+    database_url: DatabaseUrl = None,
+) -> None:
+    """Make a key. It is shown only this once."""
+    from pagebandit.cli.connect import with_database
+    from pagebandit.model.links import postback_url, service_url
+    from pagebandit.store import keys
+
+    service = service_url(public_url or LOCAL_URL)
+    names = parse_pairs(parameter or [], "visit=s1")
+    new = keys.NewKey(name, kind, names, parse_pairs(status or [], "1=approved"))
+    issued = with_database(data_dir, database_url, lambda db: keys.create(db, new), create=True)
+    if json:
+        return print_json(issued)
+    print(issued.key)
+    if kind == "postback":
+        print("Give the network this URL, with its own macro in place of each {...}:")
+        print(postback_url(service, issued.key, names))
+    return None
+
+
+@keys_app.command("list")
+def list_keys(
+    json: Json = False, data_dir: DataDir = DATA_DIR, database_url: DatabaseUrl = None
+) -> None:
+    """List the keys, without their secrets."""
+    from pagebandit.cli.connect import with_database
+    from pagebandit.store import keys
+
+    found = with_database(data_dir, database_url, keys.listed)
+    if json:
+        return print_json(found)
+    rows = [
+        [str(k.id), k.name, k.kind, f"{k.hint}…", moment(k.created), "revoked" * bool(k.revoked)]
+        for k in found
+    ]
+    return print_table(["id", "name", "kind", "key", "made (UTC)", ""], rows, left=6)
+
+
+@keys_app.command()
+def revoke(
+    id: Annotated[int, typer.Argument(help="The key's id, from `keys list`.")],
+    json: Json = False,
+    data_dir: DataDir = DATA_DIR,
+    database_url: DatabaseUrl = None,
+) -> None:
+    """End a key for good."""
+    from pagebandit.cli.connect import with_database
+    from pagebandit.store import keys
+
+    key = with_database(data_dir, database_url, lambda database: keys.revoke(database, id))
+    return print_json(key) if json else print(f"Revoked the {key.kind} key {key.name}.")

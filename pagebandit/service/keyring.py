@@ -1,0 +1,35 @@
+"""The keys in force, kept in the worker so that checking one never waits for Postgres."""
+
+import asyncio
+import logging
+
+from pagebandit.model.refusal import Refusal
+from pagebandit.store import keys
+from pagebandit.store.database import Database, Unavailable
+from pagebandit.store.keys import Key
+
+log = logging.getLogger(__name__)
+
+
+class Keyring:
+    def __init__(self) -> None:
+        self.keys: dict[bytes, Key] | None = None  # by hash
+        self._changes = -1
+
+    def find(self, key: str) -> Key | None:
+        if self.keys is None:  # a 401 would tell the caller not to try again
+            raise Refusal("the keys have not been loaded yet; try again shortly", None, 503)
+        return self.keys.get(keys.key_hash(key))
+
+    async def follow(self, database: Database) -> None:
+        while True:
+            try:
+                if (changes := await keys.changes(database)) != self._changes:
+                    found = await keys.by_hash(database)
+                    self.keys = {hash: key for hash, key in found.items() if not key.revoked}
+                    self._changes = changes
+            except Unavailable:
+                pass  # the catalog says so
+            except Exception:
+                log.exception("could not load the keys")
+            await asyncio.sleep(keys.POLL_SECONDS)

@@ -1,0 +1,77 @@
+"""OpenFeature's remote evaluation protocol: an experiment is an object flag."""
+
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+from sanic import HTTPResponse, Request
+
+from pagebandit.model.ids import UNCOUNTED
+from pagebandit.model.refusal import Refusal
+from pagebandit.service.access import Access, Caller
+from pagebandit.service.route import body_reader, json_response, route
+from pagebandit.service.routes.decide import DecideCall, decide
+from pagebandit.service.state import Service
+
+PASSED_ON = ("step", "after", "confirm", "user_agent", "address")
+CODES = {"experiment": "FLAG_NOT_FOUND", "body": "PARSE_ERROR", "key": "FLAG_NOT_FOUND"}
+
+
+class Evaluate(Struct, frozen=True):
+    context: Annotated[dict[str, Any], Meta(description="`targetingKey` is the visitor.")] = {}
+
+
+class Evaluation(Struct, frozen=True):
+    key: str
+    value: Any
+    reason: str
+    variant: str
+    metadata: dict[str, str]
+
+
+read_call = body_reader(Evaluate)
+
+
+@route("POST", "/ofrep/v1/evaluate/flags/<key>", Access.SERVER, body=Evaluate, answer=Evaluation)
+async def evaluate(
+    service: Service, request: Request, caller: Caller, key: str
+) -> Evaluation | HTTPResponse:
+    """The flag `NAME` is the experiment's values by feature, and `NAME.FEATURE` one of them."""
+    try:
+        return await _evaluate(service, request, caller, key)
+    except Refusal as refusal:
+        if refusal.status >= 500:
+            raise
+        missing = refusal.field == "targetingKey"
+        code = "TARGETING_KEY_MISSING" if missing else CODES.get(refusal.field or "")
+        failure = {"key": key, "errorCode": code or "INVALID_CONTEXT", "errorDetails": str(refusal)}
+        return json_response(failure, refusal.status)
+
+
+async def _evaluate(service: Service, request: Request, caller: Caller, key: str) -> Evaluation:
+    name, _, feature = key.partition(".")
+    context, definition = (
+        read_call(request).context,
+        (await service.catalog.named(name)).experiment.definition,
+    )
+    if feature and feature not in definition.features:
+        raise Refusal(f"{name} has no feature {feature[:64]!r}", "key", 404)
+    if context.get("targetingKey") in (None, ""):
+        raise Refusal("is required: your id for the visitor", "targetingKey")
+    fields = {f: context[f] for f in PASSED_ON if f in context and f not in definition.context}
+    fields |= {"visitor": context["targetingKey"], "context": context}
+    if feature:
+        fields["step"] = definition.features[feature].step
+    try:
+        call = msgspec.convert(fields, DecideCall, strict=False)
+    except msgspec.ValidationError as error:
+        raise Refusal.of_invalid(error) from None
+    decision = await decide(service, request, caller, name, call)
+    page = ",".join(f"{name}={variant}" for name, variant in decision.variants.items())
+    return Evaluation(
+        key,
+        decision.values[feature] if feature else decision.values,
+        "STATIC" if decision.visit == UNCOUNTED else "SPLIT",
+        decision.variants[feature] if feature else page,
+        {"visit": decision.visit, "group": decision.group},
+    )

@@ -1,0 +1,67 @@
+"""Redirect tests: one URL that sends each visitor on to one of the experiment's own."""
+
+import os
+import re
+import time
+from contextlib import suppress
+from typing import Any
+
+from sanic import HTTPResponse, Request
+
+from pagebandit.model.automatic import Arrival
+from pagebandit.model.context import CLEANERS
+from pagebandit.model.ids import UNCOUNTED, visitor_hash
+from pagebandit.model.links import with_query
+from pagebandit.model.refusal import Refusal
+from pagebandit.model.times import DAY
+from pagebandit.service.access import Access, Caller
+from pagebandit.service.agents import LONGEST_AGENT, kind_of
+from pagebandit.service.proposals import Ask
+from pagebandit.service.route import route
+from pagebandit.service.sites import site_of
+from pagebandit.service.state import Service
+from pagebandit.service.visitors import automatic_context
+from pagebandit.store.database import Unavailable
+
+COOKIE = "pagebandit_visitor"
+OWN_COOKIE = re.compile(rf"\b{COOKIE}=([0-9a-f]{{32}})\b")
+COOKIE_SECONDS = 180 * DAY
+
+
+@route("GET", "/go/<name>", Access.KEYLESS)
+@route("HEAD", "/go/<name>", Access.KEYLESS, listed=False)
+async def redirect(service: Service, request: Request, caller: Caller, name: str) -> HTTPResponse:
+    """Answers 302 with the visitor's URL, the query string kept and `{visit}` filled in."""
+    live = service.catalog.by_name.get(name) or await service.catalog.named(name)
+    experiment, headers = live.experiment, request.headers
+    if not (settings := experiment.definition.redirect):
+        raise Refusal(f"{name} has no `redirect` in its file", "experiment", 404)
+    step = live.step(experiment.definition.features[settings.feature].step)
+    agent = headers.get("user-agent", "")[:LONGEST_AGENT]
+    cookie = settings.cookie and OWN_COOKIE.search(headers.get("cookie", ""))
+    visitor = cookie[1] if cookie else os.urandom(16).hex()
+    sent: dict[str, Any] = {}
+    if wanted := site_of(live).automatic:
+        arrival = Arrival(query=request.query_string, referrer=headers.get("referer", ""))
+        known = automatic_context(wanted, service.countries, agent, arrival, request)
+        known["returning"] = bool(cookie) if settings.cookie else None
+        sent = {field: known.get(field) for field in wanted}
+    for field, kind in experiment.definition.context.items():
+        if field in request.args:
+            with suppress(Refusal):  # a mistyped link must still lead somewhere
+                sent[field] = CLEANERS[kind](request.args.get(field), field)
+    context, placed = experiment.context(sent), None
+    if request.method == "GET" and kind_of(agent) == "browser":
+        ask = Ask(visitor_hash(service.catalog.secret, visitor), False, context)
+        with suppress(Unavailable):  # a click that was paid for is not lost with the database
+            placed = await service.decisions.batcher(live.id, step.index).submit(ask)
+    page = placed.page if placed else live.page_for_all(step, context, time.time())
+    url = (placed.step if placed else step).describe(page)[1][settings.feature]
+    visit = placed.id.hex() if placed and placed.id else UNCOUNTED
+    answer = {"location": with_query(url.replace("{visit}", visit), request.query_string)}
+    if settings.cookie and visit != UNCOUNTED:
+        secure = "; Secure" if (service.settings.public_url or "").startswith("https:") else ""
+        answer["set-cookie"] = (
+            f"{COOKIE}={visitor}; Max-Age={COOKIE_SECONDS}; HttpOnly; SameSite=Lax{secure}"
+        )
+    return HTTPResponse(status=302, headers=answer)

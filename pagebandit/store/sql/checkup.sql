@@ -1,0 +1,2 @@
+-- name: trainers
+select count(*) from trainer where expires > now()

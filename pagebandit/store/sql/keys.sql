@@ -1,0 +1,18 @@
+-- name: create
+insert into key (hash, name, kind, hint, parameters, statuses) values ($1, $2, $3, $4, $5, $6)
+returning id
+
+-- name: read
+-- One key ($1), or all.
+select hash, json_build_object(
+    'id', id, 'name', name, 'kind', kind, 'hint', hint, 'parameters', parameters,
+    'statuses', statuses, 'created', date_part('epoch', created),
+    'revoked', date_part('epoch', revoked)
+) from key where $1::bigint is null or id = $1 order by id
+
+-- name: revoke
+update key set revoked = coalesce(revoked, now()) where id = $1::bigint
+
+-- name: changes
+-- Rises whenever a key is made or revoked.
+select count(*) + count(revoked) from key
