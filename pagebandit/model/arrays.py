@@ -12,6 +12,10 @@ Arrays: TypeAlias = dict[str, Array]
 T = TypeVar("T")
 
 
+class Damaged(Exception):
+    """Stored arrays that fail their checksums, or cannot be read at all."""
+
+
 def pack(arrays: Arrays) -> bytes:
     buffer = io.BytesIO()
     np.savez(buffer, allow_pickle=False, **arrays)
@@ -19,8 +23,11 @@ def pack(arrays: Arrays) -> bytes:
 
 
 def unpack(data: bytes) -> Arrays:
-    with np.load(io.BytesIO(data), allow_pickle=False) as archive:
-        return dict(archive)
+    try:
+        with np.load(io.BytesIO(data), allow_pickle=False) as archive:
+            return dict(archive)
+    except Exception as error:  # damage can look like almost any error of the zip or array format
+        raise Damaged from error
 
 
 def to_array(value: object) -> Array:

@@ -12,8 +12,9 @@ from functools import partial
 from importlib import import_module
 from types import ModuleType
 
+from pagebandit.model.arrays import Damaged, unpack
 from pagebandit.model.times import parse_duration
-from pagebandit.store import experiments, leases, queue
+from pagebandit.store import experiments, leases, policies, queue, retraining
 from pagebandit.store.database import Database, Unavailable
 from pagebandit.store.experiments import Entry
 from pagebandit.store.leases import Lease, LeaseLost
@@ -97,11 +98,27 @@ class Trainer:
         learning = self._learning.pop(id, None)
         if learning is None or learning.lease != lease:
             learning = Learning(self._database, lease)
-        intake = await learning.round(wait, progress.definition)
+        try:
+            intake = await learning.round(wait, progress.definition)
+        except Damaged:
+            await self._relearn(self._entries[id])
+            raise LeaseLost from None
         self._learning[id] = learning  # only now, since a failure leaves it ahead of its checkpoint
         if len(self._learning) > MOST_LOADED:
             del self._learning[next(iter(self._learning))]
         return intake
+
+    async def _relearn(self, entry: Entry) -> None:
+        """Replaces the damaged checkpoint, which may be that of an experiment it starts from."""
+        names = [entry.experiment.name, *entry.experiment.definition.start_from]
+        for suspect in await experiments.read(self._database, names=names):
+            try:
+                for stored in (await policies.checkpoints(self._database, suspect.id)).values():
+                    unpack(stored.data)
+            except Damaged:
+                log.error("%s: its checkpoint is damaged; retraining", suspect.experiment.name)
+                metrics.ERRORS.labels("learn").inc()
+                await retraining.relearn(self._database, suspect.id)
 
     async def _chore(self, chore: ModuleType) -> bool:
         try:

@@ -8,11 +8,13 @@ from msgspec import Struct
 
 from pagebandit.model.context import Context
 from pagebandit.model.definition import DISPLAY
+from pagebandit.model.exclusions import Exclusion
 from pagebandit.model.experiment import Experiment
+from pagebandit.model.groups import IMPORTED
 from pagebandit.model.ids import visit_keys
 from pagebandit.model.outcomes import ABSENT, QUIET, Event, Outcome, Result, outcomes
 from pagebandit.model.visits import Labels, Visits
-from pagebandit.store import experiments, queue
+from pagebandit.store import experiments, queue, retraining
 from pagebandit.store.database import Connection, Database
 from pagebandit.store.experiments import Entry
 from pagebandit.store.queue import Stage, StoredVisit
@@ -35,6 +37,7 @@ class Intake(Struct, frozen=True):
     taken: dict[bytes, Outcome]
     matched: list[bytes]
     unmatched: dict[bytes, int]  # the number of events, by an id that no visit has
+    withheld: int  # new visits that are over their source's allowance
     full: bool  # more work is probably waiting
 
     async def commit(self, connection: Connection) -> None:
@@ -58,7 +61,7 @@ async def take(database: Database, id: int, stage: Stage, wait: float) -> Intake
     ]
     new = {visit for visits in arrived.values() for visit in visits}
     touched = {visit for visits in changed.values() for visit in visits}
-    visits = await _with_families(database, id, new | touched)
+    visits = await with_families(database, id, new | touched)
     events: dict[bytes, list[Event]] = defaultdict(list)
     for event in await queue.events(database, id, touched | visits.keys()):
         events[event.visit].append(event)
@@ -94,6 +97,8 @@ async def take(database: Database, id: int, stage: Stage, wait: float) -> Intake
             if after != before:
                 changes.append(Change(visit, before, after))
 
+    exclusions = await retraining.exclusions(database, id)
+    changes, withheld = _admitted(changes, stage, exclusions)
     unmatched = {
         visit: count
         for visit, named in events.items()
@@ -103,10 +108,25 @@ async def take(database: Database, id: int, stage: Stage, wait: float) -> Intake
     full = max(len(new), len(touched)) >= ROUND_VISITS or queue.MOST_ROWS in map(
         len, (arrived, changed)
     )
-    return Intake(entry, stage, changes, [*arrived, *changed], taken, matched, unmatched, full)
+    return Intake(entry, stage, changes, [*arrived, *changed], taken, matched, unmatched, withheld, full)
 
 
-async def _with_families(database: Database, id: int, ids: set[bytes]) -> dict[bytes, StoredVisit]:
+def _admitted(
+    changes: list[Change], stage: Stage, exclusions: list[Exclusion]
+) -> tuple[list[Change], int]:
+    """The changes that this stage may act on, and how many new visits it must not learn from."""
+    for exclusion in exclusions:
+        changes = [c for c in changes if not exclusion.covers(c.visit.source, c.visit.seen)]
+    if stage != Stage.LEARN:
+        changes = [change for change in changes if change.visit.group != IMPORTED]
+    if stage == Stage.COUNT:
+        return changes, 0
+    over = [change for change in changes if (change.visit.source or 0) < 0]
+    within = [change for change in changes if (change.visit.source or 0) >= 0] if over else changes
+    return within, sum(bool(c.after.visit and not c.before.visit) for c in over)
+
+
+async def with_families(database: Database, id: int, ids: set[bytes]) -> dict[bytes, StoredVisit]:
     """These visits, in order of time, and all others of their visitors."""
     visits = {visit.id: visit for visit in await queue.visits(database, id, sorted(ids))}
     origins = [visit.origin or visit.id for visit in visits.values()]

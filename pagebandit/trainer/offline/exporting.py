@@ -14,7 +14,7 @@ from pagebandit.store.imports import own_ids_after
 from pagebandit.store.logs import headings
 from pagebandit.store.queue import StoredVisit
 from pagebandit.store.tables import table_writer
-from pagebandit.trainer.intake import _with_families, as_visits
+from pagebandit.trainer.intake import with_families, as_visits
 
 FIRST = {"visit_id": str, "time": datetime, "step": str, "group": str}
 LAST = {"probability": float, "retired": bool, "converted": int, "value": float, "lag": float}
@@ -41,7 +41,7 @@ async def _results(
     database: Database, entry: Entry, ids: list[bytes]
 ) -> list[tuple[StoredVisit, Result]]:
     experiment, wanted = entry.experiment, set(ids)
-    visits = await _with_families(database, entry.id, wanted)
+    visits = await with_families(database, entry.id, wanted)
     families: dict[bytes, tuple[list[StoredVisit], list[Event]]] = defaultdict(lambda: ([], []))
     for visit in visits.values():
         families[visit.origin or visit.id][0].append(visit)
