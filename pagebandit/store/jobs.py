@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from pagebandit.model.insights import Analysis, Insights
 from pagebandit.store import leases, queries
-from pagebandit.store.database import Connection, Database
+from pagebandit.store.database import Database
 
 SQL = queries.load("jobs")
 
@@ -27,8 +27,8 @@ async def latest(database: Database, experiment: int, step: int = 0) -> Analysis
     alive = await leases.trainers_alive(database) > 0
     for state, computed, error, result in await database.fetch(SQL["latest"], experiment, step):
         insights = msgspec.json.decode(result, type=Insights) if result else None
-        state = "waiting" if state == "running" and not alive else state
-        return Analysis(state, alive, computed, error, insights)
+        stalled = state == "running" and not alive
+        return Analysis("waiting" if stalled else state, alive, computed, error, insights)
     return Analysis("none", alive)
 
 
@@ -37,10 +37,10 @@ async def begin(database: Database, experiments: Iterable[int]) -> Job | None:
     return Job(*rows[0]) if rows else None
 
 
-async def finish(connection: Connection, job: Job, result: bytes) -> None:
+async def finish(database: Database, job: Job, result: bytes) -> None:
     """`result` is `Insights` as JSON."""
-    await connection.execute(SQL["finish"], job.experiment, job.step, result, None)
+    await database.fetch(SQL["finish"], job.experiment, job.step, result, None)
 
 
-async def fail(connection: Connection, job: Job, error: str) -> None:
-    await connection.execute(SQL["finish"], job.experiment, job.step, None, error)
+async def fail(database: Database, job: Job, error: str) -> None:
+    await database.fetch(SQL["finish"], job.experiment, job.step, None, error)

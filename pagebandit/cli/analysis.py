@@ -1,0 +1,37 @@
+"""Gets an analysis from the trainer or, where none runs, computes it here."""
+
+import asyncio
+import sys
+
+import msgspec
+
+from pagebandit.model.insights import Insights
+from pagebandit.model.refusal import Refusal
+from pagebandit.model.steps import step_index
+from pagebandit.store import experiments, jobs, samples
+from pagebandit.store.database import Database
+
+POLL_SECONDS = 0.1
+
+
+async def analysis(database: Database, name: str, step_name: str | None, *, last: bool) -> Insights:
+    entry = await experiments.named(database, name)
+    step = step_index(entry.experiment, step_name)
+    if last:
+        if found := (await jobs.latest(database, entry.id, step)).insights:
+            return found
+        raise Refusal(f"{name} has not been analysed yet; leave out --last")
+    await jobs.request(database, entry.id, step)
+    while (state := await jobs.latest(database, entry.id, step)).trainer_running:
+        if state.state == "done" and state.insights:
+            return state.insights
+        if state.state == "failed":
+            raise Refusal(f"the analysis failed: {state.error}")
+        await asyncio.sleep(POLL_SECONDS)
+
+    from pagebandit.trainer.insights.job import compute
+
+    print("No trainer is running; analysing the visits that one has counted.", file=sys.stderr)
+    found = compute(await samples.extract(database, entry, step))
+    await jobs.finish(database, jobs.Job(entry.id, step), msgspec.json.encode(found))
+    return found

@@ -1,0 +1,90 @@
+"""`explain` and `score`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pagebandit.cli.app import DATA_DIR, DatabaseUrl, DataDir, Json, Name, app, print_json
+from pagebandit.model.refusal import Refusal
+
+Step = Annotated[str | None, typer.Option(help="A funnel's step; by default the first.")]
+Variants = Annotated[
+    list[str] | None,
+    typer.Option("--variant", help="FEATURE=VARIANT, in place of the one likeliest to be shown."),
+]
+
+
+def assignments(texts: list[str] | None, form: str) -> dict[str, str]:
+    for text in texts or ():
+        if "=" not in text:
+            raise Refusal(f"write {text[:64]!r} as {form}")
+    return dict(text.split("=", 1) for text in texts or ())
+
+
+@app.command()
+def explain(
+    name: Name,
+    context: Annotated[
+        list[str] | None,
+        typer.Argument(help="FIELD=VALUE: a visitor, for --why, which it implies."),
+    ] = None,
+    why: Annotated[bool, typer.Option("--why", help="Explain one visitor's page.")] = False,
+    variants: Variants = None,
+    step: Step = None,
+    last: Annotated[bool, typer.Option("--last", help="Show the last analysis again.")] = False,
+    json: Json = False,
+    data_dir: DataDir = DATA_DIR,
+    database_url: DatabaseUrl = None,
+) -> None:
+    """Show segments, verdicts, rules and pairs, or why one visitor gets a page."""
+    from pagebandit.cli.analysis import analysis
+    from pagebandit.cli.connect import with_database
+    from pagebandit.cli.insights_text import print_insights, print_why
+    from pagebandit.store.scoring import open_scorer
+
+    if not (why or context or variants):
+        found = with_database(
+            data_dir, database_url, lambda db: analysis(db, name, step, last=last)
+        )
+        return print_json(found) if json else print_insights(found)
+    sent, page = assignments(context, "FIELD=VALUE"), assignments(variants, "FEATURE=VARIANT")
+    scorer = with_database(data_dir, database_url, lambda db: open_scorer(db, name, step))
+    known = [field.name for field in scorer.fields.values()]
+    for field in sent.keys() - known:
+        raise Refusal(f"there is no field {field[:64]!r}; there are: {', '.join(known) or 'none'}")
+    reasons = scorer.why(sent, page)
+    return print_json(reasons) if json else print_why(reasons)
+
+
+@app.command()
+def score(
+    name: Name,
+    file: Annotated[Path, typer.Argument(help="CSV or Parquet, a column per context field.")],
+    output: Annotated[
+        Path | None, typer.Option(help="A .csv or .parquet file; by default CSV is printed.")
+    ] = None,
+    variants: Variants = None,
+    step: Step = None,
+    json: Json = False,
+    data_dir: DataDir = DATA_DIR,
+    database_url: DatabaseUrl = None,
+) -> None:
+    """Add each visitor's chance to buy and expected spend to a file of visitors."""
+    from pagebandit.cli.connect import with_database
+    from pagebandit.cli.score_file import ScoredFile
+    from pagebandit.store.scoring import open_scorer
+    from pagebandit.store.tables import table_writer
+
+    if json and output:
+        raise Refusal("give --json or --output, not both")
+    page = assignments(variants, "FEATURE=VARIANT")
+    scorer = with_database(data_dir, database_url, lambda db: open_scorer(db, name, step))
+    scorer.experiment.page(page, "--variant")  # refuses a wrong name before anything is printed
+    scored = ScoredFile(file, scorer, page)
+    if json:
+        return print_json([row for batch in scored.batches() for row in batch])
+    with table_writer(output, scored.columns) as write:
+        for batch in scored.batches():
+            write([row[column] for column in scored.columns] for row in batch)
+    return None

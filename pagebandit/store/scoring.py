@@ -1,0 +1,31 @@
+"""A scorer from the policy that is being served."""
+
+import time
+
+from pagebandit.model.policies import decode_policy
+from pagebandit.model.refusal import Refusal
+from pagebandit.model.scoring import Scorer, predicts
+from pagebandit.model.steps import step_index
+from pagebandit.store import experiments, policies, samples
+from pagebandit.store.database import Database
+
+USUAL_VISITORS = 500
+
+
+async def open_scorer(database: Database, name: str, step: str | None = None) -> Scorer:
+    """With the first group whose strategy predicts. `step` is by default the first."""
+    entry = await experiments.named(database, name)
+    index = step_index(entry.experiment, step)
+    served = {(row.step, row.group): row for row in await policies.served(database, [entry.id])}
+    for group in entry.experiment.groups:
+        if row := served.get((index, group.name)):
+            view = entry.experiment.view(index, group.name)
+            if predicts(policy := decode_policy(row.data, view), view):
+                usual = await samples.latest_contexts(database, entry.id, index, USUAL_VISITORS)
+                return Scorer(view, policy, usual, time.time())
+    raise Refusal(
+        f"{name} has no model to score with: that takes a group whose strategy is `network`, and a "
+        "trainer that has learned from matured visits",
+        "experiment",
+        409,
+    )

@@ -1,0 +1,67 @@
+"""Runs the analyses that were asked for, one at a time, each in a process of low priority."""
+
+import asyncio
+import logging
+import os
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from subprocess import PIPE
+
+import msgspec
+
+from pagebandit.store import experiments, jobs, samples
+from pagebandit.store.database import Database
+from pagebandit.store.leases import Lease
+
+log = logging.getLogger(__name__)
+
+PAUSE_SECONDS = 0.5
+NICENESS = 10  # learning and decisions come first, yet a busy machine does not starve it
+LONGEST_SECONDS = 900
+MOST_ATTEMPTS = 3  # so that a job that brings its trainer down is not begun for ever
+COMMAND = (sys.executable, "-P", "-m", "pagebandit.trainer.insights.job")
+ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+
+
+async def run(database: Database, leases: Mapping[int, Lease]) -> bool:
+    """The result is stored whoever leads by then: it is as good as the next leader's would be."""
+    if not leases or not (job := await jobs.begin(database, leases)):
+        return False
+    (entry,) = await experiments.read(database, ids=[job.experiment])
+    try:
+        if job.attempt > MOST_ATTEMPTS:
+            raise ChildProcessError(f"it was interrupted {MOST_ATTEMPTS} times")
+        result = await _compute(await samples.extract(database, entry, job.step))
+    except ChildProcessError as error:
+        log.error("%s: the analysis failed: %s", entry.experiment.name, error)
+        await jobs.fail(database, job, f"{error}; see the trainer's log, and ask for it again")
+    else:
+        await jobs.finish(database, job, result)
+    return True
+
+
+async def _compute(extract: samples.Extract) -> bytes:
+    message = msgspec.msgpack.encode(extract)
+    # In a process group of its own, Ctrl-C reaches only the trainer, and the job stays due.
+    process = await asyncio.create_subprocess_exec(
+        *COMMAND, stdin=PIPE, stdout=PIPE, env=os.environ | ONE_THREAD, process_group=0
+    )
+    assert process.stdin
+    assert process.stdout
+    try:
+        with suppress(OSError):  # it has ended already, or this trainer's priority is lower still
+            os.setpriority(os.PRIO_PROCESS, process.pid, NICENESS)
+        process.stdin.write(b"%d\n" % len(message))
+        process.stdin.write(message)
+        async with asyncio.timeout(LONGEST_SECONDS):
+            result, status = await process.stdout.read(), await process.wait()
+    except TimeoutError:
+        raise ChildProcessError(f"it took over {LONGEST_SECONDS // 60} minutes") from None
+    finally:
+        with suppress(ProcessLookupError):
+            process.kill()
+        process.stdin.close()
+    if status:
+        raise ChildProcessError(f"its process ended with status {status}")
+    return result

@@ -1,0 +1,114 @@
+"""Findings: the forest's leads that hold on the visits that it never saw."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+import numpy as np
+from msgspec import Struct
+
+from pagebandit.model.arrays import Array
+from pagebandit.model.descriptions import describe
+from pagebandit.model.insights import FieldWeight, Rule
+from pagebandit.model.parts import Cuts
+from pagebandit.trainer.insights import budget
+from pagebandit.trainer.insights.baseline import ODDS, Baseline
+from pagebandit.trainer.insights.forest import Forest, Lead
+from pagebandit.trainer.insights.lifts import lift
+from pagebandit.trainer.insights.sample import Sample
+
+REPLICATION = 0.05  # the p-value that a rule needs on the unseen half alone
+
+
+class Finding(Struct, frozen=True):
+    lead: Lead
+    p_value: float
+
+    @property
+    def evidence(self) -> float:
+        """About half its squared standard score. A p-value can be too small for a float."""
+        return float(-np.log(self.p_value)) if self.p_value else self.lead.strength
+
+
+def confirm_rates(leads: Sequence[Lead], sample: Sample, baseline: Baseline) -> list[Finding]:
+    """The parts that convert more or less, beyond what those before them account for."""
+    found: list[Finding] = []
+    for lead in leads:
+        known = [finding.lead.members for finding in found]
+        level = budget.SEGMENTS / len(leads)
+        p_value = baseline.test(lead.sign * lead.members, known, sample.checking, level, [ODDS])
+        if p_value is not None:
+            found.append(Finding(lead, p_value))
+    return found
+
+
+def find_preferences(forest: Forest, sample: Sample, baseline: Baseline) -> list[Finding]:
+    """The parts for which a variant does better. Their `column` is among the sample's.
+
+    A learner stops trying a variant once it is fairly sure, so evidence is too scarce to rest on
+    half of it. A lead must hold on the other half, and over all visits it must pass at a level that
+    pays for every rule that could have been proposed.
+    """
+    features = np.array([column.feature_slot for column in sample.columns])
+    leads = []
+    for feature in np.unique(features):
+        columns = np.flatnonzero(features == feature)
+        for lead in forest.leads(sample.luck[:, columns], baseline):
+            leads.append(Lead(lead.part, lead.members, columns[lead.column], 1, lead.strength))
+    found: list[Finding] = []
+    everyone = np.ones(len(sample), bool)
+    for lead in sorted(leads, key=lambda lead: -lead.strength):
+        luck = sample.luck[:, lead.column]
+        known = [term for finding in found for term in terms(finding.lead, sample.luck)]
+        test = partial(baseline.test, lead.members * luck, [lead.members, luck, *known])
+        level = budget.RULES * forest.cuts.prior(lead.part) / len(sample.columns)
+        p_value = test(sample.checking, REPLICATION)
+        if p_value is not None and test(everyone, level) is not None:
+            found.append(Finding(lead, p_value))
+    return found
+
+
+def terms(lead: Lead, variants: Array) -> list[Array]:
+    """What a regression needs to allow for a preference."""
+    return [lead.members, variants[:, lead.column], lead.members * variants[:, lead.column]]
+
+
+def as_rule(finding: Finding, sample: Sample, cuts: Cuts) -> Rule:
+    lead, column = finding.lead, sample.columns[finding.lead.column]
+    conditions, luck = cuts.conditions(lead.part), sample.luck[:, lead.column]
+    here, elsewhere = (
+        lift(luck[rows], sample.converted[rows])
+        for rows in (sample.checking & lead.members, sample.checking & ~lead.members)
+    )
+    text = (
+        f"IF {describe(conditions)} THEN {column.feature} = {column.variant} does better than it "
+        "does for other visitors"
+    )
+    if here and elsewhere:
+        text += f": {here.estimate:+.0%} on the other variants, against {elsewhere.estimate:+.0%}"
+    return Rule(
+        text=text,
+        description=describe(conditions),
+        conditions=conditions,
+        feature=column.feature,
+        variant=column.variant,
+        share=float(lead.members.mean()),
+        checked_on=int((sample.checking & lead.members).sum()),
+        lift=here,
+        lift_elsewhere=elsewhere,
+        p_value=finding.p_value,
+    )
+
+
+def field_weights(
+    sample: Sample, cuts: Cuts, preferences: Iterable[Finding], rates: Iterable[Finding]
+) -> list[FieldWeight]:
+    """Each finding's evidence is divided among its fields, so a field in none has no weight."""
+    names = [f.name for f in sample.experiment.fields if not (f.retired or f.segment)]
+    weights = np.zeros((len(names), 2))
+    for kind, findings in enumerate((preferences, rates)):
+        for finding in findings:
+            fields = cuts.conditions(finding.lead.part)
+            weights[[names.index(name) for name in fields], kind] += finding.evidence / len(fields)
+    shares = (weights / np.maximum(weights.sum(axis=0), 1e-9)).tolist()
+    found = [FieldWeight(name, *row) for name, row in zip(names, shares, strict=True)]
+    return sorted(found, key=lambda weight: (-weight.choice, -weight.rate))

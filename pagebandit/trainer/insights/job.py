@@ -1,0 +1,117 @@
+"""An analysis as a process of its own: an `Extract` on standard input, JSON on standard output."""
+
+import os
+import sys
+import threading
+from collections.abc import Mapping
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from pagebandit.model.arrays import Array
+from pagebandit.model.context import Context
+from pagebandit.model.experiment import Experiment
+from pagebandit.model.groups import HOLDOUT
+from pagebandit.model.insights import Insights
+from pagebandit.model.outcomes import MISS, Outcome, Result
+from pagebandit.model.policies import decode_policy
+from pagebandit.model.scoring import predicts
+from pagebandit.model.times import parse_duration
+from pagebandit.store.samples import Extract, Row
+from pagebandit.trainer.insights.analysis import analyse
+from pagebandit.trainer.insights.calibration import Published
+from pagebandit.trainer.insights.sample import Sample
+from pagebandit.trainer.intake import as_labels
+
+_decode_outcome = msgspec.msgpack.Decoder(Outcome).decode
+
+
+def compute(extract: Extract) -> Insights:
+    decoded = [msgspec.json.decode(body, type=Experiment) for body in extract.definitions]
+    versions = {experiment.version: experiment for experiment in decoded}
+    experiment, step = versions[extract.version], extract.step
+    insights = analyse(_sample(extract, versions), step, _scoring_policies(extract, experiment))
+    steps = experiment.definition.steps
+    return replace(insights, step=steps[step] if steps else None, sampled=extract.sampled)
+
+
+def _sample(extract: Extract, versions: Mapping[int, Experiment]) -> Sample:
+    experiment = versions[extract.version]
+    read = [row for data in extract.reads for row in msgspec.msgpack.decode(data, type=list[Row])]
+    read.sort(key=lambda row: row.seen)
+    # A visit may be of a version that was applied after the job began.
+    known = [
+        (r, result) for r in read if r.definition <= extract.version and (result := _result(r))
+    ]
+    rows = [row for row, _ in known]
+    shares = {(v, g.name): e.definition.holdout for v, e in versions.items() for g in e.groups}
+    given = experiment.definition.outcome_window
+    window = parse_duration(given) if given else extract.usual_window
+    seen = np.array([row.seen for row in rows])
+    return Sample(
+        experiment=experiment.view(extract.step),
+        seen=seen,
+        contexts=msgspec.json.decode(
+            f"[{','.join([r.context for r in rows])}]", type=list[Context]
+        ),
+        pages=experiment.pages([row.page for row in rows]),
+        chances=_chances(rows, versions, experiment),
+        labels=as_labels([result for _, result in known]),
+        groups=np.array([row.group for row in rows], str),
+        # Imported visits are in no group, and were never in line for the holdout.
+        holdout_shares=np.array([shares.get((row.definition, row.group), 0.0) for row in rows]),
+        checking=np.array([row.checking for row in rows], bool),
+        window=window,
+        settled=seen <= extract.now - window,
+    )
+
+
+def _result(row: Row) -> Result | None:
+    """None for a visit that does not count."""
+    if row.outcome:
+        return _decode_outcome(row.outcome).visit
+    return None if row.awaits_display else MISS
+
+
+def _chances(rows: list[Row], versions: Mapping[int, Experiment], today: Experiment) -> Array:
+    """In today's slots. Without logged probabilities, a page counts as having been certain."""
+    starts = np.cumsum([0, *today.sizes])
+    chances = np.zeros((len(rows), starts[-1]), np.float32)
+    shown = today.pages([row.page for row in rows]) + starts[:-1]
+    np.put_along_axis(chances, shown, 1, axis=1)
+    numbers = np.array(
+        [
+            row.definition * (bool(row.variant_probabilities) and row.group != HOLDOUT)
+            for row in rows
+        ]
+    )
+    for version in np.unique(numbers[numbers > 0]).tolist():
+        its, sizes = np.flatnonzero(numbers == version), versions[version].sizes
+        slots = [starts[at] + slot for at, size in enumerate(sizes) for slot in range(size)]
+        logged = np.frombuffer(b"".join([rows[at].variant_probabilities for at in its]), "<f4")
+        chances[np.ix_(its, slots)] = logged.reshape(len(its), -1)
+    return chances
+
+
+def _scoring_policies(extract: Extract, experiment: Experiment) -> list[Published]:
+    """Those of the first group whose strategy predicts, which is also the one that scores."""
+    for group, kept in extract.policies.items():
+        view = experiment.view(extract.step, group)
+        found = [Published(at, group, decode_policy(data, view)) for at, data in kept]
+        if found and predicts(found[-1].policy, view):
+            return found
+    return []
+
+
+def _end_with_parent() -> None:
+    """The trainer keeps standard input open for as long as it lives."""
+    os.read(0, 1)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    message = sys.stdin.buffer.read(int(sys.stdin.buffer.readline()))
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    found = compute(msgspec.msgpack.decode(message, type=Extract))
+    sys.stdout.buffer.write(msgspec.json.encode(found))
