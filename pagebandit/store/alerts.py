@@ -61,7 +61,7 @@ async def note_pause(database: Database, experiment: int, name: str) -> None:
 
 
 async def claim(database: Database, seconds: float) -> Notice | None:
-    """An alert to post. Unless `posted` follows, it is due again after `seconds`, then twice that."""
+    """An alert to post. Without `posted`, it is due again after `seconds`, doubling each time."""
     rows = await database.fetch(SQL["claim"], seconds)
     return Notice(*rows[0]) if rows else None
 

@@ -25,6 +25,7 @@ from pagebandit.model.rules import Rules
 from pagebandit.model.stats import events, health, lags, lift, orders, segments
 from pagebandit.model.stats.effects import Effects
 from pagebandit.model.stats.outlook import outlook
+from pagebandit.model.stats.ranking import Ranking
 from pagebandit.model.stats.story import told
 from pagebandit.model.stats.tally import (
     ARM,
@@ -77,7 +78,7 @@ def report(material: Material) -> Report:
     lifts, limit = lift.both_lifts(results), orders.fence(material.spending)
     effects = [Effects(material.effects, experiment, in_revenue) for in_revenue in (False, True)]
     allowed, measure = Rules(experiment).widest, lift.revenue if revenue else lift.conversions
-    trimmed, ahead = None, None
+    ranking, trimmed, ahead = Ranking(material.effects, experiment, revenue), None, None
     if limit:
         trimmed = orders.lift_without_outliers(results, material.effects, limit)
     if lifts[revenue].verdict in ("waiting", "unclear"):
@@ -108,8 +109,8 @@ def report(material: Material) -> Report:
         revenue_lift_without_outliers=trimmed,
         outlier_above=limit,
         outlook=ahead,
-        best_page=effects[revenue].best_page(allowed),
-        features=_features(experiment, traffic, timeline, effects),
+        best_page=ranking.best_page(allowed),
+        features=_features(experiment, traffic, timeline, effects, ranking),
         groups=_groups(experiment, traffic, material.spending, limit),
         comparisons=lift.comparisons(results, experiment),
         steps=_steps(experiment, traffic),
@@ -131,13 +132,17 @@ def report(material: Material) -> Report:
 
 
 def _features(
-    experiment: Experiment, traffic: Tally, timeline: Timeline, effects: list[Effects]
+    experiment: Experiment,
+    traffic: Tally,
+    timeline: Timeline,
+    effects: list[Effects],
+    ranking: Ranking,
 ) -> dict[str, list[VariantReport]]:
     table, shares, found = traffic.get(VARIANTS), timeline.shares(experiment), {}
     counts = dict(zip(table.keys.tolist(), table.sums, strict=True)) if table else {}
     for name, f in experiment.live_features.items():
         control = experiment.features[f].control
-        chances = effects[experiment.definition.optimize == "revenue"].chances(f)
+        chances = ranking.chances(f)
         found[name] = [
             VariantReport(
                 **asdict(counts_of(counts.get(variant_key(f, slot), np.zeros(4)))),
@@ -204,8 +209,8 @@ def _segments(
         named = name in experiment.definition.segments
         if named or counts.visits >= FEWEST_SEGMENT_VISITS:
             own = lift.both_lifts(totals.get((Part.RESULTS, key), {}))[revenue]
-            effects = Effects(totals.get((Part.EFFECTS, key), {}), experiment, revenue)
-            best = effects.best_page(allowed)
+            ranking = Ranking(totals.get((Part.EFFECTS, key), {}), experiment, revenue)
+            best = ranking.best_page(allowed)
             found.append(SegmentReport(name, named, counts.visits, counts.conversions, own, best))
     return found
 

@@ -10,15 +10,12 @@ each *pair* of contrasts, and one linear system takes it out of all the differen
 import numpy as np
 from msgspec import Struct
 
-from pagebandit.model.allowed import Allowed
 from pagebandit.model.arrays import Array
 from pagebandit.model.experiment import Experiment, Pages
 from pagebandit.model.report import Lift
-from pagebandit.model.stats.intervals import ALPHA, TYPICAL_LIFT, Side, compare, exposures
-from pagebandit.model.stats.tally import CONTRASTS, PAIRS, Table, Tally
+from pagebandit.model.stats.intervals import ALPHA, Side, compare, exposures
+from pagebandit.model.stats.tally import CONTRASTS, PAIRS, Table, Tally, matrices, pair_table
 
-DRAWS = 4000  # for the chance of being best, which is then right to about a point
-PAIR_SHIFT = 24
 # A side's columns are: count, hits, w, w², w·y, w²·y, w·value, w²·value, w²·value².
 _COLUMNS = {False: [0, 1, 2, 3, 4, 5, 5], True: [0, 1, 2, 3, 6, 7, 8]}
 
@@ -65,12 +62,9 @@ def tables(found: Weights, signs: Array, converted: Array, values: Array) -> Tal
     sums += [sign @ won, sign @ won**2, (sign * value) @ won]
     sums += [(sign * value) @ won**2, (sign * value**2) @ won**2]
     together = products[0, :, 0] + products[1, :, 1] - products[0, :, 1] - products[1, :, 0]
-    pairs = np.stack([products[0, :, 2], products[1, :, 2], together], axis=2)
+    pairs = pair_table(keys, [products[0, :, 2], products[1, :, 2], together])
     by_contrast = np.array(sums).reshape(9, 2, count).T.reshape(count, 18)
-    return {
-        CONTRASTS: Table(keys, by_contrast),
-        PAIRS: Table((keys[:, None] << PAIR_SHIFT | keys).ravel(), pairs.reshape(-1, 3)),
-    }
+    return {CONTRASTS: Table(keys, by_contrast), PAIRS: pairs}
 
 
 class Effects:
@@ -91,18 +85,18 @@ class Effects:
         exposure = np.array(list(known.values()))  # (contrasts, 2), as are the next two
         means = np.array([[side.mean for side in self._sides[key]] for key in known])
         mass = np.array([[side.w for side in self._sides[key]] for key in known])
-        self._levels = (means * exposure).sum(axis=1) / exposure.sum(axis=1)
+        levels = (means * exposure).sum(axis=1) / exposure.sum(axis=1)
         self._raw = means[:, 0] - means[:, 1]
-        self._raw_variances = self._levels * (1 / exposure).sum(axis=1)
+        self._raw_variances = levels * (1 / exposure).sum(axis=1)
         keys = np.array(list(known))
-        beside_variant, beside_control, together = _matrices(tally[PAIRS], keys)
+        beside_variant, beside_control, together = matrices(tally[PAIRS], keys)
         imbalance = beside_variant / mass[:, :1] - beside_control / mass[:, 1:]
         imbalance *= keys[:, None] >> 16 != keys >> 16
         # Features that always move together cannot be told apart: their variances become vast.
         undo = np.linalg.inv(imbalance + np.eye(len(keys)) * (1 + 1e-9))
         scale = np.sqrt(self._raw_variances / together.diagonal())
         self._differences = undo @ self._raw
-        self._covariance = undo @ (scale[:, None] * together * scale) @ undo.T
+        self._variances = (undo @ (scale[:, None] * together * scale) @ undo.T).diagonal()
 
     def lift(self, feature: int, slot: int) -> Lift:
         """Its interval holds for all of the experiment's variants at once."""
@@ -112,7 +106,7 @@ class Effects:
         shift, inflation = 0.0, 1.0
         if (i := self._places.get(key)) is not None:
             shift = float(self._differences[i] - self._raw[i])
-            inflation = max(1.0, float(self._covariance[i, i] / self._raw_variances[i]))
+            inflation = max(1.0, float(self._variances[i] / self._raw_variances[i]))
         alpha = ALPHA / len(self._sides)
         return compare(
             *self._sides[key],
@@ -121,57 +115,3 @@ class Effects:
             inflation=inflation,
             outcomes=self._outcomes,
         )
-
-    def _belief(self, feature: int) -> tuple[list[int], Array, Array] | None:
-        """The live slots, with the mean and covariance of their worth under an even-handed prior."""
-        control = self._experiment.features[feature].control
-        slots = list(self._experiment.features[feature].live.values())
-        places = {
-            i: place
-            for i, slot in enumerate(slots)
-            if (place := self._places.get(contrast_key(feature, control, slot))) is not None
-        }
-        if all(self.lift(feature, slots[i]).verdict == "waiting" for i in places):
-            return None
-        rows, eye = list(places.values()), np.eye(len(slots))
-        seen = eye[list(places)] - eye[slots.index(control)]
-        # Where the differences are plainly larger than usual, so is the prior's spread.
-        excess = np.mean(self._differences[rows] ** 2 - self._covariance.diagonal()[rows]) / 2
-        prior = max((TYPICAL_LIFT * self._levels[rows].mean()) ** 2, excess)
-        noise = self._covariance[np.ix_(rows, rows)]
-        gain = np.linalg.solve(prior * seen @ seen.T + noise, prior * seen).T
-        return slots, gain @ self._differences[rows], prior * (eye - gain @ seen)
-
-    def chances(self, feature: int) -> dict[int, float]:
-        """By slot, the chance of being the feature's best. Empty while there is too little data."""
-        if not (belief := self._belief(feature)):
-            return {}
-        slots, mean, covariance = belief
-        draws = np.random.default_rng(0).multivariate_normal(
-            mean, covariance, DRAWS, check_valid="ignore", method="eigh"
-        )
-        wins = np.bincount(draws.argmax(axis=1), minlength=len(slots)) / DRAWS
-        return dict(zip(slots, wins.tolist(), strict=True))
-
-    def best_page(self, allowed: Allowed) -> dict[str, str] | None:
-        """The allowed page whose variants are expected to add up to the most."""
-        experiment, informed = self._experiment, False
-        worth = np.zeros((len(experiment.sizes), max(experiment.sizes)))
-        worth[np.arange(len(worth)), experiment.control] = 1e-12  # where nothing is known
-        for feature in experiment.live_features.values():
-            if belief := self._belief(feature):
-                worth[feature, belief[0]], informed = belief[1], True
-        if not informed:
-            return None
-        page = experiment.control.copy()
-        for block in allowed.blocks:
-            features = list(block.features)
-            page[features] = block.options[worth[features, block.options].sum(axis=1).argmax()]
-        return {feature: variant.name for feature, variant in experiment.variants(page).items()}
-
-
-def _matrices(pairs: Table, keys: Array) -> Array:
-    """(3, contrasts, contrasts). Two contrasts that never ran together have no row, so zeros."""
-    wanted = keys[:, None] << PAIR_SHIFT | keys
-    rows = np.minimum(pairs.keys.searchsorted(wanted), len(pairs.keys) - 1)
-    return np.asarray(pairs.sums[rows].transpose(2, 0, 1) * (pairs.keys[rows] == wanted))

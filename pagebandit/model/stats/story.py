@@ -7,6 +7,8 @@ from pagebandit.model.groups import HOLDOUT
 from pagebandit.model.report import Lift, Report
 from pagebandit.model.wording import count_text, duration_text, money, percent
 
+LIKELY = 0.95
+
 
 def told(report: Report, experiment: Experiment) -> Report:
     revenue = report.optimize == "revenue"
@@ -45,9 +47,10 @@ def _summary(report: Report, lift: Lift, revenue: bool) -> str:
     if report.revenue_lift.verdict == lift.verdict and report.revenue_lift.extra.estimate:
         amount = money(abs(report.revenue_lift.extra.estimate), report.currency)
         amounts.append(f"{amount} in revenue")
+    direction = "more" if gained else "less" if revenue else "fewer"
     return (
-        f"It brings {abs(lift.estimate):,.1%} {'more' if gained else 'less' if revenue else 'fewer'}"
-        f" {what} per visitor than the holdout ({between}). So far it has "
+        f"It brings {percent(abs(lift.estimate))[1:]} {direction} {what} "
+        f"per visitor than the holdout ({between}). So far it has "
         f"{'gained' if gained else 'lost'} about {' and '.join(amounts)}."
     )
 
@@ -75,6 +78,14 @@ def _advice(report: Report, lift: Lift, experiment: Experiment) -> str:
         if names := [name for name, effect in effects if effect and effect.verdict == verdict]:
             more = f" and {len(names) - 5} more" if len(names) > 5 else ""
             said.append(f"{words}: {', '.join(names[:5])}{more}.")
+    leaders = [
+        f"{feature}={v.name}"
+        for feature, variants in report.features.items()
+        for v in variants
+        if (v.chance_best or 0) >= LIKELY and len(variants) > 1
+    ]
+    if leaders:
+        said.append(f"Very likely the best: {', '.join(leaders)}.")
     if lift.verdict == "higher" and experiment.definition.holdout > 0.1:
         said.append("With holdout = 0.1, more visitors would get the better pages.")
     return " ".join(["Keep it running.", *filter(None, said)])

@@ -35,6 +35,9 @@ LAGS = Name("lags")  # by bin of lag: conversions
 PULSE = Name("pulse")  # by second, coarser with age: visits, conversions
 CONTRASTS = Name("contrasts")  # these two are explained in effects.py
 PAIRS = Name("pairs")
+SURPRISES = Name("surprises")  # and these two in ranking.py
+SURPRISE_PAIRS = Name("surprise pairs")
+PAIR_SHIFT = 24
 
 _decode = msgspec.msgpack.Decoder(list[tuple[Name, int, bytes, bytes]]).decode
 
@@ -48,6 +51,19 @@ def table(keys: Array, columns: Array) -> Table:
     unique, places = np.unique(keys, return_inverse=True)
     sums = [np.bincount(places, column, len(unique)) for column in columns.T]
     return Table(unique.astype(np.int64), np.stack(sums, axis=1))
+
+
+def pair_table(keys: Array, squares: Sequence[Array]) -> Table:
+    """A row for each pair of keys, and a column for each square matrix."""
+    pairs = (keys[:, None] << PAIR_SHIFT | keys).ravel()
+    return Table(pairs, np.stack(squares, axis=2).reshape(len(pairs), -1))
+
+
+def matrices(pairs: Table, keys: Array) -> Array:
+    """Undoes `pair_table`. Two keys that never ran together have no row, and get zeros."""
+    wanted = keys[:, None] << PAIR_SHIFT | keys
+    rows = np.minimum(pairs.keys.searchsorted(wanted), len(pairs.keys) - 1)
+    return np.asarray(pairs.sums[rows].transpose(2, 0, 1) * (pairs.keys[rows] == wanted))
 
 
 def total(tallies: Iterable[Tally]) -> Tally:

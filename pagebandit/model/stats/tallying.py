@@ -11,7 +11,7 @@ from pagebandit.model.arrays import Array
 from pagebandit.model.experiment import Experiment, Pages
 from pagebandit.model.groups import HOLDOUT
 from pagebandit.model.outcomes import MISS, Outcome
-from pagebandit.model.stats import effects, lags, orders, periods
+from pagebandit.model.stats import effects, lags, orders, periods, ranking
 from pagebandit.model.stats.lift import split_of
 from pagebandit.model.stats.segments import EVERYONE
 from pagebandit.model.stats.tally import (
@@ -30,7 +30,7 @@ from pagebandit.model.times import DAY
 
 ALL_TIME = -1  # in place of a period's start
 # A tally of effects grows with the square of the variants. Past this many, segments have none.
-MOST_SEGMENT_CONTRASTS = 60
+MOST_SEGMENT_VARIANTS = 60
 
 
 class Part(IntEnum):
@@ -39,7 +39,7 @@ class Part(IntEnum):
     TRAFFIC = 0  # by period: arms, events, variants, lags, and for all time the pulse
     SPENDING = 1  # by day: orders
     RESULTS = 2  # by period: arms, events
-    EFFECTS = 3  # by day: contrasts, pairs, orders
+    EFFECTS = 3  # by day: contrasts, surprises, their pairs, orders
 
 
 class Place(NamedTuple):
@@ -83,29 +83,43 @@ def tallies(
     starts = periods.starts(ledger.seen, origin)
     amounts = ledger.outcomes[:, :_LAG] * ledger.signs[:, None]
     split, everyone = split_of(ledger.experiment), np.arange(len(starts))
-    weights = None
-    if settled:
-        weights = effects.weights(ledger.experiment, ledger.steps, ledger.pages, ledger.chances)
-        weights.sides[ledger.outcomes[:, 0] == 0] = 0
-    else:
+    if not settled:
         pulse = table(ledger.seen.astype(np.int64), amounts[:, :2])
         yield Place(Part.TRAFFIC, EVERYONE, ALL_TIME), {PULSE: pulse}
     brief, detailed = (Part.RESULTS, Part.EFFECTS) if settled else (Part.TRAFFIC, Part.SPENDING)
+    variants = _Variants(ledger) if settled else None
+    days = starts // DAY * DAY
     for segment, members in {EVERYONE: everyone, **segments}.items():
         for start, rows in _grouped(starts, members):
             tally = _arms(ledger, split, amounts, rows)
             if not settled:
                 tally |= _traffic(ledger, amounts, rows)
             yield Place(brief, segment, start), tally
-        for start, rows in _grouped(starts // DAY * DAY, members):
+        for start, rows in _grouped(days, members):
             tally = _orders(ledger, split, rows)
-            count = len(weights.keys) if weights else 0
-            if weights and count and (segment == EVERYONE or count <= MOST_SEGMENT_CONTRASTS):
-                own = effects.Weights(weights.keys, weights.sides.take(rows, axis=0))
-                converted, values = ledger.outcomes[rows, _CONVERTED], ledger.outcomes[rows, _VALUE]
-                tally |= effects.tables(own, ledger.signs[rows], converted, values)
+            if variants and (segment == EVERYONE or len(variants.keys) <= MOST_SEGMENT_VARIANTS):
+                tally |= variants.tables(rows)
             if tally:
                 yield Place(detailed, segment, start), tally
+
+
+class _Variants:
+    """What the visits say about variants, worked out once for all segments."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        shown = ledger.experiment, ledger.steps, ledger.pages, ledger.chances
+        self._ledger, self._weights = ledger, effects.weights(*shown)
+        self.keys, self._surprises = ranking.surprises(*shown)
+        self._telling = (ledger.outcomes[:, 0] != 0) & self._surprises.any(axis=1)
+
+    def tables(self, rows: Array) -> Tally:
+        ledger, rows = self._ledger, rows[self._telling[rows]]
+        if not len(rows) or not len(self._weights.keys):
+            return {}
+        own = ledger.signs[rows], ledger.outcomes[rows, _CONVERTED], ledger.outcomes[rows, _VALUE]
+        weights = effects.Weights(self._weights.keys, self._weights.sides.take(rows, axis=0))
+        surprises = self._surprises.take(rows, axis=0)
+        return effects.tables(weights, *own) | ranking.tables(self.keys, surprises, *own)
 
 
 def _grouped(keys: Array, rows: Array) -> Iterator[tuple[int, Array]]:
