@@ -17,6 +17,12 @@ class FixedPolicy:
     def __init__(self, page: Pages) -> None:
         self.page = page
 
+    @classmethod
+    def named(cls, experiment: Experiment) -> Self:
+        """The page in a group's options. Of a funnel's page, each step shows its own part."""
+        names = experiment.options.page or {}
+        return cls(experiment.page({f: names[f] for f in names.keys() & experiment.live_features}))
+
     def candidates(self, contexts: Sequence[Context], allowed: Allowed) -> Pages:
         """The page, or where a rule bars it the allowed page that differs least."""
         page = self.page.copy()
@@ -40,7 +46,7 @@ class FixedPolicy:
 
 
 class EvenPolicy(FixedPolicy):
-    """Its random share is everyone, so its own page is never used."""
+    """Its random share is everyone, so its own page only tells which is the best so far."""
 
     kind: ClassVar[str] = "even"
 
