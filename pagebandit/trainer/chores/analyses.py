@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
-from subprocess import PIPE
+from subprocess import PIPE, Popen
 
 import msgspec
 
@@ -42,26 +42,29 @@ async def run(database: Database, leases: Mapping[int, Lease]) -> bool:
 
 
 async def _compute(extract: samples.Extract) -> bytes:
-    message = msgspec.msgpack.encode(extract)
     # In a process group of its own, Ctrl-C reaches only the trainer, and the job stays due.
-    process = await asyncio.create_subprocess_exec(
-        *COMMAND, stdin=PIPE, stdout=PIPE, env=os.environ | ONE_THREAD, process_group=0
-    )
-    assert process.stdin
-    assert process.stdout
+    process = Popen(COMMAND, stdin=PIPE, stdout=PIPE, env=os.environ | ONE_THREAD, process_group=0)
     try:
         with suppress(OSError):  # it has ended already, or this trainer's priority is lower still
             os.setpriority(os.PRIO_PROCESS, process.pid, NICENESS)
-        process.stdin.write(b"%d\n" % len(message))
-        process.stdin.write(message)
         async with asyncio.timeout(LONGEST_SECONDS):
-            result, status = await process.stdout.read(), await process.wait()
+            return await asyncio.to_thread(_converse, process, extract)
     except TimeoutError:
         raise ChildProcessError(f"it took over {LONGEST_SECONDS // 60} minutes") from None
     finally:
-        with suppress(ProcessLookupError):
-            process.kill()
-        process.stdin.close()
-    if status:
-        raise ChildProcessError(f"its process ended with status {status}")
+        process.kill()
+
+
+def _converse(process: Popen[bytes], extract: samples.Extract) -> bytes:
+    """Standard input stays open meanwhile, by which the process knows that the trainer lives."""
+    message, result = msgspec.msgpack.encode(extract), b""
+    assert process.stdin
+    assert process.stdout
+    with suppress(BrokenPipeError), process:
+        process.stdin.writelines([b"%d\n" % len(message), message])
+        process.stdin.flush()
+        result = process.stdout.read()
+        process.wait()
+    if process.returncode:
+        raise ChildProcessError(f"its process ended with status {process.returncode}")
     return result
