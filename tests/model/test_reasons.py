@@ -1,0 +1,103 @@
+"""Parts of an audience, Shapley values and hidden units."""
+
+from itertools import combinations, product
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pagebandit.model.conditions import Range, compile_conditions
+from pagebandit.model.descriptions import describe
+from pagebandit.model.parts import Cuts
+from pagebandit.model.scoring import Scorer
+from pagebandit.model.shapley import shapley
+from tests.audiences import Run
+from tests.experiments import experiment
+
+SHOP = experiment(context={"source": "category", "member": "flag", "cart": "number"})
+NUMBERS = st.floats(-1e15, 1e15) | st.integers(0, 5).map(float)
+CONTEXTS = st.tuples(
+    st.sampled_from(["ads", "7", "a b", None]), st.none() | st.booleans(), st.none() | NUMBERS
+)
+
+
+@given(st.lists(CONTEXTS, max_size=80))
+def test_a_parts_conditions_pick_exactly_its_members(contexts):
+    cuts = Cuts.of(SHOP, contexts, rarest=2)
+    simplest = [part for part in cuts.simplest() if cuts.readable(part)]
+    for part in simplest + [near for part in simplest[-3:] for near in cuts.near(part)]:
+        holds = compile_conditions(cuts.conditions(part), SHOP.live_fields, "segment")
+        assert cuts.members(part).tolist() == list(map(holds, contexts))
+
+
+def test_the_priors_of_all_parts_add_up_to_no_more_than_one():
+    cuts = Cuts.of(SHOP, list(product("abcd", [True, False], [1.0, 2.0, 3.0, 4.0])), rarest=1)
+    subsets = [frozenset(codes) for n in range(1, 5) for codes in combinations(range(1, 5), n)]
+    ranges = [codes for codes in subsets if len(codes) == max(codes) - min(codes) + 1]
+    choices = [subsets, [codes for codes in subsets if max(codes) <= 2], ranges]
+    every = [
+        tuple((at, codes) for at, codes in enumerate(picked) if codes)
+        for picked in product(*[[None, *options] for options in choices])
+    ]
+    assert 0.9 < sum(cuts.prior(part) for part in every if cuts.readable(part)) <= 1
+
+
+def test_a_value_that_few_visitors_share_is_never_named():
+    contexts = [(f"click-{n}" if n % 2 else "ads", None, None) for n in range(200)]
+    cuts = Cuts.of(SHOP, contexts, rarest=5)
+    assert [cuts.conditions(part) for part in cuts.simplest()] == [{"source": "ads"}]
+
+
+def test_conditions_read_as_a_sentence():
+    conditions = {"source": ["ads", "email"], "member": False, "cart": Range(20.0, 99.5)}
+    assert describe(conditions) == (
+        "source is ads or email and member is false and cart is at least 20 but below 99.5"
+    )
+
+
+def test_shapley_values_match_their_closed_form():
+    def outputs(contexts):
+        a, b, c, _ = np.array(contexts).T
+        return np.column_stack([1 + 2 * a + 6 * b * c])
+
+    rng = np.random.default_rng(0)
+    usual, shares = shapley(outputs, (1.0,) * 4, [(0.0,) * 4], range(4), rng)
+    assert (usual.tolist(), shares[:, 0].tolist()) == ([1], [2, 3, 3, 0])
+
+
+@given(st.integers(0, 1000), st.integers(0, 6), st.integers(1, 9))
+def test_contributions_add_up_for_any_network(seed, fields, visitors):
+    rng = np.random.default_rng(seed)
+    weights = rng.normal(size=(fields, 2))
+    context, *usual = map(tuple, rng.normal(size=(visitors + 1, fields)).tolist())
+
+    def outputs(contexts):
+        return np.tanh(np.array(contexts) @ weights)
+
+    mean, shares = shapley(outputs, context, usual, range(fields), rng)
+    assert mean == pytest.approx(outputs(usual).mean(axis=0))
+    assert mean + shares.sum(axis=0) == pytest.approx(outputs([context])[0])
+
+
+def test_hidden_units_respond_to_the_fields_that_only_they_can_combine():
+    trial = experiment({"title": "ab"}, context=dict.fromkeys(["new", "mobile", "noise"], "flag"))
+
+    def visitors(count, rng):
+        return list(map(tuple, (rng.random((count, 3)) < 0.5).tolist()))
+
+    def rates(contexts, pages):
+        new, mobile, _ = np.array(contexts).T
+        return np.where((new ^ mobile) == pages[:, 0], 0.3, 0.05)
+
+    run = Run(trial, rates, visitors)
+    run.play(15_000, batch=500, random_share=0.5)
+    scorer = Scorer(trial, run.policy, visitors(500, run.rng), run.now)
+    why = scorer.why({"new": True, "mobile": False, "noise": True})
+    assert why.score.variants == {"title": "b"}
+    shares = {part.field: part.to_advantage for part in why.contributions}
+    assert min(shares["new"], shares["mobile"]) > 3 * abs(shares["noise"])
+    assert why.usual_advantage + sum(shares.values()) == pytest.approx(why.advantage, abs=1e-4)
+    fired = " ".join(text for unit in why.units if unit.fired for text in unit.responds_to)
+    assert "when new is" in fired
+    assert "when mobile is" in fired
