@@ -1,0 +1,135 @@
+"""A user's site on an origin of its own, and the browsers that visit it."""
+
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from pagebandit.model.links import tag
+from tests.servers import sql
+
+PAGE = '<h1>Original</h1><p id="rest">Untested</p><a id="buy" href="/thanks">Buy</a>'
+# Notes, before each frame is painted, what a visitor could read in it.
+FRAMES = """
+window.frames_seen = [];
+window.violations = [];
+addEventListener("securitypolicyviolation", (event) => violations.push(event.violatedDirective));
+(function note() {
+  const read = (e) => e && getComputedStyle(e).opacity != "0" ? e.textContent : null;
+  const rest = document.querySelector("#rest");
+  const frame = [read(document.querySelector("h1")), read(rest)];
+  if (rest && "" + frame != "" + frames_seen.at(-1)?) frames_seen.push(frame);
+  requestAnimationFrame(note);
+})();
+"""
+
+
+def aside(work, *arguments, **options):
+    """Runs what needs an event loop of its own, since Playwright's holds this thread."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(work, *arguments, **options).result()
+
+
+class Site:
+    """Serves `pages`, by path, each as (body, headers)."""
+
+    def __init__(self, host="localhost"):
+        pages = self.pages = {}
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                body, headers = pages.get(self.path.partition("?")[0], ("", {}))
+                self.send_response(200 if body else 404)
+                for name, value in ({"content-type": "text/html; charset=utf-8"} | headers).items():
+                    self.send_header(name, value)
+                self.end_headers()
+                self.wfile.write(body.encode())
+
+            def log_message(self, *details):
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.url = f"http://{host}:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
+
+    def add(self, path, head="", body=PAGE, headers=None):
+        self.pages[path] = f"<!doctype html><head>{head}</head><body>{body}</body>", headers or {}
+        return self.url + path
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()
+
+
+class Sites:
+    def __init__(self, server, chromium):
+        self.server, self._chromium = server, chromium
+        self.site, self.shop = Site(), Site("shop.localhost")
+        self._contexts, self.errors = [], []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        for closing in [*self._contexts, self.site, self.shop]:
+            closing.close()
+        assert not self.errors
+
+    def apply(self, sections=None, name=None, **settings):
+        """By default every visitor gets the title "Variant", so a test knows what to expect."""
+        sections = sections or {"title": {"selector": "h1", "variants": {"new": "Variant"}}}
+        return aside(self.server.apply, None, name, sections=sections, **settings)
+
+    def tag(self, name, attributes="", timeout=20_000):
+        """The time limit is long, so that a busy machine fails no test."""
+        more = f' data-timeout="{timeout}" {attributes}></script>'
+        return tag(self.server.url, name).replace("></script>", more)
+
+    def browser(self, **options):
+        """A tab of a new visitor."""
+        context = self._chromium.new_context(**options)
+        self._contexts.append(context)
+        context.set_default_timeout(30_000)
+        context.add_init_script(FRAMES)
+        context.on("weberror", lambda error: self.errors.append(error.error))
+        return context.new_page()
+
+    def rows(self, name, table, columns):
+        query = f"""select {columns} from {table}
+            where experiment = (select id from experiment where name = $1) order by 1"""
+        return [tuple(row) for row in aside(sql, self.server.database_url, query, name)]
+
+    def events(self, name):
+        return [event for (event,) in self.rows(name, "event", "name")]
+
+    def counts(self, name):
+        """The visits and conversions of the report, once all that was stored has been counted."""
+        report = aside(self.server.settled_report, name, stages=(0,))
+        return report["visits"], report["conversions"]
+
+
+def until(page, check, seconds=30):
+    """Like `eventually`, but the browser's events are handled meanwhile."""
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, "the condition never held"
+        page.wait_for_timeout(30)
+    return result
+
+
+def titles(page):
+    """Each title that was painted, in turn; None while it was hidden."""
+    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    return [frame[0] for frame in page.evaluate("frames_seen")]
+
+
+def shown(page):
+    """Waits for the display, and returns what analytics tools were told of it."""
+    return until(page, lambda: page.evaluate("window.dataLayer?.[0].pagebandit"))
+
+
+def hold_decisions(page):
+    """Returns a list of the decisions asked for, which wait until the test lets them go on."""
+    held = []
+    page.route("**/decide", lambda route: held.append(route))
+    return held

@@ -1,0 +1,65 @@
+from urllib.parse import urlsplit
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pagebandit.model.links import with_query
+from pagebandit.model.postbacks import PARAMETERS, read_postback
+from pagebandit.model.refusal import Refusal
+from pagebandit.model.site import on_paths
+from tests.experiments import experiment
+
+REDIRECT = {"redirect": {"feature": "f"}}
+
+
+def selected(value):
+    return {"sections": {"f": {"selector": "a", "variants": {"v": value}}}}
+
+
+@pytest.mark.parametrize(
+    ("settings", "field"),
+    [
+        ({"origins": ["example.com"]}, "origins"),
+        ({"origins": ["https://example.com/shop"]}, "origins"),
+        ({"paths": ["https://example.com/"]}, "paths"),
+        ({"paths": {"checkout": ["/"]}}, "paths"),
+        ({"goals": [{"click": "a", "url": "/"}]}, "goals[0]"),
+        ({"goals": [{"url": "thanks"}]}, "goals[0].url"),
+        (REDIRECT, "redirect.feature"),
+        (REDIRECT | {"features": {"f": {"v": "https://{visit}.test"}}}, "features.f.variants.v"),
+        (REDIRECT | {"features": {"f": {"v": "javascript:1"}}}, "features.f.variants.v"),
+        (selected({"txet": "a"}), "features.f.variants.v.txet"),
+        (selected({"href": " Java\tScript:1"}), "features.f.variants.v.href"),
+        (selected({"attributes": {"onClick": "1"}}), "features.f.variants.v.attributes"),
+        (selected({"show": "no"}), "features.f.variants.v.show"),
+    ],
+)
+def test_a_mistake_about_the_site_is_refused_where_it_is(settings, field):
+    with pytest.raises(Refusal) as refused:
+        experiment(**settings)
+    assert refused.value.field == field
+
+
+def test_paths_match_whole_with_or_without_a_final_slash():
+    paths = ["/", "/a.b/", "/blog/*", "/größe"]
+    assert all(on_paths(paths, path) for path in ["/", "/a.b", "/blog/x/y", "/gr%C3%B6%C3%9Fe/"])
+    assert not any(on_paths(paths, path) for path in ["/x", "/axb", "/a.b/c", "/blogs"])
+
+
+@given(st.text())
+def test_no_query_changes_where_a_url_leads(query):
+    url = with_query("https://a.example/x?own=1#top", query)
+    parts = urlsplit(url)
+    assert (parts.netloc, parts.path, parts.fragment) == ("a.example", "/x", "top")
+    assert url.isascii()
+    assert url.isprintable()
+
+
+@given(st.dictionaries(st.sampled_from(sum(PARAMETERS.values(), ())), st.text("1,.-{}a ")))
+def test_any_postback_is_read_or_refused(sent):
+    try:
+        event = read_postback({"visit": "a"} | sent, {}, {})
+    except Refusal:
+        return
+    assert isinstance(event.get("value", 0.0), float)
