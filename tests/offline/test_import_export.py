@@ -1,0 +1,69 @@
+"""Logs into and out of a running service."""
+
+import csv
+import json
+
+from pagebandit.model.definition import convert_definition
+from pagebandit.model.revision import revise
+from pagebandit.store.logs import read_log
+from tests.experiments import tables
+from tests.servers import run
+
+COUNTING = {"learner": {"strategy": "thompson"}}
+
+
+def command(server, *arguments):
+    done = run(*arguments, "--json", "--database-url", server.database_url)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def test_an_import_teaches_once_and_is_never_counted(server, tmp_path):
+    name = server.apply({"title": "ab"}, groups=COUNTING)
+    rows = [f"{'ab'[n % 2]};{int(n % 4 == 1 or n % 50 == 0)}" for n in range(600)]
+    log = tmp_path / "log.csv"
+    log.write_text("\n".join(["Title;Bought", *rows]))
+    importing = ["import", name, log, "--column", "converted=Bought"]
+    assert command(server, *importing)["imported"] == 600
+    log.write_text("\r\n".join(["title,bought", *reversed(rows)]).replace(";", ","))
+    assert command(server, *importing) == {"imported": 0, "already_known": 600, "skipped": 0}
+    assert server.settled_report(name)["trained"] == 600
+
+    server.apply({"title": "ab"}, name, groups=COUNTING, attribution_window="20d")
+    report = server.settled_report(name)
+    assert (report["trained"], report["visits"], report["conversions"]) == (600, 0, 0)
+    chances = server.decide(name, key=True, explain=True)["probabilities"]
+    assert chances["title"]["b"] > 0.9
+
+
+def test_an_export_holds_what_happened_and_reads_back_as_it_is(server, tmp_path):
+    features = {"value": ["=a", "b"]}  # a name that a column of the log has too
+    settings = {"context": {"source": "category", "cart": "number"}, "groups": COUNTING}
+    name, other = server.apply(features, **settings), server.apply(features, **settings)
+    context = {"source": "=cmd()", "cart": -1.125}
+    visits = server.decide_all(name, [{"context": context}] * 30, key=True)
+    server.decide(name, confirm=True)  # never displayed
+    server.convert(name, key=True, visit=visits[0]["visit"], value=20.5)
+    server.convert(name, key=True, visit=visits[1]["visit"], value=9, status="refunded")
+    plan = revise(None, convert_definition(tables(features, **settings)), 0)
+    for file, new in (("log.csv", 30), ("log.parquet", 0)):
+        assert command(server, "export", name, tmp_path / file) == {"visits": 30}
+        log, _ = read_log(tmp_path / file, plan, {})
+        shown = {
+            id: features["value"][page[0]]
+            for id, page in zip(log.ids, log.visits.pages, strict=True)
+        }
+        assert shown == {visit["visit"]: visit["variants"]["value"] for visit in visits}
+        assert set(log.visits.contexts) == {("=cmd()", -1.125)}
+        assert list(log.ids[log.labels.converted]) == [visits[0]["visit"]]
+        assert log.labels.values.sum() == 20.5
+        assert command(server, "import", other, tmp_path / file)["imported"] == new
+    assert command(server, "import", name, tmp_path / "log.csv")["imported"] == 0
+    with (tmp_path / "log.csv").open(newline="") as file:
+        assert not [cell for row in csv.reader(file) for cell in row if cell.startswith("=")]
+
+    server.apply({"value": ["=a", "c"]}, name, **settings)
+    command(server, "export", name, tmp_path / "log.csv")
+    with (tmp_path / "log.csv").open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert all((row["variant.value"] == "b") == (row["retired"] == "true") for row in rows)
