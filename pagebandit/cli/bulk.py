@@ -93,8 +93,8 @@ async def upload_file(
 
     def read(numbered: tuple[int, Row]) -> EventCall:
         fields = {field: numbered[1].get(column) for field, column in columns.items()}
-        if fields.get("status"):
-            fields["status"] = read_status(fields["status"], {})
+        if status := fields.get("status"):
+            fields["status"] = read_status(status, {})
         if (moment := fields.get("time")) is not None:
             if moment % DAY == 0:  # a bare date, which may be the day of the visit itself
                 moment = max(moment, min(moment + DAY - 1, time.time()))

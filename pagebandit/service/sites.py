@@ -42,11 +42,11 @@ class Site:
         definition = self.experiment.definition
         redirected = definition.redirect and definition.redirect.feature
         steps = []
-        for name, step in zip(definition.steps or [None], self._steps, strict=True):
+        for name, step in zip(definition.steps or [""], self._steps, strict=True):
             if redirected not in (features := step.experiment.live_features):
                 paths = path_pattern(paths_of(definition, name))
                 selectors = [selector_of(definition, feature) for feature in features]
-                steps.append({"name": name, "paths": paths, "selectors": selectors})
+                steps.append({"name": name or None, "paths": paths, "selectors": selectors})
         goals = [
             msgspec.structs.replace(goal, url=path_pattern([goal.url])) if goal.url else goal
             for goal in definition.goals

@@ -127,8 +127,8 @@ def _run(
             print(f"pagebandit is ready at {stack.url}", flush=True)
             if not os.environ.get("PAGEBANDIT_ADMIN_TOKEN"):
                 print(f"The admin token is in {data_dir / 'admin-token'}", flush=True)
-            for definition in (definitions or {}).values():
-                print(way_in(settings.public_url or stack.url, definition), flush=True)
+            for file in definitions or ():
+                print(way_in(settings.public_url or stack.url, file.definition), flush=True)
         while stack.supervise():
             pass
 
