@@ -40,8 +40,17 @@ class Ranks(Struct, frozen=True, tag=True):
         return self.starts.searchsorted(np.fmax(np.asarray(values, np.float32), -np.inf), "right")
 
 
+class Cross(Struct, frozen=True):
+    """Two fields together: each pair of their codes falls in a cell."""
+
+    fields: tuple[int, int]
+    cells: Array  # (codes of one, codes of the other)
+    table: Array  # (cells, columns) float32
+
+
 class Encoding(Struct, frozen=True, dict=True):
     coders: tuple[Vocabulary | Ranks, ...] = ()  # by field slot
+    crosses: tuple[Cross, ...] = ()
 
     @cached_property
     def spans(self) -> list[range]:
@@ -50,8 +59,15 @@ class Encoding(Struct, frozen=True, dict=True):
         return [range(start, end) for start, end in pairwise(ends)]
 
     @cached_property
+    def cross_spans(self) -> list[range]:
+        """The input columns of each cross. They follow the fields'."""
+        widths = (cross.table.shape[1] for cross in self.crosses)
+        ends = accumulate(widths, initial=1 + sum(map(len, self.spans)))
+        return [range(start, end) for start, end in pairwise(ends)]
+
+    @cached_property
     def width(self) -> int:
-        return 1 + sum(map(len, self.spans))
+        return 1 + sum(map(len, self.spans + self.cross_spans))
 
     def codes(self, contexts: Sequence[Context]) -> list[Array]:
         """(fields, visits). A context may have fewer fields than the encoding, or more."""
@@ -64,6 +80,9 @@ class Encoding(Struct, frozen=True, dict=True):
 
     def expand(self, codes: Sequence[Array], visits: int) -> Array:
         rows = [coder.table.take(c, axis=0) for coder, c in zip(self.coders, codes, strict=True)]
+        for cross in self.crosses:
+            one, other = cross.fields
+            rows.append(cross.table.take(cross.cells[codes[one], codes[other]], axis=0))
         return np.concatenate([np.ones((visits, 1), np.float32), *rows], axis=1)
 
 

@@ -18,7 +18,7 @@ class Exploration(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
 
     start: Share = 1.0
     # A floor keeps every page's probability above zero, which replay and variant effects need.
-    end: Share = 0.005
+    end: Share = 0.001
     over: str | None = None
 
     def share(self, conversions: float, age: float) -> float:

@@ -1,6 +1,6 @@
 """The best allowed page under each posterior draw: exactly if there are few, else by ascent.
 
-Axes: visits, draws, starts, options (of a block) and slots (every feature's variants in a row).
+Axes: visits, draws, options (of a block) and slots (every feature's variants in a row).
 """
 
 from typing import Protocol, TypeAlias
@@ -51,70 +51,96 @@ class Listing:
 
 
 class Ascent:
-    """Improves one block at a time, given the others, until none changes."""
+    """Improves one block at a time, given the others, until none changes.
+
+    Its arrays are (draws, slots or options, visits), so that NumPy's inner loops are long.
+    """
 
     def __init__(self, allowed: Allowed, pairs: Pairs) -> None:
         self._blocks, self._features = allowed.blocks, len(allowed.sizes)
-        self.width = STARTS * sum(block.options.size for block in self._blocks)
-        starts = allowed.starts
-        self._slots = [block.options + starts[list(block.features)] for block in self._blocks]
-        home = {f: b for b, block in enumerate(self._blocks) for f in block.features}
-        shows = {
-            f: block.options[:, i] for block in self._blocks for i, f in enumerate(block.features)
-        }
-        self._inner: dict[int, Array] = {}  # by block: (draws, options)
-        # By block: a feature outside it, the variants inside, and (inside, outside × draws).
-        self._links: dict[int, list[tuple[int, Array, Array]]] = {}
-        strong = [pair for pair in pairs if pairs[pair].std() > LEAST_PAIR]
-        for f, g in sorted(strong, key=lambda pair: -pairs[pair].std())[:MOST_PAIRS]:
-            table = pairs[f, g]
-            if home[f] == home[g]:
-                self._inner[home[f]] = self._inner.get(home[f], 0) + table[:, shows[f], shows[g]]
+        self.width = STARTS * (sum(allowed.sizes) + sum(len(b.options) for b in self._blocks))
+        self._slots = [b.options + allowed.starts[list(b.features)] for b in self._blocks]
+        strengths = {pair: table.std() for pair, table in pairs.items()}
+        strongest = sorted(pairs, key=strengths.__getitem__, reverse=True)[:MOST_PAIRS]
+        pairs = {pair: pairs[pair] for pair in strongest if strengths[pair] > LEAST_PAIR}
+        paired = {feature for pair in pairs for feature in pair}
+        draws = max(map(len, pairs.values()), default=0)
+        # For the blocks that pair terms touch, whose slots are numbered afresh:
+        self._spans: dict[int, slice] = {}
+        self._shows: dict[int, Array] = {}  # (its slots, options) of 0 or 1
+        self._inner: dict[int, Array] = {}  # (draws, options, 1): pair terms within the block
+        where, end = {}, 0
+        for b, block in enumerate(self._blocks):
+            if paired.isdisjoint(block.features):
+                continue
+            start, shows = end, []
+            self._inner[b] = np.zeros((draws, len(block.options), 1), np.float32)
+            for f, variants in zip(block.features, block.options.T, strict=True):
+                where[f] = b, variants, slice(end, end := end + allowed.sizes[f])
+                shows.append(np.arange(allowed.sizes[f])[:, None] == variants)
+            self._spans[b], self._shows[b] = slice(start, end), np.vstack(shows, dtype=np.float32)
+        self._joint = np.zeros((draws, end, end), np.float32)  # pair terms between blocks
+        for (f, g), table in pairs.items():
+            (b, ones, here), (other, others, there) = where[f], where[g]
+            if b == other:
+                self._inner[b] += table[:, ones, others, None]
             else:
-                for inside, outside, axes in ((f, g, (1, 2, 0)), (g, f, (2, 1, 0))):
-                    flat = table.transpose(axes).reshape(allowed.sizes[inside], -1)
-                    self._links.setdefault(home[inside], []).append((outside, shows[inside], flat))
+                self._joint[:, here, there] = table
+                self._joint[:, there, here] = table.swapaxes(1, 2)
 
     def best(self, own: Array) -> Pages:
         pages = np.empty((*own.shape[:2], self._features), np.uint8)
-        alone = []
+        own = np.ascontiguousarray(own.transpose(1, 2, 0))
+        alone = [own[:, slots].sum(axis=2) for slots in self._slots]
+        climbed = self._climb({b: alone[b] + inner for b, inner in self._inner.items()})
         for b, block in enumerate(self._blocks):
-            scores = own[:, :, self._slots[b]].sum(axis=3) + self._inner.get(b, 0)
-            pages[:, :, block.features] = block.options[scores.argmax(axis=2)]
-            alone.append(scores)
-        return self._climb(pages, alone) if self._links else pages
+            picks = climbed[b] if b in climbed else _argmax(alone[b])
+            pages[:, :, block.features] = block.options[picks.T]
+        return pages
 
-    def _climb(self, greedy: Pages, alone: list[Array]) -> Pages:
+    def _climb(self, alone: dict[int, Array]) -> dict[int, Array]:
         """Starts from the best page without pair terms, and from fixed pages spread over all."""
-        # (features, starts, visits, draws): with the short axes first, NumPy's loops are long.
-        pages = np.repeat(np.moveaxis(greedy, 2, 0)[:, None], STARTS, axis=1)
-        own = {b: np.moveaxis(alone[b], 2, 0)[:, None].copy() for b in self._links}
-        starts, draws = np.arange(1, STARTS)[:, None, None], np.arange(greedy.shape[1])
-        for b in self._links:
-            self._show(pages[:, 1:], b, (starts + draws // (b + 1)) % len(own[b]))
+        if not alone:
+            return {}
+        draws, _, visits = next(iter(alone.values())).shape
+        shown = np.empty((*self._joint.shape[:2], STARTS * visits), np.float32)
+        picks = {}
+        for b, scores in alone.items():
+            spread = (np.arange(STARTS) + np.arange(draws)[:, None] // (b + 1)) % scores.shape[1]
+            picks[b] = np.repeat(spread, visits, axis=1)
+            picks[b][:, :visits] = _argmax(scores)
+            self._show(shown, b, picks[b])
+        alone = {b: np.tile(scores, STARTS) for b, scores in alone.items()}
         for _ in range(MOST_SWEEPS):
-            before, picked = pages.copy(), {}
-            for b in self._links:
-                picked[b] = (own[b] + self._joint(b, pages)).argmax(axis=0)
-                self._show(pages, b, picked[b])
-            if (pages == before).all():
+            settled = True
+            for b, span in self._spans.items():
+                better = _argmax(alone[b] + self._shows[b].T @ (self._joint[:, span] @ shown))
+                if (better != picks[b]).any():
+                    picks[b], settled = better, False
+                    self._show(shown, b, better)
+            if settled:
                 break
-        total = np.zeros(pages.shape[1:])
-        for b, picks in picked.items():
-            scores = own[b] + self._joint(b, pages) / 2  # each pair is met from both its ends
-            total += np.take_along_axis(scores, picks[None], axis=0)[0]
-        best = np.take_along_axis(pages, total.argmax(axis=0)[None, None], axis=1)[:, 0]
-        return np.ascontiguousarray(np.moveaxis(best, 0, 2))
+        total = (self._joint @ shown * shown).sum(axis=1) / 2  # each pair is met from both ends
+        for b, scores in alone.items():
+            total += (scores * _chosen(picks[b], scores.shape[1])).sum(axis=1)
+        starts = _argmax(total.reshape(draws, STARTS, visits)).astype(int)
+        best = np.arange(draws)[:, None], starts * visits + np.arange(visits)
+        return {b: found[best] for b, found in picks.items()}
 
-    def _show(self, pages: Pages, block: int, picks: Array) -> None:
-        features, options = self._blocks[block].features, self._blocks[block].options
-        for feature, variants in zip(features, options.T, strict=True):
-            pages[feature] = variants.take(picks)
+    def _show(self, shown: Array, block: int, picks: Array) -> None:
+        shows = self._shows[block]
+        shown[:, self._spans[block]] = shows @ _chosen(picks, shows.shape[1])
 
-    def _joint(self, block: int, pages: Pages) -> Array:
-        """(options, starts, visits, draws): the pair terms that reach outside a block."""
-        draws, total = pages.shape[3], np.float32(0)
-        for outside, inside, table in self._links[block]:
-            cells = pages[outside].astype(np.intp) * draws + np.arange(draws)
-            total = total + table.take(cells, axis=1)[inside]
-        return np.asarray(total)
+
+def _chosen(picks: Array, options: int) -> Array:
+    chosen = picks[:, None] == np.arange(options, dtype=picks.dtype)[:, None]
+    return np.asarray(chosen, np.float32)
+
+
+def _argmax(scores: Array) -> Array:
+    """Over the middle axis; where that is short, many times quicker than NumPy's own."""
+    if scores.shape[2] < 16:
+        return np.asarray(scores.argmax(axis=1))
+    options = np.arange(scores.shape[1], dtype=np.min_scalar_type(scores.shape[1]))[:, None]
+    tops = scores == scores.max(axis=1, keepdims=True)
+    return np.asarray(options[-1] - (tops * options[::-1]).max(axis=1))

@@ -1,28 +1,41 @@
 """The bank of posterior draws that a policy ranks pages by: tempered Thompson sampling."""
 
 import numpy as np
-from scipy.special import expit
 
-from pagebandit.model.arrays import Array
 from pagebandit.model.network import Heads
 from pagebandit.model.network_policy import DRAWS
-from pagebandit.trainer.network.gaussian import Gaussian
+from pagebandit.trainer.network.change import Watch
 from pagebandit.trainer.network.posterior import Posterior
 
-# Of the posterior's spread. Lower earns more while the leader is right, and stays longer with a
-# leader that is wrong.
-TEMPERATURE = 0.65
+# Shares of the posterior's spread. Lower earns more while the leader is right, and stays longer
+# with a leader that is wrong. A cross runs hot because its covariance is learned, and too sure.
+OWN_TEMPERATURE, TEMPERATURE, CROSS_TEMPERATURE, SCOUT_TEMPERATURE = 0.52, 0.58, 0.75, 0.6
+# They hold at this many conversions and fall by this power, as what is learned early is used for
+# longer. Below the last share, a long experiment would keep its early mistakes.
+USUAL_CONVERSIONS, COOLING, COOLEST = 500, 0.2, 0.6
 LARGEST_WEIGHT = 30.0
 
 
-def draw_bank(posterior: Posterior, change_odds: float, rng: np.random.Generator) -> Heads:
-    """As many draws come from the visits since a suspected change as it is likely."""
-    doubting = int(DRAWS * expit(change_odds) + rng.random())
-    draws = _draw(posterior.solve(), DRAWS - doubting, rng)
-    if doubting:
-        draws = np.r_[draws, _draw(posterior.recent.posterior(posterior.prior), doubting, rng)]
-    heads = posterior.heads
+def draw_bank(
+    posterior: Posterior, conversions: float, watch: Watch | None, rng: np.random.Generator
+) -> Heads:
+    heads, own = posterior.heads, posterior.own
+    temperatures = np.full(len(posterior.belief.mean), TEMPERATURE)
+    temperatures[own] = OWN_TEMPERATURE
+    for block in posterior.prior.blocks:
+        temperatures[block.start :][: block.count * len(block.covariance)] = CROSS_TEMPERATURE
+    temperatures *= max(COOLEST, ((conversions + 100) / (USUAL_CONVERSIONS + 100)) ** -COOLING)
+    # In mirrored pairs, which keeps a small bank centred.
+    noise = temperatures * rng.standard_normal((DRAWS // 2, len(temperatures)))
+    deviations = posterior.belief.deviations(noise)[:, : len(heads.weights)]
+    draws = heads.weights + np.concatenate([deviations, -deviations])
     ranking = heads.columns > 0  # the base rate is the same on every page
+    scouts = posterior.scouts[rng.integers(len(posterior.scouts), size=DRAWS)]
+    draws[:, ranking] += scouts[:, 0] + SCOUT_TEMPERATURE * scouts[:, 1]
+    if watch is not None:
+        for draw, (kept, fresh) in zip(draws, watch.doubts(DRAWS, rng), strict=False):
+            draw[:] = kept * heads.weights
+            draw[own] += fresh
     weights = np.clip(draws[:, ranking], -LARGEST_WEIGHT, LARGEST_WEIGHT).astype(np.float32)
     return Heads(heads.sources[ranking], heads.columns[ranking], weights)
 
@@ -34,10 +47,3 @@ def revenue_bank(rates: Heads, values: Heads, rate: float) -> Heads:
         np.r_[rates.columns, values.columns],
         np.c_[rates.weights * np.float32(1 - rate), values.weights],
     )
-
-
-def _draw(belief: Gaussian, count: int, rng: np.random.Generator) -> Array:
-    """In mirrored pairs, which keeps a small bank centred."""
-    deviations = belief.deviations(rng.normal(size=(count // 2 + 1, len(belief.mean))))
-    mirrored = np.stack([deviations, -deviations], axis=1).reshape(-1, len(belief.mean))
-    return np.asarray(belief.mean + TEMPERATURE * mirrored[:count])

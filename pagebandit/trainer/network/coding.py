@@ -61,6 +61,11 @@ def fit_encoding(marks: Array, fields: Sequence[Field], names: Names) -> Encodin
 
 def inputs_of(marks: Array, encoding: Encoding) -> Array:
     """What `encoding.inputs` gives for the contexts behind these marks."""
+    return encoding.expand(codes_of(marks, encoding), len(marks))
+
+
+def codes_of(marks: Array, encoding: Encoding) -> list[Array]:
+    """(fields, visits)."""
     codes = []
     for coder, column in zip(encoding.coders, marks.T, strict=False):
         if isinstance(coder, Ranks):
@@ -69,7 +74,7 @@ def inputs_of(marks: Array, encoding: Encoding) -> Array:
             hashes = np.array([*map(_hash, coder.values), np.inf], np.float32)  # they are sorted
             at = np.minimum(hashes.searchsorted(column), len(coder.values))
             codes.append(np.where(hashes[at] == column, at + 1, 0))
-    return encoding.expand(codes, len(marks))
+    return codes
 
 
 def _hash(value: str | bool) -> int:

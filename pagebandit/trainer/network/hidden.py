@@ -5,11 +5,12 @@ Its units become sources of the heads only while they predict visits that they w
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pagebandit.model.arrays import Array
 from pagebandit.model.network import activations, read_out, sigmoid
 from pagebandit.trainer.network import steps
-from pagebandit.trainer.network.replay import Replay
+from pagebandit.trainer.network.replay import Pooled
 
 # More units, steps and visits per step find subtler groups of visitors, and slow every refit.
 UNITS, STEPS, BATCH = 8, 60, 1024
@@ -17,28 +18,36 @@ FEWEST_CONVERSIONS = 60  # before which it has no hope of earning a place
 # Nats gained on new visits. A lower bar lets it help sooner, and sometimes lets noise in.
 EARNED = 3.0
 FADING = 0.8  # of the score at each refit, so that early failures and old successes pass
+# Until it has earned a place, it is trained only when the conversions have grown by this factor.
+RESTING = 1.8
 SAMPLE = 4096  # visits by which the weights are carried over to a new encoding
 
 
 class HiddenLayer(Struct, frozen=True):
     weights: Array  # (inputs, units)
     output: Array  # (units, page columns); it serves training alone, as the heads learn their own
-    score: float = 0.0
+    score: float
+    conversions: float  # when it was last trained
 
     @property
     def earned(self) -> bool:
         return self.score > EARNED
 
 
+def scored(last: HiddenLayer, fresh: Pooled) -> HiddenLayer:
+    """By what it gains on visits that it was not trained on, whose logits are those without it."""
+    units = activations(np, last.weights, fresh.inputs[:, : len(last.weights)])
+    added = read_out(np, last.output, units, fresh.shown)
+    cost = np.logaddexp(0, fresh.logits + added) - np.logaddexp(0, fresh.logits)
+    gain = float(fresh.won @ added - fresh.trials @ cost)
+    return replace(last, score=max(FADING * last.score + gain, -EARNED))
+
+
 def retrain(
-    last: HiddenLayer | None,
-    old_inputs: Array,
-    replay: Replay,
-    offsets: Array,
-    fresh: Array,
-    rng: np.random.Generator,
+    last: HiddenLayer | None, old_inputs: Array, replay: Pooled, rng: np.random.Generator
 ) -> HiddenLayer | None:
-    """Scores `last` on the `fresh` rows, then trains on all. `offsets` are logits without it."""
+    """`old_inputs` are the same rows as `last` knew them. The logits are those without it."""
+    offsets = replay.logits
     inputs, columns = replay.inputs.shape[1], replay.shown.shape[1]
     conversions = min(replay.won.sum(), replay.trials.sum() - replay.won.sum())
     if inputs == 1 or conversions < FEWEST_CONVERSIONS:
@@ -48,8 +57,10 @@ def retrain(
         weights = rng.normal(0, 1.2 / length, (inputs, UNITS))
         output, score = rng.normal(0, 0.01, (UNITS, columns)), 0.0
     else:
-        weights, output = _carry_over(last.weights, old_inputs, replay.inputs, rng), last.output
-        score = FADING * last.score + _gain(last, old_inputs, replay, offsets, fresh)
+        weights = _carry_over(last.weights, old_inputs[:, : len(last.weights)], replay.inputs, rng)
+        output, score = last.output, last.score
+        if last.score < 0 and last.conversions <= conversions < RESTING * last.conversions:
+            return replace(last, weights=weights.astype(np.float32))
         # A unit that the penalties have silenced has no gradient, so it starts again.
         idle = np.linalg.norm(weights[1:], axis=0) < 0.2
         weights[:, idle] = rng.normal(0, 0.7, (inputs, idle.sum()))
@@ -71,14 +82,8 @@ def retrain(
         replay.won * scale,
         batches.reshape(STEPS, BATCH),
     )
-    return HiddenLayer(weights, output, score) if np.isfinite(weights).all() else None
-
-
-def _gain(last: HiddenLayer, inputs: Array, replay: Replay, offsets: Array, fresh: Array) -> float:
-    units, plain = activations(np, last.weights, inputs[fresh]), offsets[fresh]
-    added = read_out(np, last.output, units, replay.shown[fresh])
-    cost = np.logaddexp(0, plain + added) - np.logaddexp(0, plain)
-    return float(replay.won[fresh] @ added - replay.trials[fresh] @ cost)
+    trained = HiddenLayer(weights, output, score, float(conversions))
+    return trained if np.isfinite(weights).all() else None
 
 
 def _carry_over(weights: Array, old: Array, new: Array, rng: np.random.Generator) -> Array:

@@ -12,21 +12,26 @@ from pagebandit.model.flatten import flatten, unflatten
 from pagebandit.model.network import Heads
 from pagebandit.model.network_policy import DRAWS, Network, NetworkPolicy
 from pagebandit.model.visits import Labels, Visits
-from pagebandit.trainer.network import ancestry, change, coding, patience
+from pagebandit.trainer.network import ancestry, coding, patience
 from pagebandit.trainer.network.bank import draw_bank, revenue_bank
 from pagebandit.trainer.network.buffer import Buffer
+from pagebandit.trainer.network.change import Watch
+from pagebandit.trainer.network.levels import MOST_STRETCHES
 from pagebandit.trainer.network.order_value import fit_order_value
+from pagebandit.trainer.network.posterior import Posterior
+from pagebandit.trainer.network.priors import Lessons
 from pagebandit.trainer.network.refit import present_era, refit, trials
-from pagebandit.trainer.network.replay import STRETCH_CONVERSIONS, Replay, cut
+from pagebandit.trainer.network.replay import Tallies, replay_of
 from pagebandit.trainer.network.state import State
 
 # A refit is due when the visits have grown by this share, within these bounds. Refitting more
 # often finds new terms and values sooner, and takes most of the trainer's time.
-GROWTH, FEWEST_NEWS, MOST_NEWS = 0.15, 20, 250_000
+GROWTH, FEWEST_NEWS, MOST_NEWS = 0.25, 20, 250_000
 LONGEST_STEP = 1.5  # of any weight in an online step; beyond it the linearisation is not trusted
+YOUNG = 300  # conversions, before which the network is too unsure to tell a change by
 LOSS_MEMORY = 2000  # visits
 LARGEST_VALUE = 1e15
-THINNING, REFITTING, DRAWING = range(3)  # random streams
+THINNING, REFITTING, DRAWING, VALUING = range(4)  # random streams
 
 
 class NetworkLearner:
@@ -56,9 +61,7 @@ class NetworkLearner:
         state = self._state
         rows = self._rows(visits, labels, shown=1, sign=1)
         state.buffer += rows
-        if not state.stretch:
-            state.stretch_began = float(rows.seen.min())
-        state.stretch += len(rows)
+        self._follow_time(rows.seen)
         self._take_in(rows, len(rows), now, past=False)
 
     def correct(self, visits: Visits, before: Labels, after: Labels, now: float) -> None:
@@ -72,7 +75,7 @@ class NetworkLearner:
             return
         state.buffer = state.buffer.corrected(rows)
         # A late conversion tells as much as all the visits that it takes to get one.
-        current = rows.take(np.flatnonzero(rows.seen >= state.watch.era))
+        current = rows.take(np.flatnonzero(rows.seen >= state.era))
         self._take_in(current, len(visits) / state.rate, now, past=True)
 
     def forget(self, keys: Array) -> None:
@@ -130,68 +133,89 @@ class NetworkLearner:
         elif stale or state.news >= np.clip(GROWTH * state.settled, FEWEST_NEWS, MOST_NEWS):
             self._refit()
         elif rows.values[rows.won < 0].any() or (rows.values.any() and not state.order_value):
-            state.order_value = fit_order_value(present_era(state), state.body, state.order_value)
-        self._weigh_doubt()
+            state.order_value = fit_order_value(
+                present_era(state), state.body, state.levels, state.order_value, state.rng(VALUING)
+            )
+
+    def _follow_time(self, seen: Array) -> None:
+        state = self._state
+        if state.posterior is not None:
+            conversions = state.stretch * min(state.rate, 1 - state.rate)
+            levels = state.levels.following(seen, state.last_seen, conversions)
+            if levels != state.levels:
+                state.levels, state.stretch = levels, 0
+                state.posterior = state.posterior.with_new_stretch(levels)
+                if state.watch is not None:
+                    state.watch = state.watch.with_new_stretch(state.posterior.stretch_variance)
+        state.stretch, state.shown = state.stretch + len(seen), state.shown + len(seen)
+        state.last_seen = max(state.last_seen, float(seen.max()))
 
     def _step(self, rows: Buffer, past: bool) -> bool:
         """True if a refit should follow, whatever the schedule says."""
-        state, body = self._state, self._state.body
-        inputs, shown = coding.inputs_of(rows.marks, body.encoding), body.shown(rows.pages)
-        replay = Replay(inputs, shown, trials(state, rows), rows.won, cut(len(rows), 0))
-        logits = state.heads.logits(body, inputs, shown)
+        state, body, before = self._state, self._state.body, self._state.posterior
+        if not len(rows):
+            return False
+        replay = replay_of(rows, body, state.levels, trials(state, rows), rows.won)
         if not past:
-            self._score(replay, logits)
-        if (before := state.posterior) is None:
+            self._score(replay.tallies, state.heads.logits(body, replay.inputs, replay.shown))
+        if before is None or state.news > state.settled:
+            state.watch = None
             return True
-        state.posterior = after = before.stepped(body, replay, logits, past)
+        news = before.news(body, replay, levelling=not past)
+        if past and state.lags is not None:
+            news = before.as_awaited(news)
+        state.posterior = after = before.stepped(news)
         stale = bool(np.abs(after.heads.weights - before.heads.weights).max() > LONGEST_STEP)
-        if state.stretch * min(state.rate, 1 - state.rate) >= STRETCH_CONVERSIONS:
-            if state.watch.observe(after, state.stretch_began):
-                self._unsettle()
-                stale = True
-            state.posterior, state.stretch = after.with_new_stretch(), 0
-        return stale
+        if not past and state.conversions > YOUNG / 2:
+            watch = state.watch or Watch.start(before)
+            state.watch = watch.observed(before, news, float(rows.seen.min()))
+            stale |= self._heed(state.watch, after)
+        return stale or state.levels.stretches > 2 * MOST_STRETCHES
 
-    def _score(self, replay: Replay, logits: Array) -> None:
+    def _heed(self, watch: Watch, before: Posterior) -> bool:
+        """Acts on a change or a jump that has become certain. True if a refit should follow."""
         state = self._state
-        loss = float(np.mean(np.logaddexp(0, logits) - replay.won * logits))
-        share = len(logits) / max(len(logits), min(state.settled + state.news, LOSS_MEMORY))
+        if (changed := watch.changed_at()) is not None:
+            state.era, state.watch, state.hidden, state.crossed = changed, None, None, {}
+            state.posterior = replace(before, lessons=Lessons())
+            state.settled, state.news = 0.0, float(len(present_era(state)))
+            return True
+        if (jumped := watch.jumped_at()) is not None:
+            state.levels = state.levels.with_jump(jumped)
+            self._refit()
+            assert state.posterior is not None
+            state.watch = watch.after_jump(state.posterior.lasting_level - before.lasting_level)
+        return False
+
+    def _score(self, tallies: Tallies, logits: Array) -> None:
+        state = self._state
+        logits, visits = logits[tallies.rows], max(float(tallies.trials.sum()), 1.0)
+        loss = float(tallies.trials @ np.logaddexp(0, logits) - tallies.won @ logits) / visits
+        share = visits / max(visits, min(state.settled + state.news, LOSS_MEMORY))
         last = loss if state.loss is None else state.loss
         self.loss = state.loss = last + share * (loss - last)
 
     def _unsettle(self) -> None:
         """Something new is to be learned, so refits come as often as in a young experiment."""
         state = self._state
-        state.settled = min(state.settled, 10 * STRETCH_CONVERSIONS / state.rate)
+        state.settled = min(state.settled, YOUNG / state.rate)
+        state.watch = None
 
     def _refit(self) -> None:
         state = self._state
         refit(state, self._experiment, state.rng(REFITTING))
-        state.settled, state.news, state.stretch = state.settled + state.news, 0.0, 0
-
-    def _weigh_doubt(self) -> None:
-        state, watch = self._state, self._state.watch
-        if watch.doubt is None or state.posterior is None:
-            return
-        odds = watch.log_odds(state.posterior)
-        if odds < change.DISMISSED:
-            watch.settle(changed=False)
-            state.posterior = state.posterior.without_doubt()
-            state.settled = float(state.buffer.shown[state.buffer.seen >= watch.era].sum())
-        elif odds > change.PROVEN:
-            self._refit()  # online evidence is rough, and forgetting is for good
-            if watch.log_odds(state.posterior) > change.PROVEN:
-                watch.settle(changed=True)
-                self._refit()
+        state.settled, state.news = state.settled + state.news, 0.0
 
     def _network(self) -> Network:
         state = self._state
         if state.posterior is None:
             return NetworkPolicy.untrained(self._experiment).network
         rng, value = state.rng(DRAWING), state.order_value
-        bank = draw_bank(state.posterior, state.watch.log_odds(state.posterior), rng)
+        bank = draw_bank(state.posterior, state.conversions, state.watch, rng)
         if value and self._experiment.definition.optimize == "revenue":
-            bank = revenue_bank(bank, draw_bank(value.posterior, -np.inf, rng), state.rate)
+            bank = revenue_bank(
+                bank, draw_bank(value.posterior, state.conversions, None, rng), state.rate
+            )
         shown, won = float(state.buffer.shown.sum()), float(state.buffer.won.sum())
         inherited = ancestry.HEAD_START if state.body.contrasts[:, -1].any() else 0.0
         return Network(

@@ -9,9 +9,12 @@ from msgspec import Struct
 
 from pagebandit.model.network import Body
 from pagebandit.trainer.network.buffer import Buffer
-from pagebandit.trainer.network.coding import inputs_of
-from pagebandit.trainer.network.posterior import Posterior, refit
-from pagebandit.trainer.network.replay import Replay, cut
+from pagebandit.trainer.network.fitting import fit
+from pagebandit.trainer.network.levels import Levels
+from pagebandit.trainer.network.posterior import Posterior
+from pagebandit.trainer.network.priors import Lessons
+from pagebandit.trainer.network.replay import replay_of
+from pagebandit.trainer.network.terms import head_terms
 
 HEADROOM = 50.0  # the scale, in mean orders
 # An order counts for at most the larger of this many median orders and this quantile. Higher caps
@@ -27,7 +30,9 @@ class OrderValue(Struct, frozen=True):
     scale: float
 
 
-def fit_order_value(buffer: Buffer, body: Body, last: OrderValue | None) -> OrderValue | None:
+def fit_order_value(
+    buffer: Buffer, body: Body, levels: Levels, last: OrderValue | None, rng: np.random.Generator
+) -> OrderValue | None:
     """None until an order has had a value. A conversion without one counts as worth nothing."""
     orders = buffer.take(np.flatnonzero(buffer.won))
     paid = orders.values[(orders.won > 0) & (orders.values > 0)].astype(float)
@@ -45,14 +50,9 @@ def fit_order_value(buffer: Buffer, body: Body, last: OrderValue | None) -> Orde
     # negative trials would make the loss concave.
     trials = np.maximum(weights, 0) * HEADROOM
     won = weights * (values / mean - (weights < 0))
-    replay = Replay(
-        inputs_of(orders.marks, body.encoding),
-        body.shown(orders.pages),
-        trials.astype(np.float32),
-        won.astype(np.float32),
-        cut(len(orders), len(orders) / 4),
-    )
-    logits = np.full(len(orders), -np.log(HEADROOM - 1), np.float32)
-    return OrderValue(
-        refit(body, replay, logits, last.posterior if last else None), HEADROOM * mean
-    )
+    levels = Levels(levels.cuts)
+    replay = replay_of(orders, body, levels, trials.astype(np.float32), won.astype(np.float32))
+    logits = np.full(len(replay.tallies.rows), -np.log(HEADROOM - 1), np.float32)
+    lessons = last.posterior.lessons if last else Lessons()
+    found = fit(body, head_terms(body, False, {}), levels, replay, logits, lessons, rng)
+    return OrderValue(found, HEADROOM * mean)

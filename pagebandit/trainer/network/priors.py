@@ -1,70 +1,131 @@
-"""Each term's prior spread, learned from its evidence and from that of the terms like it.
+"""Learns the prior of the weights in use from the evidence: each term's variance, in turn with the
+posterior. The nil or real of a term is averaged over, not decided."""
 
-A term's *support* is the log marginal likelihood of the data under each spread of a fixed grid.
-"""
+from collections import defaultdict
 
 import numpy as np
-from scipy.special import softmax
+from msgspec import Struct
 
 from pagebandit.model.arrays import Array
 from pagebandit.model.network_policy import PRIOR_LOGIT
-from pagebandit.trainer.network.terms import Kind, Term
+from pagebandit.trainer.network import crosses, spreads
+from pagebandit.trainer.network.gaussian import Block, Evidence, Gaussian, Prior
+from pagebandit.trainer.network.spreads import FAMILIES, NO_SUPPORT, VARIANCES
+from pagebandit.trainer.network.terms import Kind, Term, places
 
-VARIANCES = np.array([0.005, 0.03, 0.07, 0.12, 0.2, 0.32, 0.5, 0.8, 1.5, 3.0]) ** 2  # of log-odds
-_SLAB = np.array([0.2, 0.2, 0.2, 0.17, 0.13, 0.07, 0.02, 0.002, 0.0002])
-
-
-def _sparse(share: float) -> Array:
-    """A larger share of real terms finds them sooner, and pays more where they are noise."""
-    return np.asarray(np.r_[1 - share, share * _SLAB / _SLAB.sum()])
-
-
-# How likely each spread is before any evidence. Variants' own effects are about those of real
-# headline tests; what amends an inherited effect is expected to be smaller.
-BELIEFS: dict[Kind, Array] = {
-    "own": np.array([1e-6, 0.05, 0.15, 0.25, 0.27, 0.18, 0.08, 0.02, 0.002, 0.0002]),
-    "amendment": np.array([1e-6, 0.15, 0.25, 0.25, 0.2, 0.1, 0.04, 0.01, 0.001, 0.0001]),
-    "base": _sparse(0.5),
-    "context": _sparse(0.1),
-    "hidden": _sparse(0.5),
-    "pair": _sparse(0.1),
-}
 # Mean and variance of the weights whose prior is not learned. Trusting an ancestor more gains
 # more from a true one, and takes longer to overrule a misleading one.
-FIXED: dict[Kind, tuple[float, float]] = {"intercept": (PRIOR_LOGIT, 9.0), "inherited": (0.7, 0.3)}
-# The beliefs above count as this many terms, against what the other terms of a kind have shown.
-BELIEF_WEIGHT = 2.0
+FIXED: dict[Kind, tuple[float, float]] = {
+    "intercept": (PRIOR_LOGIT, 9.0),
+    "inherited": (0.7, 0.3),
+    "jump": (0.0, 4.0),
+}
+SCOUTS = 256  # more of them represent less likely terms, and enlarge the checkpoint
 
 
-def support(curvatures: Array, pulls: Array) -> Array:
-    """(spreads,), from a term's likelihood along its principal axes."""
-    grid, curvatures = VARIANCES[:, None], curvatures.ravel()
-    gains = pulls.ravel() ** 2 / (curvatures + 1 / grid) - np.log1p(grid * curvatures)
-    return np.asarray(gains.sum(axis=1) / 2)
+class Likelihood(Struct, frozen=True):
+    """What the data say of one term, with all others integrated out, along its principal axes."""
+
+    axes: Array  # (weights, axes)
+    curvatures: Array
+    pulls: Array
 
 
-def posterior_support(mean: Array, covariance: Array, variance: float) -> Array:
-    """The support of a term in use: its posterior, with its own prior taken out."""
-    spreads, axes = np.linalg.eigh(covariance)
-    spreads = np.maximum(spreads, 1e-12)
-    return support(np.maximum(1 / spreads - 1 / variance, 1e-9), axes.T @ mean / spreads)
+class Lessons(Struct):
+    """What one refit passes to the next, by the term's name."""
+
+    supports: dict[str, Array] = {}
+    variances: dict[str, float] = {}
+    tastes: dict[str, Array] = {}  # of a cross: the covariance of a cell's weights
 
 
-def log_odds(term: Term, support: Array) -> float:
-    """That the term is not nil."""
-    weighed = np.log(BELIEFS[term.kind]) + support
-    return float(np.logaddexp.reduce(weighed[1:]) - weighed[0])
+class Priors:
+    """`terms` are all that there are, whose supports tell what each kind is like."""
 
+    def __init__(self, terms: list[Term], lessons: Lessons) -> None:
+        self.lessons = lessons
+        self.gains: dict[str, float] = {}  # of each cross: its log Bayes factor
+        self._families: dict[Kind, list[str]] = defaultdict(list)
+        for term in terms:
+            if term.kind in FAMILIES:
+                self._families[term.kind].append(term.name)
+        self._likelihoods: dict[str, Likelihood] = {}
+        self.beliefs = self._weigh()
 
-def variances(terms: list[Term], supports: dict[str, Array]) -> dict[str, float]:
-    """Each term's prior variance: the grid's, averaged by how likely each is now."""
-    found = {term.name: FIXED[term.kind][1] for term in terms if term.kind in FIXED}
-    nothing = np.zeros(len(VARIANCES))
-    for kind, first in BELIEFS.items():
-        if names := [term.name for term in terms if term.kind == kind]:
-            evidence, shared = np.array([supports.get(name, nothing) for name in names]), first
-            for _ in range(5):
-                beliefs = softmax(evidence + np.log(shared), axis=1)
-                shared = beliefs.sum(axis=0) + BELIEF_WEIGHT * first
-            found |= zip(names, (beliefs @ VARIANCES).tolist(), strict=True)
-    return found
+    def prior(self, used: list[Term]) -> Prior:
+        moments, blocks = [], []
+        for term, place in places(used).items():
+            if term.kind in FAMILIES and term.name not in self.lessons.variances:
+                self.lessons.variances[term.name] = float(self.beliefs[term.name] @ VARIANCES)
+            if term.kind == "cross":
+                blocks.append(Block(place.start, len(term.sources), self.lessons.tastes[term.name]))
+            moments.append(FIXED.get(term.kind, (0, self.lessons.variances.get(term.name, 1.0))))
+        centre, variances = np.repeat(np.array(moments).T, [term.size for term in used], axis=1)
+        return Prior(centre, variances, tuple(blocks))
+
+    def learn(self, evidence: Evidence, used: list[Term], shaping: bool = True) -> Array:
+        """One round. Returns the posterior's covariance under the prior as it was before."""
+        found, lessons = evidence.posterior(self.prior(used)), self.lessons
+        covariance, where = found.covariance(), places(used)
+        self._measure(found, covariance, where)
+        self.beliefs = self._weigh()
+        for term, place in where.items():
+            if term.kind == "cross":
+                self.gains[term.name], lessons.tastes[term.name] = crosses.appraise(
+                    found.mean[place], covariance[place, place], lessons.tastes[term.name], shaping
+                )
+            elif term.kind in FAMILIES:
+                # For the level, letting in some noise is better than missing a swing.
+                curvature = self._likelihoods[term.name].curvatures.mean() * (
+                    term.kind != "stretch"
+                )
+                lessons.variances[term.name] = spreads.stand_in(self.beliefs[term.name], curvature)
+        return covariance
+
+    def scouts(self, used: list[Term], covariance: Array, rng: np.random.Generator) -> Array:
+        """(scouts, 2, weights): how a draw moves if terms are larger than their variances say.
+
+        Each scout draws every term's spread from its belief. Its first row is the shift of the
+        mean, its second the added deviation. One Gaussian has no such tail, and without it a term
+        that is believed nil is never tried where it would show.
+        """
+        pushes = np.zeros((SCOUTS, 2, len(covariance)), np.float32)
+        for term, place in places(used).items():
+            if term.kind not in FAMILIES or term.columns == (0,):
+                continue
+            seen, variance = self._likelihoods[term.name], self.lessons.variances[term.name]
+            drawn = VARIANCES[
+                self.beliefs[term.name].cumsum()[:-1].searchsorted(rng.random(SCOUTS))
+            ]
+            larger = np.flatnonzero(drawn > variance)
+            precisions = seen.curvatures + 1 / variance
+            added = 1 / (seen.curvatures + 1 / drawn[larger, None]) - 1 / precisions
+            moves = [seen.pulls * added, np.sqrt(np.abs(added)) * rng.normal(size=added.shape)]
+            pushes[larger, :, place] = np.stack(moves, axis=1) * precisions @ seen.axes.T
+        moved = pushes.reshape(2 * SCOUTS, -1) @ covariance.astype(np.float32)
+        return np.asarray(moved.reshape(pushes.shape))
+
+    def _measure(self, found: Gaussian, covariance: Array, where: dict[Term, slice]) -> None:
+        """Takes each term's own prior out of its posterior; terms of one size all at once."""
+        by_size = defaultdict(list)
+        for term in where:
+            if term.kind in FAMILIES:
+                by_size[term.size].append(term)
+        for size, alike in by_size.items():
+            at = np.array([where[term].start for term in alike])[:, None] + np.arange(size)
+            variances = np.array([self.lessons.variances[term.name] for term in alike])
+            widths, axes = np.linalg.eigh(covariance[at[:, :, None], at[:, None]])
+            widths = np.maximum(widths, 1e-12)
+            curvatures = np.maximum(1 / widths - 1 / variances[:, None], 1e-6)
+            pulls = (found.mean[at][:, None] @ axes)[:, 0] / widths
+            supports = spreads.support(curvatures, pulls)
+            for i, term in enumerate(alike):
+                self._likelihoods[term.name] = Likelihood(axes[i], curvatures[i], pulls[i])
+                self.lessons.supports[term.name] = supports[i]
+
+    def _weigh(self) -> dict[str, Array]:
+        beliefs: dict[str, Array] = {}
+        for kind, names in self._families.items():
+            supports = np.array([self.lessons.supports.get(name, NO_SUPPORT) for name in names])
+            beliefs |= zip(names, FAMILIES[kind].beliefs(supports), strict=True)
+        return beliefs

@@ -1,56 +1,61 @@
-"""Rebuilds the whole network from the buffer: encoding, lags, hidden layer, terms and heads."""
+"""Rebuilds the whole network from the buffer: encoding, lags, hidden layer, crosses and heads."""
 
 import numpy as np
 from msgspec.structs import replace
 
 from pagebandit.model.arrays import Array
+from pagebandit.model.encoding import Encoding
 from pagebandit.model.experiment import Experiment
 from pagebandit.model.network import Body
-from pagebandit.trainer.network import hidden, posterior, terms
+from pagebandit.trainer.network import crosses, hidden, terms
 from pagebandit.trainer.network.ancestry import inherited_column
 from pagebandit.trainer.network.buffer import Buffer
-from pagebandit.trainer.network.coding import fit_encoding, inputs_of
+from pagebandit.trainer.network.coding import codes_of, fit_encoding, inputs_of
+from pagebandit.trainer.network.fitting import fit
 from pagebandit.trainer.network.lags import fit_lags
 from pagebandit.trainer.network.order_value import fit_order_value
 from pagebandit.trainer.network.patience import owed_variants
-from pagebandit.trainer.network.replay import LARGEST_LOGIT, Replay, cut
+from pagebandit.trainer.network.priors import Lessons
+from pagebandit.trainer.network.replay import LARGEST_LOGIT, Pooled, Replay, replay_of
 from pagebandit.trainer.network.state import State
 
 
 def refit(state: State, experiment: Experiment, rng: np.random.Generator) -> None:
     state.lags = fit_lags(state.buffer, experiment, state.now)
     state.owed = owed_variants(state.buffer, experiment, state.now)
-    rows = present_era(state)
-    state.rate = rows.rate
-    encoding = fit_encoding(rows.marks, experiment.fields, state.names)
+    visits = present_era(state)
+    state.rate, state.shown = visits.rate, float(visits.shown.sum())
+    state.levels = state.levels.since(state.era)
+    encoding = fit_encoding(visits.marks, experiment.fields, state.names)
     contrasts = terms.contrasts(experiment.sizes, inherited_column(state.inherited, experiment))
     body = Body(encoding, np.zeros((encoding.width, 0), np.float32), experiment.sizes, contrasts)
-    replay, change = _replay(state, rows, body)
+    replay = replay_of(visits, body, state.levels, trials(state, visits), visits.won)
 
-    old, heads = state.body, state.heads
-    old_inputs, old_shown = inputs_of(rows.marks, old.encoding), old.shown(rows.pages)
-    logits = np.clip(heads.logits(old, old_inputs, old_shown), -LARGEST_LOGIT, LARGEST_LOGIT)
+    rows = visits.take(replay.tallies.row_examples)
+    old_inputs = inputs_of(rows.marks, state.body.encoding)
+    logits, plain = _guess(state, visits, replay, old_inputs, state.body.shown(rows.pages))
     if state.posterior is not None:
-        by_units = np.isin(heads.sources, old.units)
-        without = replace(heads, weights=np.where(by_units, 0, heads.weights))
-        plain = without.logits(old, old_inputs, old_shown) if by_units.any() else logits
-        offsets = plain + replay.spread(replay.levels(plain))
-        fresh = np.flatnonzero(rows.seen > state.replayed_until)
-        state.hidden = hidden.retrain(state.hidden, old_inputs, replay, offsets, fresh, rng)
-        state.replayed_until = float(rows.seen[-1])
-    if state.hidden is not None:
-        body = replace(body, hidden=state.hidden.weights)
+        _retrain_hidden(state, visits, old_inputs, replay.pooled(plain), rng)
 
-    earned = state.hidden is not None and state.hidden.earned
-    state.posterior = posterior.refit(body, replay, logits, state.posterior, earned, change)
+    lessons = state.posterior.lessons if state.posterior else Lessons()
+    codes = codes_of(rows.marks, encoding)
+    encoding = _cross(state, lessons, body, codes, rows, replay.pooled(logits))
+    units = state.hidden.weights if state.hidden else body.hidden
+    units = np.pad(units, [(0, encoding.width - len(units)), (0, 0)])  # it sees no cross
+    body = replace(body, encoding=encoding, hidden=units)
+    replay = replace(replay, inputs=encoding.expand(codes, len(rows)))
+
+    offered = terms.head_terms(body, bool(state.hidden and state.hidden.earned), state.crossed)
+    state.posterior = fit(body, offered, state.levels, replay, logits, lessons, rng)
     state.body = body
-    state.order_value = fit_order_value(rows, body, state.order_value)
+    state.order_value = fit_order_value(visits, body, state.levels, state.order_value, rng)
 
 
 def present_era(state: State) -> Buffer:
-    """The visits of the present audience, in order of time. There is always a row."""
-    order = np.argsort(state.buffer.seen, kind="stable")
-    rows = state.buffer.take(order[state.buffer.seen[order] >= state.watch.era])
+    """The visits of the present audience. There is always a row."""
+    rows = state.buffer
+    if state.era > -np.inf:
+        rows = rows.take(np.flatnonzero(rows.seen >= state.era))
     return rows if len(rows) else Buffer.blank(1).widened(rows.marks.shape[1], rows.pages.shape[1])
 
 
@@ -60,13 +65,61 @@ def trials(state: State, rows: Buffer) -> Array:
     return np.asarray(rows.shown * state.lags.exposure(state.now - rows.seen, rows.pages))
 
 
-def _replay(state: State, rows: Buffer, body: Body) -> tuple[Replay, int]:
-    """With the first stretch after a suspected change, or 0."""
-    inputs, shown = inputs_of(rows.marks, body.encoding), body.shown(rows.pages)
-    cuts, change = cut(len(rows), rows.shown.sum() * min(state.rate, 1 - state.rate)), 0
-    if state.watch.doubt is not None:
-        first = rows.seen.searchsorted(state.watch.since)
-        if 0 < first < len(rows):
-            cuts = np.union1d(cuts, [first])
-            change = int(cuts.searchsorted(first))
-    return Replay(inputs, shown, trials(state, rows), rows.won, cuts), change
+def _guess(
+    state: State, visits: Buffer, replay: Replay, inputs: Array, shown: Array
+) -> tuple[Array, Array]:
+    """(tallies,) logits of the network so far, with its hidden units and without them."""
+    heads, tallies = state.heads, replay.tallies
+    rows = heads.logits(state.body, inputs, shown)
+    offsets = state.posterior.offsets(visits.seen[tallies.examples]) if state.posterior else 0
+    logits = tallies.levelled(np.clip(rows[tallies.rows] + offsets, -LARGEST_LOGIT, LARGEST_LOGIT))
+    if not (by_units := np.isin(heads.sources, state.body.units)).any():
+        return logits, logits
+    added = replace(heads, weights=heads.weights * by_units).logits(state.body, inputs, shown)
+    return logits, tallies.levelled(logits - added[tallies.rows])
+
+
+def _retrain_hidden(
+    state: State,
+    visits: Buffer,
+    old_inputs: Array,
+    pooled: Pooled,
+    rng: np.random.Generator,
+) -> None:
+    last, old = state.hidden, state.body
+    fresh = visits.take(np.flatnonzero(visits.seen > state.replayed_until))
+    if last is not None and len(fresh):
+        replay = replay_of(fresh, old, state.levels, trials(state, fresh), fresh.won)
+        _, plain = _guess(state, fresh, replay, replay.inputs, replay.shown)
+        last = hidden.scored(last, replay.pooled(plain))
+    state.hidden = hidden.retrain(last, old_inputs, pooled, rng)
+    state.replayed_until = float(visits.seen.max())
+
+
+def _cross(
+    state: State, lessons: Lessons, body: Body, codes: list[Array], rows: Buffer, pooled: Pooled
+) -> Encoding:
+    """The body's encoding, with the crosses that have held their place and at most one to try."""
+    encoding = body.encoding
+    kept = [
+        crosses.build(cross.fields, encoding, codes, pooled.trials)
+        for cross in state.body.encoding.crosses
+        if terms.cross_name(cross.fields) in lessons.tastes and body.sizes == state.body.sizes
+    ]
+    encoding = replace(encoding, crosses=tuple(kept))
+    names = [terms.cross_name(cross.fields) for cross in kept]
+    state.crossed = {name: state.crossed[name] for name in names}
+    if len(kept) >= crosses.MOST_CROSSES or state.conversions < crosses.FEWEST_CONVERSIONS:
+        return encoding
+
+    def strength(field: int) -> float:
+        names = (f"field {field} × {feature}" for feature in range(len(body.sizes)))
+        return sum(lessons.variances.get(name, 0) for name in names)
+
+    fields = sorted(
+        (f for f, span in enumerate(encoding.spans) if span), key=strength, reverse=True
+    )
+    if found := crosses.most_promising(encoding, fields, codes, rows.pages, body.sizes, pooled):
+        state.crossed[terms.cross_name(found[0].fields)] = found[1]
+        return replace(encoding, crosses=(*kept, found[0]))
+    return encoding

@@ -1,59 +1,102 @@
-"""Visits as the network sees them, in order of time and cut into stretches.
+"""Visits as the network sees them. Those that look alike are tallied, and cost no more than one.
 
-Each stretch has a *level* of its own, an offset that all its pages share. So variants are compared
-only with those shown at about the same time, and a slow day or a broken tag teaches nothing false.
+Axes: *rows* are the distinct combinations of context and page; *tallies* are a row's visits in one
+period of the level.
 """
 
-from itertools import pairwise
+from functools import cache
 
 import numpy as np
 from msgspec import Struct
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.network import sigmoid
+from pagebandit.model.network import Body, sigmoid
+from pagebandit.trainer.network.buffer import Buffer
+from pagebandit.trainer.network.coding import codes_of
+from pagebandit.trainer.network.levels import Levels
 
-# Shorter stretches follow the level more closely, and leave fewer visits to compare in each.
-STRETCH_CONVERSIONS = 30
-MOST_STRETCHES = 40
-LEVEL_VARIANCE = 0.25
 LARGEST_LOGIT = 15.0
+LEVEL_PRECISION = 1.0  # steadies a guess at a period's level, where it has few conversions
+
+
+class Tallies(Struct, frozen=True):
+    rows: Array  # (tallies,)
+    periods: Array
+    trials: Array  # chances to convert so far
+    won: Array
+    examples: Array  # (tallies,) one visit of each
+    row_examples: Array  # (rows,)
+
+    def levelled(self, logits: Array) -> Array:
+        """(tallies,) logits, with each period's moved to suit its conversions."""
+        for _ in range(12):
+            rates = sigmoid(logits)
+            misfit = np.bincount(self.periods, self.won - self.trials * rates)
+            bend = np.bincount(self.periods, self.trials * rates * (1 - rates))
+            step = np.clip(misfit / (np.abs(bend) + LEVEL_PRECISION), -1, 1).astype(np.float32)
+            logits = logits + step[self.periods]
+            if np.abs(step).max() < 0.3:
+                break
+        return logits
+
+
+class Pooled(Struct, frozen=True):
+    """Each row's visits over all periods, and the logit that gives as many conversions."""
+
+    inputs: Array
+    shown: Array
+    logits: Array
+    trials: Array
+    won: Array
 
 
 class Replay(Struct, frozen=True):
-    inputs: Array  # (visits, inputs)
-    shown: Array  # (visits, page columns)
-    trials: Array  # (visits,) chances to convert so far
-    won: Array
-    cuts: Array  # (stretches + 1,) the first row of each, then the end
+    inputs: Array  # (rows, inputs)
+    shown: Array  # (rows, page columns)
+    levels: Array  # (periods, level weights)
+    tallies: Tallies
 
-    @property
-    def stretches(self) -> list[slice]:
-        return [slice(start, end) for start, end in pairwise(self.cuts.tolist())]
-
-    def spread(self, levels: Array) -> Array:
-        """(visits,) from (stretches,)."""
-        return np.repeat(levels, np.diff(self.cuts)).astype(np.float32)
-
-    def levels(self, logits: Array) -> Array:
-        """(stretches,): the offsets that suit these logits best."""
-        levels = np.zeros(len(self.cuts) - 1)
-        for _ in range(12):
-            rates = sigmoid(logits + self.spread(levels))
-            misfit = np.add.reduceat(self.won - self.trials * rates, self.cuts[:-1])
-            bend = np.add.reduceat(self.trials * rates * (1 - rates), self.cuts[:-1])
-            precision = level_precision(levels)
-            step = np.clip((misfit - precision * levels) / (bend + precision), -1, 1)
-            levels += step
-            if np.abs(step).max() < 0.05:
-                break
-        return levels
+    def pooled(self, logits: Array) -> Pooled:
+        tallies, rates = self.tallies, sigmoid(logits.astype(float))
+        trials, won, hits, misses = (
+            np.bincount(tallies.rows, column)
+            for column in (
+                tallies.trials,
+                tallies.won,
+                (tallies.trials + 1e-6) * rates,
+                (tallies.trials + 1e-6) * (1 - rates),
+            )
+        )
+        columns = (np.log((hits + 1e-30) / (misses + 1e-30)), trials, won)
+        return Pooled(self.inputs, self.shown, *(column.astype(np.float32) for column in columns))
 
 
-def level_precision(levels: Array) -> Array:
-    """A prior with heavy tails, so that a stretch without any conversion can sink freely."""
-    return np.asarray(2 / (2 * LEVEL_VARIANCE + levels**2))
+def replay_of(visits: Buffer, body: Body, levels: Levels, trials: Array, won: Array) -> Replay:
+    codes, (periods, design) = codes_of(visits.marks, body.encoding), levels.periods(visits.seen)
+    tallies = _tally([*codes, *visits.pages.T], periods, trials, won)
+    rows = tallies.row_examples
+    inputs = body.encoding.expand([column[rows] for column in codes], len(rows))
+    return Replay(inputs, body.shown(visits.pages[rows]), design, tallies)
 
 
-def cut(rows: int, conversions: float) -> Array:
-    count = int(np.clip(min(rows, conversions) // STRETCH_CONVERSIONS, 1, MOST_STRETCHES))
-    return np.arange(count + 1) * rows // count
+def _tally(columns: list[Array], periods: Array, trials: Array, won: Array) -> Tallies:
+    """Visits share a row if they agree in all `columns`, which are small whole numbers."""
+    keys = np.zeros(len(periods), np.int64)
+    for column, multiplier in zip(columns, _multipliers(len(columns)), strict=True):
+        keys += column * multiplier  # wraps around: a hash
+    bits = int(periods.max()).bit_length()
+    keys = keys >> bits << bits | periods
+    order = keys.argsort()
+    keys = keys[order]
+    firsts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))
+    examples, hashes = order[firsts], keys[firsts] >> bits
+    new_row = np.concatenate([[True], hashes[1:] != hashes[:-1]])
+    trials, won = (np.add.reduceat(column[order], firsts) for column in (trials, won))
+    return Tallies(
+        new_row.cumsum() - 1, periods[examples], trials, won, examples, examples[new_row]
+    )
+
+
+@cache
+def _multipliers(count: int) -> Array:
+    return np.random.default_rng(0).integers(2**63, size=count)

@@ -11,6 +11,7 @@ from pagebandit.trainer.network.change import Watch
 from pagebandit.trainer.network.coding import Names
 from pagebandit.trainer.network.hidden import HiddenLayer
 from pagebandit.trainer.network.lags import Lags
+from pagebandit.trainer.network.levels import Levels
 from pagebandit.trainer.network.order_value import OrderValue
 from pagebandit.trainer.network.posterior import Posterior
 
@@ -24,23 +25,32 @@ class State(Struct):
     buffer: Buffer = field(default_factory=Buffer.blank)
     names: Names = []
     inherited: Effects = {}
-    watch: Watch = field(default_factory=Watch)
+    era: float = -np.inf  # visits before this time are of an audience that has gone
+    levels: Levels = Levels()
+    watch: Watch | None = None
+    last_seen: float = -np.inf
 
     # What the last refit made, and the online steps since have moved.
     body: Body = field(default_factory=Body.blank)
     posterior: Posterior | None = None
     hidden: HiddenLayer | None = None
+    crossed: dict[str, tuple[int, ...]] = {}  # the features of each cross
     order_value: OrderValue | None = None
     lags: Lags | None = None
     owed: list[list[int]] = []  # see `patience.py`
-    rate: float = 0.5  # over the whole buffer
+    rate: float = 0.5  # over the era
+    shown: float = 0.0  # visits of the era
     replayed_until: float = -np.inf  # the latest visit that the hidden layer has trained on
 
     # Visits taken in: up to the last refit (see `_unsettle`), since then, and in the open stretch.
     settled: float = 0.0
     news: float = 0.0
     stretch: int = 0
-    stretch_began: float = 0.0
+
+    @property
+    def conversions(self) -> float:
+        """Of the era, roughly; or its misses, where those are rarer."""
+        return self.shown * min(self.rate, 1 - self.rate)
 
     @property
     def heads(self) -> Heads:

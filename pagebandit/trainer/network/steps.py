@@ -66,7 +66,9 @@ def _graph(*signature: Any) -> Callable[[Callable[..., Any]], Callable[..., list
                 tf.constant(np.asarray(array, spec.dtype.as_numpy_dtype))
                 for array, spec in zip(arrays, signature, strict=True)
             ]
-            return [result.numpy() for result in traced()(*tensors)]
+            # The graphs are small: handing them to a pool of threads costs more than they do.
+            with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"):
+                return [result.numpy() for result in traced()(*tensors)]
 
         return run
 
@@ -77,17 +79,21 @@ def _loss(logits: Tensor, trials: Tensor, won: Tensor) -> Tensor:
     return tf.reduce_sum(trials * tf.nn.softplus(logits) - won * logits)
 
 
-@_graph(MATRIX, MATRIX, INDICES, INDICES, VECTOR, VECTOR, VECTOR)
+@_graph(MATRIX, MATRIX, MATRIX, INDICES, INDICES, INDICES, INDICES, VECTOR, VECTOR, VECTOR)
 def linearise(
     sources: Tensor,
     shown: Tensor,
+    levels: Tensor,
+    weight_sources: Tensor,
+    weight_columns: Tensor,
     rows: Tensor,
-    columns: Tensor,
+    periods: Tensor,
     logits: Tensor,
     trials: Tensor,
     won: Tensor,
 ) -> list[Tensor]:
-    """The loss near `logits`, as a quadratic in the weights in use: its curvature and its pull."""
+    """The loss near `logits`, as a quadratic in the heads' weights and then the levels': its
+    curvature and its pull. The last five arguments are by tally; see `replay.py`."""
     with tf.GradientTape() as outer:
         outer.watch(logits)
         with tf.GradientTape() as inner:
@@ -95,10 +101,24 @@ def linearise(
             loss = _loss(logits, trials, won)
         slope = inner.gradient(loss, logits)
     bend = outer.gradient(slope, logits)
-    # (weights, visits), because gathering rows is far quicker than gathering columns.
-    design = tf.gather(tf.transpose(sources), rows) * tf.gather(tf.transpose(shown), columns)
-    curvature = tf.matmul(design * bend, design, transpose_b=True)
-    return [curvature, tf.linalg.matvec(design, bend * logits - slope)]
+    # (weights, rows), because gathering along the first axis is far quicker.
+    design = tf.gather(tf.transpose(sources), weight_sources)
+    design *= tf.gather(tf.transpose(shown), weight_columns)
+    row_count, period_count = tf.shape(shown)[0], tf.shape(levels)[0]
+    bends = tf.math.unsorted_segment_sum(bend, periods * row_count + rows, period_count * row_count)
+    bends = tf.reshape(bends, [period_count, row_count])
+    heads = tf.matmul(design * tf.reduce_sum(bends, axis=0), design, transpose_b=True)
+    both = tf.matmul(design, bends, transpose_b=True) @ levels
+    level = tf.matmul(levels, tf.reduce_sum(bends, axis=1, keepdims=True) * levels, True)
+    curvature = tf.concat(
+        [tf.concat([heads, both], axis=1), tf.concat([tf.transpose(both), level], axis=1)], axis=0
+    )
+    aim = bend * logits - slope
+    pulls = [
+        tf.linalg.matvec(design, tf.math.unsorted_segment_sum(aim, rows, row_count)),
+        tf.linalg.matvec(levels, tf.math.unsorted_segment_sum(aim, periods, period_count), True),
+    ]
+    return [curvature, tf.concat(pulls, axis=0)]
 
 
 @_graph(tf.TensorSpec([None, None], tf.float64), tf.TensorSpec([None], tf.float64))

@@ -1,6 +1,6 @@
 """The network's terms: groups of weights that share a prior, and come and go together."""
 
-from itertools import combinations, pairwise
+from itertools import accumulate, combinations, pairwise
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -9,16 +9,21 @@ from scipy.linalg import block_diag, helmert
 
 from pagebandit.model.arrays import Array
 from pagebandit.model.network import Body
+from pagebandit.trainer.network.levels import Levels
 
 Kind: TypeAlias = Literal[
-    "intercept", "inherited", "own", "amendment", "base", "context", "hidden", "pair"
-]
-ALWAYS: tuple[Kind, ...] = ("intercept", "inherited", "own", "amendment")
-Span: TypeAlias = tuple[int, int]
-CONSTANT: Span = (0, 1)
+    "intercept", "inherited", "own", "amendment",
+    "base", "context", "hidden", "pair", "cross",
+    "jump", "stretch",
+]  # fmt: skip
+OWN: tuple[Kind, ...] = ("inherited", "own", "amendment")
+OPTIONAL: tuple[Kind, ...] = ("base", "context", "hidden", "pair")
+LEVEL: tuple[Kind, ...] = ("jump", "stretch")
+Span: TypeAlias = tuple[int, ...]
+CONSTANT: Span = (0,)
 
 
-class Term(Struct, frozen=True):
+class Term(Struct, frozen=True, cache_hash=True):
     """Every product of these sources and these page columns."""
 
     kind: Kind
@@ -28,7 +33,7 @@ class Term(Struct, frozen=True):
 
     @property
     def size(self) -> int:
-        return len(range(*self.sources)) * len(range(*self.columns))
+        return len(self.sources) * len(self.columns)
 
 
 def contrasts(sizes: tuple[int, ...], inherited: Array) -> Array:
@@ -38,36 +43,55 @@ def contrasts(sizes: tuple[int, ...], inherited: Array) -> Array:
 
 
 def feature_columns(body: Body) -> list[Span]:
-    return list(pairwise(np.cumsum([1, *(size - 1 for size in body.sizes)]).tolist()))
+    ends = accumulate((size - 1 for size in body.sizes), initial=1)
+    return [tuple(range(*bounds)) for bounds in pairwise(ends)]
 
 
-def all_terms(body: Body, with_hidden: bool) -> list[Term]:
-    """The intercept comes first."""
+def cross_name(fields: tuple[int, int]) -> str:
+    return "cross {} × {}".format(*fields)
+
+
+def head_terms(body: Body, with_hidden: bool, crossed: dict[str, tuple[int, ...]]) -> list[Term]:
+    """The intercept comes first, then the variants' own. `crossed` gives each cross's features."""
     features, last = feature_columns(body), body.contrasts.shape[1] - 1
     terms = [Term("intercept", "intercept", CONSTANT, CONSTANT)]
     if body.contrasts[:, last].any():
-        terms.append(Term("inherited", "inherited", CONSTANT, (last, last + 1)))
+        terms.append(Term("inherited", "inherited", CONSTANT, (last,)))
     for f, inherited in enumerate(np.split(body.contrasts[:, last], body.starts[1:-1])):
         kind: Kind = "amendment" if inherited.all() else "own"
         terms.append(Term(kind, f"feature {f}", CONSTANT, features[f]))
-    for slot, span in enumerate(body.encoding.spans):
-        field = (span.start, span.stop)
+    for slot, field in enumerate(map(tuple, body.encoding.spans)):
         terms.append(Term("base", f"field {slot}", field, CONSTANT))
         terms += [Term("context", f"field {slot} × {f}", field, c) for f, c in enumerate(features)]
     if with_hidden:
-        units = (body.units.start, body.units.stop)
         terms += [
-            Term("hidden", f"hidden × {f}", units, c)
+            Term("hidden", f"hidden × {f}", tuple(body.units), c)
             for f, c in enumerate([CONSTANT, *features], -1)
         ]
     for f, g in combinations(range(len(features)), 2):
-        one = (body.units.stop + features[f][0], body.units.stop + features[f][1])
+        one = tuple(body.units.stop + column for column in features[f])
         terms.append(Term("pair", f"pair {f} × {g}", one, features[g]))
+    for cross, cells in zip(body.encoding.crosses, body.encoding.cross_spans, strict=True):
+        if (name := cross_name(cross.fields)) in crossed:
+            columns = tuple(column for f in crossed[name] for column in features[f])
+            terms.append(Term("cross", name, tuple(cells), columns))
     return [term for term in terms if term.size]
 
 
+def level_terms(levels: Levels) -> list[Term]:
+    """They follow the heads' terms, and have no source in the network."""
+    jumps = Term("jump", "jumps", tuple(range(len(levels.jumps))), CONSTANT)
+    return [jumps, Term("stretch", "stretches", tuple(range(levels.stretches)), CONSTANT)]
+
+
+def places(terms: list[Term]) -> dict[Term, slice]:
+    """Where each term's weights are, among those of them all."""
+    ends = accumulate((term.size for term in terms), initial=0)
+    return {term: slice(*bounds) for term, bounds in zip(terms, pairwise(ends), strict=True)}
+
+
 def positions(terms: list[Term]) -> tuple[Array, Array]:
-    """(weights,) twice: the source and the page column of each of these terms' weights."""
-    cells = [(s, c) for term in terms for s in range(*term.sources) for c in range(*term.columns)]
+    """(head weights,) twice: the source and the page column of each."""
+    cells = [(s, c) for t in terms if t.kind not in LEVEL for s in t.sources for c in t.columns]
     sources, columns = np.array(cells, np.int32).T
     return sources.copy(), columns.copy()

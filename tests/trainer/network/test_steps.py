@@ -5,12 +5,13 @@ import sys
 
 import numpy as np
 import pytest
+from scipy.linalg import block_diag
 from scipy.special import expit
 from scipy.stats import multivariate_normal
 
 from pagebandit.model.network import forward
-from pagebandit.trainer.network import steps
-from pagebandit.trainer.network.gaussian import Evidence, Prior
+from pagebandit.trainer.network import crosses, steps
+from pagebandit.trainer.network.gaussian import Block, Evidence, Prior
 from tests.audiences import Run, by_variant
 from tests.experiments import experiment
 
@@ -41,34 +42,44 @@ def test_the_forward_pass_is_the_same_in_numpy_and_under_the_tape(seed):
     assert np.sum(slopes * nudge) == pytest.approx(change, rel=1e-3)
 
 
-def test_linearising_gives_the_logistic_curvature_and_pull():
+def test_linearising_tallies_gives_the_logistic_curvature_and_pull():
     rng = np.random.default_rng(0)
-    sources, shown, logits = rng.normal(size=(50, 3)), rng.normal(size=(50, 2)), rng.normal(size=50)
+    sources, shown, levels = (rng.normal(size=shape) for shape in ((9, 3), (9, 2), (4, 2)))
+    rows, periods, logits = rng.integers(0, 9, 50), rng.integers(0, 4, 50), rng.normal(size=50)
     trials, won = rng.uniform(1, 3, 50), rng.integers(0, 2, 50)
-    rows, columns = np.array([0, 2, 1]), np.array([1, 0, 1])
-    curvature, pull = steps.linearise(sources, shown, rows, columns, logits, trials, won)
-    design, rates = sources[:, rows] * shown[:, columns], expit(logits)
+    used = np.array([0, 2, 1]), np.array([1, 0, 1])
+    curvature, pull = steps.linearise(
+        sources, shown, levels, *used, rows, periods, logits, trials, won
+    )
+    design = np.c_[(sources[:, used[0]] * shown[:, used[1]])[rows], levels[periods]]
+    rates = expit(logits)
     bend = trials * rates * (1 - rates)
     assert curvature == pytest.approx(design.T * bend @ design, abs=1e-4)
     assert pull == pytest.approx(design.T @ (bend * logits + won - trials * rates), abs=1e-4)
 
 
-def test_evidence_agrees_with_a_linear_model_whose_level_is_integrated_out():
+def test_the_posterior_agrees_with_a_linear_model():
     rng = np.random.default_rng(0)
-    x, y = np.c_[np.ones(12), rng.normal(size=(12, 2))], rng.normal(size=12)
-    prior = Prior(rng.normal(size=3), rng.uniform(0.5, 2, 3))
-    evidence = Evidence(x.T @ x, x.T @ y)
-    evidence = evidence.without_level(evidence.tie, 4.0)
-    noise = np.eye(12) + 1 / 4.0
-    total = x * prior.variances @ x.T + noise
-    gain = (x * prior.variances).T @ np.linalg.inv(total)
-    found = evidence.posterior(prior)
+    x, y = rng.normal(size=(12, 6)), rng.normal(size=12)
+    block = np.array([[1, 0.6], [0.6, 2]])
+    prior = Prior(np.r_[1.0, -2, np.zeros(4)], np.r_[0.5, 3, np.ones(4)], (Block(2, 2, block),))
+    before = block_diag(0.5, 3, block, block)
+    gain = before @ x.T @ np.linalg.inv(x @ before @ x.T + np.eye(12))
+    found = Evidence(x.T @ x, x.T @ y).posterior(prior)
     assert found.mean == pytest.approx(prior.centre + gain @ (y - x @ prior.centre))
-    covariance = np.diag(prior.variances) - gain @ x * prior.variances
-    assert found.root().T @ found.root() == pytest.approx(covariance)
-    marginal = multivariate_normal(x @ prior.centre, total).logpdf(y)
-    nil = multivariate_normal(cov=noise).logpdf(y)
-    assert evidence.log_marginal(prior) == pytest.approx(marginal - nil)
+    assert found.covariance() == pytest.approx(before - gain @ x @ before)
+    root = found.deviations(np.eye(6))
+    assert root.T @ root == pytest.approx(before - gain @ x @ before)
+
+
+def test_a_crosss_gain_is_its_log_bayes_factor():
+    rng = np.random.default_rng(0)
+    x, y, tastes = rng.normal(size=(12, 6)), rng.normal(size=12), np.array([[1, 0.6], [0.6, 2]])
+    prior = Prior(np.zeros(6), np.ones(6), (Block(0, 3, tastes),))
+    found = Evidence(x.T @ x, x.T @ y).posterior(prior)
+    gain, _ = crosses.appraise(found.mean, found.covariance(), tastes, shaping=True)
+    real = multivariate_normal(cov=x @ block_diag(*[tastes] * 3) @ x.T + np.eye(12))
+    assert gain == pytest.approx(real.logpdf(y) - multivariate_normal(cov=np.eye(12)).logpdf(y))
 
 
 def test_learners_of_any_shape_share_one_trace_of_each_step():

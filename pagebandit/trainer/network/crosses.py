@@ -1,0 +1,139 @@
+"""Tastes that depend on two fields together.
+
+A cross has a *cell* for each combination of two fields' values, and each cell has its own weight
+for every contrast. The cells share one learned covariance, so if visitors fall into a few types,
+what a cell shows about one feature also tells about the others.
+"""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+
+from pagebandit.model.arrays import Array
+from pagebandit.model.encoding import Cross, Encoding, Ranks
+from pagebandit.model.experiment import Pages
+from pagebandit.model.network import sigmoid
+from pagebandit.trainer.network.replay import Pooled
+
+# More of any of these finds more patterns, and slows every refit.
+MOST_CROSSES, MOST_FIELDS, MOST_CELLS, MOST_WEIGHTS = 2, 6, 64, 300
+NUMBER_GROUPS, MOST_GROUPS = 3, 10
+FEWEST_CONVERSIONS = 150
+FIRST_VARIANCE, SCREENED_VARIANCE = 0.2**2, 0.15**2
+LEFT_FREE = 0.78  # the share of a table's noise that the terms in use have not fitted
+# A cross is tried at this screening score, in standard deviations. Lower tries more in vain.
+PROMISING = 1.8
+# Log Bayes factors to enter and to stay. Lower bars gain sooner from a real cross, and let
+# others add noise for longer.
+ENTERS, STAYS = 1.0, 0.0
+# Pulls the covariance towards equal variances. Less learns the types sooner, and errs more.
+ROUNDING = 0.1
+
+
+def build(fields: tuple[int, int], encoding: Encoding, codes: list[Array], trials: Array) -> Cross:
+    """`codes` are (fields, rows)."""
+    one, other = (_groups(encoding, field, codes[field], trials) for field in fields)
+    cells = one[:, None] * (other.max() + 1) + other
+    count = cells.max() + 1
+    shares = np.bincount(cells[codes[fields[0]], codes[fields[1]]], trials + 1e-9, count)
+    table = np.eye(count) - shares / shares.sum()
+    return Cross(fields, cells.astype(np.uint8), table.astype(np.float32))
+
+
+def most_promising(
+    encoding: Encoding,
+    fields: list[int],
+    codes: list[Array],
+    pages: Pages,
+    sizes: tuple[int, ...],
+    pooled: Pooled,
+) -> tuple[Cross, tuple[int, ...]] | None:
+    """A new cross of two `fields` and the features for it, by a score test on what is unexplained."""
+    rates = sigmoid(pooled.logits)
+    misfit, bend = pooled.won - pooled.trials * rates, pooled.trials * rates * (1 - rates)
+    best, found = PROMISING, None
+    for cross in _candidates(encoding, fields, codes, pooled.trials):
+        cells = cross.cells[codes[cross.fields[0]], codes[cross.fields[1]]].astype(int)
+        count = len(cross.table)
+        excesses, variances = np.array(
+            [
+                _score(cells * size + variants, (count, size), misfit, bend)
+                for variants, size in zip(pages.T, sizes, strict=True)
+            ]
+        ).T
+        order = np.argsort(-excesses / np.sqrt(variances))
+        features = order[count * (np.array(sizes)[order] - 1).cumsum() <= MOST_WEIGHTS]
+        if (score := excesses[features].sum() / np.sqrt(variances[features].sum() + 1e-9)) > best:
+            best, found = score, (cross, tuple(sorted(features.tolist())))
+    return found
+
+
+def appraise(mean: Array, covariance: Array, tastes: Array, shaping: bool) -> tuple[float, Array]:
+    """From a cross's posterior under `tastes`: its log Bayes factor, and better tastes.
+
+    These are the fixed point of the marginal likelihood (MacKay's update, for a matrix). Without
+    `shaping` only their scale is learned.
+    """
+    size = len(tastes)
+    cells, inverse = len(mean) // size, np.linalg.inv(tastes)
+    volume = np.linalg.slogdet(covariance)[1] - cells * np.linalg.slogdet(tastes)[1]
+    gain = float(mean @ np.linalg.solve(covariance, mean) + volume) / 2
+    doubt = np.einsum("iaib->ab", covariance.reshape(cells, size, cells, size))
+    seen = mean.reshape(cells, size).T @ mean.reshape(cells, size)
+    measured = cells * inverse - inverse @ doubt @ inverse
+    if shaping:
+        measured += ROUNDING * inverse
+        seen += ROUNDING * np.trace(tastes) / size * np.eye(size)
+        # Solves tastes @ measured @ tastes = seen.
+        root, inverse_root = _power(measured, 0.5), _power(measured, -0.5)
+        better = inverse_root @ _power(root @ seen @ root, 0.5) @ inverse_root
+    else:
+        better = np.eye(size) * np.sqrt(np.trace(seen) / max(np.trace(measured), 1e-9))
+    return gain, _power(better + 1e-4 * np.eye(size), 1, largest=9.0)
+
+
+def _power(matrix: Array, exponent: float, largest: float = np.inf) -> Array:
+    values, axes = np.linalg.eigh(matrix)
+    return np.asarray(axes * np.clip(values, 1e-9, largest) ** exponent @ axes.T)
+
+
+def _candidates(
+    encoding: Encoding, fields: list[int], codes: list[Array], trials: Array
+) -> Iterator[Cross]:
+    taken = [cross.fields for cross in encoding.crosses]
+    for pair in combinations(sorted(fields[:MOST_FIELDS]), 2):
+        if pair not in taken:
+            cross = build(pair, encoding, codes, trials)
+            if len(cross.table) <= MOST_CELLS and all(
+                cross.cells.std(axis=a).any() for a in (0, 1)
+            ):
+                yield cross
+
+
+def _groups(encoding: Encoding, field: int, codes: Array, trials: Array) -> Array:
+    """Each code's group: a number's thirds, or a category's commonest values and all the rest."""
+    coder = encoding.coders[field]
+    counts = np.bincount(codes, trials, len(coder.table))
+    if isinstance(coder, Ranks):
+        groups = (NUMBER_GROUPS * (counts.cumsum() - counts / 2) / (counts.sum() + 1)).astype(int)
+    else:
+        ranks = np.argsort(np.argsort(-counts, kind="stable"))
+        groups = np.minimum(ranks, np.clip(np.count_nonzero(counts), 1, MOST_GROUPS) - 1)
+    return np.unique(groups, return_inverse=True)[1]
+
+
+def _score(index: Array, shape: tuple[int, int], misfit: Array, bend: Array) -> tuple[float, float]:
+    """How far a (cells, variants) table's misfit, less each cell's own level, exceeds what noise
+    would give; and the variance of that."""
+    pulls, curvatures = (
+        np.bincount(index, column, shape[0] * shape[1]).reshape(shape) for column in (misfit, bend)
+    )
+    kept = 1 / (1 + SCREENED_VARIANCE * curvatures)
+    weights = (curvatures * kept).sum(axis=1) + 1e-9
+    levels = (pulls * kept).sum(axis=1) ** 2 / weights
+    levels -= pulls.sum(axis=1) ** 2 / (curvatures.sum(axis=1) + 1e-9)
+    found = (pulls**2 * SCREENED_VARIANCE * kept).sum() + levels.sum()
+    freedom = (1 - kept).sum() - ((curvatures * kept * (1 - kept)).sum(axis=1) / weights).sum()
+    freedom *= LEFT_FREE
+    return float(found - freedom), float(2 * max(freedom, 0) * (1 - kept).max() + 1e-9)

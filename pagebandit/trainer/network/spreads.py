@@ -1,0 +1,75 @@
+"""How large each term is likely to be, judged by its own evidence and that of the terms like it.
+
+A term's weights scatter around nil by one *spread* of a fixed grid. Its *support* is the log
+marginal likelihood of the data under each of them.
+"""
+
+import numpy as np
+from msgspec import Struct
+
+from pagebandit.model.arrays import Array
+from pagebandit.trainer.network.terms import Kind
+
+SPREADS = np.array([0.003, 0.03, 0.05, 0.08, 0.12, 0.18, 0.27, 0.4, 0.6, 0.9, 1.5, 3.0])  # log-odds
+VARIANCES = SPREADS**2
+NO_SUPPORT = np.zeros(len(SPREADS))
+
+
+class Family(Struct, frozen=True):
+    """What the terms of one kind may be like: several hypotheses, of which one holds for all."""
+
+    chances: Array  # (hypotheses, spreads)
+    log_prior: Array  # (hypotheses,)
+
+    def beliefs(self, supports: Array) -> Array:
+        """(terms, spreads): how likely each spread is, given the supports of all the terms."""
+        likelihoods = np.exp(supports - supports.max(axis=1, keepdims=True)) + 1e-200
+        fits = likelihoods @ self.chances.T
+        scores = self.log_prior + np.log(fits).sum(axis=0)
+        weights = np.exp(scores - scores.max())
+        return np.asarray(likelihoods * ((weights / weights.sum() / fits) @ self.chances))
+
+
+def _around(spread: float, width: float) -> Array:
+    """Log-normal over the spreads that are not nil, with a thin tail that reaches them all."""
+    chances = np.exp(-((np.log(SPREADS[1:] / spread) / width) ** 2) / 2) + 1e-4
+    return np.asarray(chances / chances.sum())
+
+
+def _family(real: dict[float, float], usual: float, doubt: float, scatter: float) -> Family:
+    """`real` gives shares of terms that are not nil, each with its chance. Their typical spread is
+    within about `doubt` of `usual`, and each one's within `scatter` of that, both in logarithms."""
+    chances = [np.r_[1 - share, share * _around(s, scatter)] for share in real for s in SPREADS[1:]]
+    prior = np.outer(list(real.values()), _around(usual, doubt))
+    return Family(np.array(chances), np.log(prior.ravel()))
+
+
+# A larger chance of real terms finds them sooner, and pays more where they are noise.
+_SPARSE = {0.002: 0.8, 0.1: 0.06, 0.25: 0.07, 0.5: 0.04, 1.0: 0.03}
+# Variants' own effects are about those of real headline tests; what amends an inherited effect is
+# expected to be smaller.
+FAMILIES: dict[Kind, Family] = {
+    "own": _family({1.0: 1.0}, 0.17, 0.4, 0.5),
+    "amendment": _family({1.0: 1.0}, 0.1, 0.6, 0.5),
+    "base": _family({0.2: 0.3, 0.8: 0.7}, 0.2, 0.6, 0.4),
+    "context": _family(_SPARSE, 0.27, 0.5, 0.35),
+    "pair": _family(_SPARSE, 0.27, 0.5, 0.35),
+    "hidden": _family({0.5: 1.0}, 0.2, 0.6, 0.4),
+    "stretch": _family({0.4: 1.0}, 0.15, 0.7, 0.3),
+}
+
+
+def support(curvatures: Array, pulls: Array) -> Array:
+    """(..., spreads), from a term's likelihood along its (..., axes) principal axes."""
+    grid, curvatures = VARIANCES[:, None], curvatures[..., None, :]
+    gains = pulls[..., None, :] ** 2 / (curvatures + 1 / grid) - np.log1p(grid * curvatures)
+    return np.asarray(gains.sum(axis=-1) / 2)
+
+
+def stand_in(belief: Array, curvature: float) -> float:
+    """The one variance that shrinks a term as much as all the spreads do on average.
+
+    Their mean variance would let in far more noise once a term is well measured and likely nil.
+    """
+    kept = belief / (1 + VARIANCES * curvature)
+    return float(kept @ VARIANCES / kept.sum())
