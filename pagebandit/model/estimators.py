@@ -52,7 +52,7 @@ def evaluate(rewards: Array, weights: Array, expected: Array, expected_own: Arra
     """
     if not weights.any():
         return Evaluation(None, None, None, 0.0, 0.0, False)
-    enough = np.count_nonzero(rewards * weights) >= FEWEST_HITS
+    enough = int(np.count_nonzero(rewards * weights)) >= FEWEST_HITS
     ratio = weights @ rewards / weights.sum()
     return Evaluation(
         mean_of(weights * rewards, enough=enough),

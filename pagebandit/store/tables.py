@@ -25,7 +25,10 @@ DELIMITERS = ",;\t|"
 MOST_TITLE_ROWS = 30  # above the header
 MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "-"}  # in a column of numbers or times
 PLAIN_NUMBER = re.compile(r"-?(?:0\.\d+|\d+(?:\.\d\d?|\.\d{4,})?)")  # the same in every country
-EXAMPLES = {number_readings: "number like 1234.5", time_readings: "time like 2027-03-31 18:00:00"}
+EXAMPLES: dict[Reader, str] = {
+    number_readings: "number like 1234.5",
+    time_readings: "time like 2027-03-31 18:00:00",
+}
 
 
 class Table:

@@ -85,7 +85,7 @@ def simulate(
     with naming(file):
         experiment = revise(None, definition, today)
     if today < experiment.ends and not (visits or days):
-        count = min(count, math.ceil((experiment.ends - today) / DAY * traffic))
+        count = math.ceil(min(count, (experiment.ends - today) / DAY * traffic))
     hidden = HiddenAudience(
         experiment, audience.value, _parse_rate(rate), seed,
         effect=effect, order_value=order_value, lag=parse_duration(lag, "--lag") if lag else 0.0,

@@ -41,7 +41,7 @@ def _field(experiment: Experiment, name: str) -> tuple[list[Value], Array, Array
     if definition.context[name] == "flag":
         return [False, True], np.array([2.0, 1.0]), np.arange(2)
     if definition.context[name] == "number":
-        marks = [float(n) for n in named if n not in (None, "")] or [USUAL_NUMBER]  # type: ignore[arg-type]
+        marks = [float(n) for n in named if n not in (None, "")] or [USUAL_NUMBER]
         margin = float(np.abs(marks).mean()) or 1.0
         spread = np.linspace(min(marks) - 0.8 * margin, max(marks) + margin, NUMBERS)
         numbers = np.union1d(spread.round(2).clip(-LARGEST_NUMBER, LARGEST_NUMBER), marks)

@@ -60,7 +60,7 @@ def replay(
 
     def expect(visits: Visits, pages: Pages) -> Array:
         found = seats[MODEL].policies[seat].predict(visits.contexts, pages)
-        expected = found and (found.spend if revenue else found.rates)
+        expected = None if found is None else found.spend if revenue else found.rates
         return np.zeros(len(pages)) if expected is None else expected
 
     expected = np.zeros(len(log))

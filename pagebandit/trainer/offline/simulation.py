@@ -106,7 +106,7 @@ def _serve(run: Run, rows: Array, contexts: list[Context], rng: np.random.Genera
             if index and (members := np.flatnonzero(run.groups[rows] == index)).size:
                 theirs = [contexts[member] for member in members.tolist()]
                 choice = run.seats.choose((step, group.name), theirs, now, rng)
-                run.pages[np.ix_(rows[members], own)] = choice.pages[:, own]
+                run.pages[rows[members, None], own] = choice.pages[:, own]
                 run.probabilities[step, rows[members]] = choice.probabilities
 
 
