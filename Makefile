@@ -30,9 +30,9 @@ browser:
 	@touch $@
 
 .venv/run.done: .venv/uv.done pyproject.toml
-	$(RUN) uv pip install --quiet --python .venv/bin/python --editable .
+	$(RUN) uv pip install --quiet --compile-bytecode --python .venv/bin/python --editable .
 	@touch $@
 
 .venv/test.done: .venv/run.done
-	$(RUN) uv pip install --quiet --python .venv/bin/python --editable ".[test]"
+	$(RUN) uv pip install --quiet --compile-bytecode --python .venv/bin/python --editable ".[test]"
 	@touch $@

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from pagebandit.model.allowed import Allowed
+from pagebandit.model.arrays import Damaged
 from pagebandit.model.context import Context
 from pagebandit.model.experiment import Experiment, Group
 from pagebandit.model.ids import lot
 from pagebandit.model.menu import Menu, offer
 from pagebandit.model.policies import decode_policy, first_policy
-from pagebandit.model.refusal import Refusal
 from pagebandit.model.rules import Rules
+from pagebandit.model.steps import step_index
 from pagebandit.service.stock import Stock
 from pagebandit.store.experiments import Entry
 from pagebandit.store.policies import Seat, Served
@@ -61,26 +62,22 @@ class Live:
         indices = range(self.experiment.step_count)
         self.steps: list[Step] = old.steps if old else [Step(self.experiment, i) for i in indices]
         self.policies: dict[Seat, Stock] = {}  # of every group but the holdout
+        self.damaged = False  # a policy could not be read, so an earlier one is served
         published = {(row.step, row.group): row for row in served}
         for step, group in product(self.steps, self.experiment.groups[1:]):
             seat = step.index, group.name
             row, view = published.get(seat), self.experiment.view(*seat)
-            if old and old.policies[seat].version == (row.version if row else 0):
-                self.policies[seat] = old.policies[seat]
-            elif row:
-                self.policies[seat] = Stock(decode_policy(row.data, view), row.version)
-            else:
-                self.policies[seat] = Stock(first_policy(group.strategy, view), 0)
+            known = old.policies[seat] if old else None
+            try:
+                if row and (not known or known.version != row.version):
+                    known = Stock(decode_policy(row.data, view), row.version)
+            except Damaged:
+                self.damaged = True
+            self.policies[seat] = known or Stock(first_policy(group.strategy, view), 0)
 
     def step(self, name: str | None) -> Step:
         """By default the first."""
-        if name is None:
-            return self.steps[0]
-        if name not in (steps := self.experiment.definition.steps):
-            raise Refusal(
-                f"is not one of the experiment's steps: {', '.join(steps) or 'none'}", "step"
-            )
-        return self.steps[steps.index(name)]
+        return self.steps[0 if name is None else step_index(self.experiment, name)]
 
     def group_of(self, visitor: bytes) -> Group:
         place = lot(visitor, self.id)

@@ -66,10 +66,16 @@ async def checkpoints(database: Database, experiment: int) -> dict[Seat, Checkpo
 async def save_checkpoints(
     connection: Connection, experiment: int, saved: Mapping[Seat, Checkpoint]
 ) -> None:
+    await connection.execute(SQL["drop_checkpoints"], experiment, [group for _, group in saved])
     for (step, group), state in saved.items():
         await connection.execute(
             SQL["save_checkpoint"], experiment, step, group, state.strategy, state.data
         )
+
+
+async def republish(database: Database, experiment: int) -> None:
+    """Has the trainer publish again, although it has learned nothing new."""
+    await database.fetch(SQL["republish"], experiment)
 
 
 async def advance(

@@ -61,6 +61,13 @@ select step, "group", strategy, data from checkpoint where experiment = $1
 insert into checkpoint values ($1, $2, $3, $4, $5)
 on conflict (experiment, step, "group") do update set strategy = $4, data = $5
 
+-- name: drop_checkpoints
+-- Those of groups that are gone, whose buffers nobody would erase a visitor from.
+delete from checkpoint where experiment = $1 and "group" <> all($2::text[])
+
+-- name: republish
+update progress set definition = 0 where experiment = $1
+
 -- name: advance
 update progress set trained = trained + $2, loss = coalesce($3, loss), definition = $4
 where experiment = $1

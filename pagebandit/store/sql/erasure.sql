@@ -1,0 +1,57 @@
+-- name: forget
+-- A customer id leads to a visit, that to its visitor, and the visitor to all of their visits.
+with visitors as (
+    select $1::bytea as visitor
+    union select v.visitor from identity i join visit v on (v.experiment, v.id) = (i.experiment, i.visit)
+    where i.visitor = $1
+), assignments as (
+    delete from assignment where visitor = any(array(select visitor from visitors))
+    returning experiment, visit
+), origins as (
+    select v.experiment, coalesce(v.origin, v.id) as id
+    from assignments a join visit v on (v.experiment, v.id) = (a.experiment, a.visit)
+), theirs as (
+    select experiment, id from origins
+    union select experiment, id from visit where origin = any(array(select id from origins))
+    -- Events that matched no visit are kept under the visitor's hash.
+    union select experiment, visit from event where visit = any(array(select visitor from visitors))
+), visits as (
+    delete from visit v using theirs t where (v.experiment, v.id) = (t.experiment, t.id)
+    returning v.experiment, v.id
+), events as (
+    delete from event e using theirs t where (e.visit, e.experiment) = (t.id, t.experiment)
+), outcomes as (
+    delete from outcome o using theirs t where (o.experiment, o.visit) = (t.experiment, t.id)
+), unmatched as (
+    delete from unmatched u using theirs t where (u.experiment, u.visit) = (t.experiment, t.id)
+), identities as (
+    delete from identity where visitor = any(array(select visitor from visitors))
+        or visit = any(array(select id from theirs))
+), payments as (
+    delete from payment where customer = any(array(select visitor from visitors))
+        or visit = any(array(select encode(id, 'hex') from theirs))
+), remembered as (
+    insert into forgotten select visitor from visitors on conflict (visitor) do update set at = now()
+), queued as (
+    insert into unlearn select * from visits on conflict do nothing
+), woken as (
+    update progress set definition = 0 where experiment in (select experiment from visits)
+)
+select (select count(*) from visits), array(select visitor from visitors), array(select id from theirs)
+
+-- name: experiments
+-- Those that a visitor's hash or customer id appears in.
+select experiment from assignment where visitor = $1
+union select a.experiment from identity i
+    join visit v on (v.experiment, v.id) = (i.experiment, i.visit)
+    join assignment a on a.visitor = v.visitor
+where i.visitor = $1 order by 1
+
+-- name: forgotten
+select visitor, date_part('epoch', at) from forgotten where visitor = any($1::bytea[])
+
+-- name: to_unlearn
+select visit from unlearn where experiment = $1
+
+-- name: unlearned
+delete from unlearn where experiment = $1 and visit = any($2::bytea[])
