@@ -18,7 +18,7 @@ addEventListener("securitypolicyviolation", (event) => violations.push(event.vio
   const read = (e) => e && getComputedStyle(e).opacity != "0" ? e.textContent : null;
   const rest = document.querySelector("#rest");
   const frame = [read(document.querySelector("h1")), read(rest)];
-  if (rest && "" + frame != "" + frames_seen.at(-1)?) frames_seen.push(frame);
+  if (rest && "" + frame != "" + frames_seen.at(-1)) frames_seen.push(frame);
   requestAnimationFrame(note);
 })();
 """
