@@ -17,6 +17,7 @@ Label: TypeAlias = Callable[[float], str]
 
 TONES = 8  # colours in the style sheet
 TIME_STEPS = [
+    30,
     *(n * MINUTE for n in (1, 2, 5, 10, 15, 30)),
     *(n * HOUR for n in (1, 2, 3, 6, 12)),
     *(n * DAY for n in (1, 2, 7, 14, 28, 91, 182, 364, 3640)),
@@ -111,9 +112,10 @@ def time_axis(moments: Sequence[float]) -> Axis:
     low, high = moments[0], moments[-1]
     if high <= low:
         return Axis(low - 1, high + 1, [(low, figures.moment(low, "%b %-d %H:%M"))])
-    step = next((s for s in TIME_STEPS if (high - low) / s <= 5), TIME_STEPS[-1])
+    step = next((s for s in TIME_STEPS if (high - low) / s <= 4), TIME_STEPS[-1])
     marked = [n * step for n in range(math.ceil(low / step), int(high // step) + 1)]
-    ticks = [(t, figures.moment(t, "%H:%M" if t % DAY else "%b %-d")) for t in marked]
+    clock = "%H:%M:%S" if step < MINUTE else "%H:%M"
+    ticks = [(float(t), figures.moment(t, clock if t % DAY else "%b %-d")) for t in marked]
     return Axis(low, high, ticks)
 
 

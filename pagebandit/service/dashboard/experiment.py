@@ -29,7 +29,6 @@ def view_of(service: Service, live: Live, template: str, **values: Any) -> View:
         "definition": experiment.definition,
         "state": entry.state_at(time.time()),
         "shipped": shipped,
-        "suggested": {},  # the page that the dialog for shipping opens with
         "look": looks.of,
     }
     return View(template, shared | values, image_origins=looks.origins)

@@ -41,6 +41,8 @@ def chance(share: float | None) -> str:
 def lift(share: float | None, digits: int = 1) -> str:
     if share is None:
         return UNKNOWN
+    if abs(share) < 0.01:
+        digits = 1  # an interval's end must show which side of zero it is on
     return decimal(100 * share, digits if abs(share) < 1 else 0, "+") + "%"
 
 

@@ -82,13 +82,12 @@ def exploration(points: Sequence[SchedulePoint]) -> Plot | None:
 
 
 def conversion_lag(lags: Lags) -> Plot | None:
-    used = [index for index, bin in enumerate(lags.bins) if bin.conversions]
-    if not used:
+    bins = lags.bins
+    if not any(bin.conversions for bin in bins):
         return None
-    bins = lags.bins[: max(used[-1] + 2, 5)]
-    edges = list(enumerate(bins[:-1], 1))[:: 1 + len(bins) // 7]
-    ticks = [(float(edge), format_duration(bin.up_to)) for edge, bin in edges]
-    plot = Plot(Axis(0, len(bins), ticks), axis(bin.conversions for bin in bins))
+    edges = list(enumerate(bins, 1))[:: 1 + len(bins) // 8]
+    ticks = [(0.0, "0"), *((edge, format_duration(bin.up_to)) for edge, bin in edges)]
+    plot = Plot(Axis(0, max(5, len(bins)), ticks), axis(bin.conversions for bin in bins))
     for index, bin in enumerate(bins):
         plot.bar(index + 0.04, index + 0.96, bin.conversions)
     plot.describe(

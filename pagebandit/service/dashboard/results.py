@@ -30,7 +30,6 @@ async def results_page(service: Service, request: Request, name: str) -> View:
         report=report,
         problem=problem,
         csv_query="?" + urlencode(asked) if asked and not problem else "",
-        suggested=report.best_page or {},
         has_money=has_money,
         by_revenue=has_money and (request.args.get("measure") or report.optimize) == "revenue",
         draw=report_charts,

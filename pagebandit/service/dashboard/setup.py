@@ -8,7 +8,7 @@ from pagebandit.model.site import selector_of
 from pagebandit.service.dashboard.experiment import EXPERIMENT, current, view_of
 from pagebandit.service.dashboard.rendering import View, page
 from pagebandit.service.state import Service
-from pagebandit.store import experiments, faults, keys, policies, reports
+from pagebandit.store import experiments, keys, policies, reports
 
 
 @page(EXPERIMENT + "/setup")
@@ -22,7 +22,6 @@ async def setup_page(service: Service, request: Request, name: str) -> View:
         links=links,
         selectors={feature: selector_of(definition, feature) for feature in definition.features},
         report=await reports.report(service.database, name, Filters()),
-        faults=await faults.read(service.database, live.id),
     )
 
 

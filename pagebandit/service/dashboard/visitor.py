@@ -1,5 +1,6 @@
 """What one visitor would get, and why."""
 
+import asyncio
 import time
 
 from sanic import Request
@@ -40,7 +41,7 @@ async def preview_page(service: Service, request: Request, name: str) -> View:
     try:
         if found:
             scorer = await open_scorer(service.database, name, step)
-            why = scorer.why(call.context, found.variants)
+            why = await asyncio.to_thread(scorer.why, call.context, found.variants)
     except Refusal as refusal:
         why_not = refusal.message
     values = {"found": found, "problem": problem, "why": why, "why_not": why_not}

@@ -78,6 +78,12 @@ function reveal(element, key) {
 }
 
 on("click", "[data-opens]", (button) => document.getElementById(button.dataset.opens).showModal());
+on("click", "[data-opens=ship]", () => {
+  for (const { dataset } of all("[data-best]")) {
+    const choice = all("#ship select").find((select) => select.dataset.key === dataset.of);
+    if (choice) choice.value = dataset.best;
+  }
+});
 on("click", "[data-closes]", (button) => button.closest("dialog").close());
 on("change", "form[data-instant]", (form, event) => {
   if (event.target.matches("select")) form.requestSubmit();
