@@ -226,7 +226,7 @@ def overview(
     alerts: list[Check],
     now: float,
 ) -> Overview:
-    recent = np.zeros(RECENT_DAYS)
+    recent: Array = np.zeros(RECENT_DAYS)
     if pulse := traffic.get(PULSE):
         ago = (int(now // DAY) - pulse.keys // DAY).clip(0)
         recent = np.bincount(ago, pulse.sums[:, VISITS], RECENT_DAYS)[RECENT_DAYS - 1 :: -1]

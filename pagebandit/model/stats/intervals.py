@@ -22,7 +22,7 @@ FEWEST_BASELINE_HITS = 5  # unless the difference is clear with fewer
 class Side(NamedTuple):
     """Sums over one side's visitors, of their weights w and outcomes y."""
 
-    count: float
+    visitors: float
     hits: float  # how many had an outcome above zero
     w: float
     ww: float
@@ -37,7 +37,7 @@ class Side(NamedTuple):
     @property
     def size(self) -> float:
         """The number of unweighted visitors that would tell as much."""
-        return self.w**2 / self.ww if self.count > 0.5 and self.ww > 0 else 0.0
+        return self.w**2 / self.ww if self.visitors > 0.5 and self.ww > 0 else 0.0
 
     @property
     def spread(self) -> float:
@@ -62,9 +62,10 @@ def exposures(side: Side, baseline: Side) -> tuple[float, float] | None:
     mass = sum(size * mean for size, mean, _ in both)
     if len(both) < 2 or side.hits + baseline.hits < 0.5 or mass <= 0:
         return None
-    pooled = sum(size * spread for size, _, spread in both) / mass
+    level = mass / (both[0][0] + both[1][0])
+    pooled = sum(size * (spread + (mean - level) ** 2) for size, mean, spread in both) / mass
     first, second = (
-        size / max(spread / mean if mean else 0.0, pooled, mean / size)
+        size / max(spread / mean if mean else 0.0, pooled, level / size)
         for size, mean, spread in both
     )
     return first, second
@@ -109,5 +110,5 @@ def compare(
         return Lift(verdict=verdict, reason=reason, rate=m1, baseline=m0)
     ratios = m1 / m0, low, 1 / inverse_high
     # At each ratio, the difference between the two means that best fit the data.
-    extra = Interval(*(side.count * (ratio - 1) * n / (ratio * e1 + e0) for ratio in ratios))
+    extra = Interval(*(side.visitors * (ratio - 1) * n / (ratio * e1 + e0) for ratio in ratios))
     return Lift(ratios[0] - 1, ratios[1] - 1, ratios[2] - 1, verdict, None, m1, m0, extra)

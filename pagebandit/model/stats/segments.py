@@ -3,13 +3,14 @@
 A segment's key holds its field's slot, so one whose conditions are edited starts afresh.
 """
 
-from collections import Counter
 from collections.abc import Collection, Sequence
+from itertools import count
+from operator import itemgetter
 
 import numpy as np
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.context import Context
+from pagebandit.model.context import Context, Value
 from pagebandit.model.experiment import Experiment
 
 EVERYONE = ""
@@ -33,19 +34,26 @@ def members(
     A place is never given up, so a visit's corrections reach the segments that the visit did.
     """
     named, plain = slots(experiment)
-    found = {}
-    for slot in named + plain:
-        values = [context[slot] if slot < len(context) else None for context in contexts]
-        if slot in named:
-            found[str(slot)] = np.flatnonzero(np.array(values, bool))
-            continue
+    # A visit's context has a value for each field of its own version; one from elsewhere may not.
+    width = max([*named, *plain], default=-1) + 1
+    if min(map(len, contexts)) < width:
+        contexts = [context + (None,) * width for context in contexts]
+    found = {
+        str(slot): np.flatnonzero(np.fromiter(map(itemgetter(slot), contexts), bool))
+        for slot in named
+    }
+    for slot in plain:
+        first_rows: dict[Value, int] = {}
+        codes = np.fromiter(
+            map(first_rows.setdefault, map(itemgetter(slot), contexts), count()), int
+        )
+        sizes = np.bincount(codes).tolist()
         room = admit * (MOST_VALUES - sum(key.startswith(f"{slot}=") for key in known))
-        column = np.array(values, object)
-        for value, _ in Counter(values).most_common():
+        for value, code in sorted(first_rows.items(), key=lambda item: -sizes[item[1]]):
             key = f"{slot}={str(value).lower()}"
             if value is not None and (key in known or room > 0):
                 room -= key not in known
-                found[key] = np.flatnonzero(column == value)
+                found[key] = np.flatnonzero(codes == code)
     return found
 
 

@@ -1,5 +1,6 @@
 """Acts on the tallies: raises alerts, pauses for a guardrail, and fits the outcome window."""
 
+import logging
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -14,6 +15,9 @@ from pagebandit.store import alerts, experiments, operations, status, tallies
 from pagebandit.store.database import Database
 from pagebandit.store.experiments import Entry
 from pagebandit.store.leases import Lease, LeaseLost, leading
+from pagebandit.trainer import metrics
+
+log = logging.getLogger(__name__)
 
 PAUSE_SECONDS = 2.0
 # An experiment is checked on every pass for this long after a change, and otherwise this often.
@@ -38,7 +42,11 @@ async def run(database: Database, leases: Mapping[int, Lease]) -> bool:
     for entry in entries:
         row, traffic = due[entry.id], totals[entry.id].get((Part.TRAFFIC, EVERYONE), {})
         evidence = row.evidence(entry, traffic, now, trainers=1)
-        checks[entry.id] = [] if entry.state == "archived" else health.checks(evidence)
+        try:
+            checks[entry.id] = [] if entry.state == "archived" else health.checks(evidence)
+        except Exception:  # the other experiments' guardrails must not wait for a repair
+            log.exception("%s: the health checks failed", entry.experiment.name)
+            metrics.ERRORS.labels("chore").inc()
         with suppress(LeaseLost):
             await _fit_window(database, leases[entry.id], entry, traffic, row.automatic_window)
     await alerts.record(database, checks, own=lambda name: name != health.STALLED)

@@ -7,7 +7,7 @@ import math
 import msgspec
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
@@ -47,6 +47,9 @@ def test_with_rare_outcomes_the_interval_is_wilsons_for_the_split_of_conversions
     assert found.extra.estimate == pytest.approx(1000 - 9 * 80)
 
 
+@example(30, 30, 1.0, 0.0)
+@example(30, 30, 0.0, 1.0)
+@example(30, 30, 1.0, 1.0)
 @given(st.integers(0, 3000), st.integers(0, 3000), st.floats(0, 1), st.floats(0, 1))
 def test_any_counts_give_an_ordered_finite_interval_or_a_reason(n1, n0, p1, p0):
     found = compare(side(n1, round(n1 * p1)), side(n0, round(n0 * p0)))
