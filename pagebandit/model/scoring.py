@@ -23,6 +23,8 @@ MOST_PREDICTIONS = 4000  # for one explanation: more make it finer, and slower
 
 
 def predicts(policy: Policy, experiment: Experiment) -> bool:
+    if isinstance(policy, NetworkPolicy) and not policy.network.trained:
+        return False  # it would give everyone its prior
     return policy.predict([experiment.context({})], experiment.control[None]) is not None
 
 

@@ -4,6 +4,7 @@ import msgspec
 from msgspec import Struct
 
 from pagebandit.model.context import Context
+from pagebandit.model.groups import IMPORTED
 from pagebandit.model.ids import second_of
 from pagebandit.store import queries, queue
 from pagebandit.store.database import Database
@@ -22,6 +23,7 @@ class Row(Struct, frozen=True, array_like=True, gc=False):
     group: str
     definition: int
     page: bytes
+    probability: float
     variant_probabilities: bytes
     context: str  # JSON
     awaits_display: bool
@@ -46,11 +48,15 @@ async def extract(database: Database, entry: Entry, step: int) -> Extract:
     """Past the limit, it takes runs of visits that are spread evenly over the experiment's life."""
     experiment = entry.experiment
     most = min(MOST_VISITS, MOST_CELLS // sum(experiment.sizes))
-    ((now, counted, first, many),) = await database.fetch(SQL["span"], entry.id, most)
-    before = int(max(0, min(counted, now - experiment.delay))).to_bytes(4)
+    ((now, first, many),) = await database.fetch(SQL["span"], entry.id, most)
+    matured = now - experiment.delay
+    # The ids of imported visits without a time are as old as the experiment.
+    before = (int(max(matured, entry.created)) + 1).to_bytes(4)
     reads, versions, sampled = [], {experiment.version}, False
     for left in range(max(1, most // VISITS_PER_READ), 0, -1):
-        rows = await database.fetch(SQL["before"], entry.id, step, before, VISITS_PER_READ)
+        rows = await database.fetch(
+            SQL["before"], entry.id, step, before, matured, VISITS_PER_READ, IMPORTED
+        )
         reads.append(msgspec.msgpack.encode(list(map(tuple, rows))))
         versions.update([row["definition"] for row in rows])
         if len(rows) < VISITS_PER_READ:

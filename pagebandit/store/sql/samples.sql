@@ -1,19 +1,21 @@
 -- name: span
--- The database's clock; the time up to which the trainer has counted every visit; the first id;
--- and whether there are more than $2 visits.
+-- The database's clock, the first id, and whether there are more than $2 visits.
 select date_part('epoch', now()),
-    date_part('epoch', least(now(), (
-        select seen from queue where (experiment, stage, events) = ($1, 0, false) order by seen limit 1))),
     (select id from visit where experiment = $1 order by id limit 1),
     exists (select from visit where experiment = $1 order by id offset $2 limit 1)
 
 -- name: before
--- The visits before an id, latest first. An id's last byte is random, and halves the visitors.
-select id, date_part('epoch', seen), "group", definition, page, variant_probabilities, context::text,
-    awaits_display, get_byte(coalesce(origin, id), 15) % 2 = 1,
-    (select taken[1] from outcome o where (o.experiment, o.visit) = ($1, v.id))
-from visit v where experiment = $1 and id < $3 and step = $2 and alias_of is null
-order by id desc limit $4
+-- The visits before an id ($3) and a time ($4), latest first. An id's last byte is random, and
+-- halves the visitors. One that the trainer has yet to take in would pass for a miss; imported
+-- ones ($6) skip its first stage.
+select id, date_part('epoch', seen), "group", definition, page, probability, variant_probabilities,
+    context::text, awaits_display, get_byte(coalesce(origin, id), 15) % 2 = 1,
+    (select coalesce(taken[1], taken[2]) from outcome o where (o.experiment, o.visit) = ($1, v.id))
+from visit v
+where experiment = $1 and id < $3 and step = $2 and alias_of is null and seen <= to_timestamp($4)
+    and (select true from queue q
+        where (q.batch, q.experiment, q.stage) = (v.batch, $1, (v."group" = $6)::integer)) is null
+order by id desc limit $5
 
 -- name: contexts
 select context::text from visit where experiment = $1 and step = $2 order by id desc limit $3

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from pagebandit.model.arrays import Array
 from pagebandit.model.context import Context
 from pagebandit.model.experiment import Experiment
-from pagebandit.model.groups import HOLDOUT
+from pagebandit.model.groups import IMPORTED
 from pagebandit.model.insights import Insights
 from pagebandit.model.outcomes import MISS, Outcome, Result
 from pagebandit.model.policies import decode_policy
@@ -24,6 +24,7 @@ from pagebandit.trainer.insights.calibration import Published
 from pagebandit.trainer.insights.sample import Sample
 from pagebandit.trainer.intake import as_labels
 
+HEAVIEST = 100.0  # weight of an imported visit, as a multiple of the mean
 _decode_outcome = msgspec.msgpack.Decoder(Outcome).decode
 
 
@@ -75,22 +76,22 @@ def _result(row: Row) -> Result | None:
 
 
 def _chances(rows: list[Row], versions: Mapping[int, Experiment], today: Experiment) -> Array:
-    """In today's slots. Without logged probabilities, a page counts as having been certain."""
+    """In today's slots. A feature that a visit predates was certain to show its first control."""
     starts = np.cumsum([0, *today.sizes])
-    chances = np.zeros((len(rows), starts[-1]), np.float32)
-    shown = today.pages([row.page for row in rows]) + starts[:-1]
-    np.put_along_axis(chances, shown, 1, axis=1)
-    numbers = np.array(
-        [
-            row.definition * (bool(row.variant_probabilities) and row.group != HOLDOUT)
-            for row in rows
-        ]
-    )
-    for version in np.unique(numbers[numbers > 0]).tolist():
+    shown = np.zeros((len(rows), starts[-1]), np.float32)
+    np.put_along_axis(shown, today.pages([row.page for row in rows]) + starts[:-1], 1, axis=1)
+    chances, numbers = shown.copy(), np.array([row.definition for row in rows])
+    for version in np.unique(numbers).tolist():
         its, sizes = np.flatnonzero(numbers == version), versions[version].sizes
         slots = [starts[at] + slot for at, size in enumerate(sizes) for slot in range(size)]
         logged = np.frombuffer(b"".join([rows[at].variant_probabilities for at in its]), "<f4")
         chances[np.ix_(its, slots)] = logged.reshape(len(its), -1)
+    # A log tells only its page's probability, and is stored with the chances of an even split.
+    # Weighting it to that split gives a luck whose mean is 0 again.
+    if imported := [at for at, row in enumerate(rows) if row.group == IMPORTED]:
+        weights = 1 / np.array([[rows[at].probability] for at in imported])
+        luck = (shown - chances)[imported] * np.minimum(weights / weights.mean(), HEAVIEST)
+        chances[imported] = shown[imported] - luck
     return chances
 
 
@@ -99,7 +100,7 @@ def _scoring_policies(extract: Extract, experiment: Experiment) -> list[Publishe
     for group, kept in extract.policies.items():
         view = experiment.view(extract.step, group)
         found = [Published(at, group, decode_policy(data, view)) for at, data in kept]
-        if found and predicts(found[-1].policy, view):
+        if found := [published for published in found if predicts(published.policy, view)]:
             return found
     return []
 
