@@ -1,8 +1,11 @@
 """Reads all that a report needs. The arithmetic runs in a thread, so decisions go on meanwhile."""
 
 import asyncio
+from contextlib import suppress
 from datetime import date
 
+from pagebandit.model.arrays import Damaged
+from pagebandit.model.experiment import Experiment
 from pagebandit.model.policies import decode_policy
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.report import Check, Filters, Overview, Report
@@ -39,14 +42,8 @@ async def report(database: Database, name: str, filters: Filters = UNFILTERED) -
     origin, trainers = await tallies.origin(database, id), await leases.trainers_alive(database)
     setup_faults = await faults.read(database, id)
     entry = await experiments.named(database, name)  # last, so that it knows every slot above
-    present = {group.name for group in entry.experiment.groups}
 
     def assemble() -> Report:
-        shares = (
-            decode_policy(row.data, view).random_share(view, now)
-            for row in served
-            if row.group in present and (view := entry.experiment.view(row.step, row.group))
-        )
         traffic = totals.get((Part.TRAFFIC, EVERYONE), {})
         material = assembly.Material(
             evidence=state.evidence(entry, traffic, now, trainers),
@@ -62,12 +59,22 @@ async def report(database: Database, name: str, filters: Filters = UNFILTERED) -
             totals=totals,
             faults=setup_faults,
             trained=state.trained,
-            random_share=next(shares, 1.0),
+            random_share=_random_share(served, entry.experiment, now),
             policy=max((row.version for row in served), default=0),
         )
         return assembly.report(material)
 
     return await asyncio.to_thread(assemble)
+
+
+def _random_share(served: list[policies.Served], experiment: Experiment, now: float) -> float:
+    """Of the first group and step that has a policy."""
+    for row in served:
+        if row.group in experiment.definition.groups:
+            view = experiment.view(row.step, row.group)
+            with suppress(Damaged):
+                return decode_policy(row.data, view).random_share(view, now)
+    return 1.0
 
 
 def _seconds(filters: Filters) -> tuple[int, int]:
