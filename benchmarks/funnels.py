@@ -98,7 +98,7 @@ def as_separate_experiments(visits, seed, first_goal="click"):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--visits", type=int, default=30_000)
-    parser.add_argument("--seeds", type=int, default=8)
+    parser.add_argument("--seeds", type=int, default=6)
     options = parser.parse_args()
     best, even = Oracle(FUNNEL, Shoppers()).yardsticks(0, Rules(FUNNEL).widest)
     print(f"control {CLICKS[0, 0] * SALES[0, 0]:.2%}, even split {even:.2%}, best {best:.2%}")

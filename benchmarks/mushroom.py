@@ -55,7 +55,7 @@ def vowpal_wabbit(audience, flags, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("path", type=Path)
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
     table = Table(options.path, ["class"])
     fields = dict.fromkeys([name for name in table.columns if name != "class"], "category")

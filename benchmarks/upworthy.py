@@ -43,7 +43,7 @@ def read_tests(path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("path", type=Path)
-    parser.add_argument("--tests", type=int, default=60)
+    parser.add_argument("--tests", type=int, default=50)
     options = parser.parse_args()
     tests, results = read_tests(options.path), defaultdict(list)
     for index in np.random.default_rng(0).permutation(len(tests))[: options.tests].tolist():

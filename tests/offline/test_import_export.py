@@ -2,6 +2,9 @@
 
 import csv
 import json
+import time
+
+import pytest
 
 from pagebandit.model.definition import convert_definition
 from pagebandit.model.revision import revise
@@ -32,6 +35,7 @@ def test_an_import_teaches_once_and_is_never_counted(server, tmp_path):
     server.apply({"title": "ab"}, name, groups=COUNTING, attribution_window="20d")
     report = server.settled_report(name)
     assert (report["trained"], report["visits"], report["conversions"]) == (600, 0, 0)
+    server.wait_for_workers()
     chances = server.decide(name, key=True, explain=True)["probabilities"]
     assert chances["title"]["b"] > 0.9
 
@@ -67,3 +71,17 @@ def test_an_export_holds_what_happened_and_reads_back_as_it_is(server, tmp_path)
     with (tmp_path / "log.csv").open(newline="") as file:
         rows = list(csv.DictReader(file))
     assert all((row["variant.value"] == "b") == (row["retired"] == "true") for row in rows)
+
+
+def test_a_longer_copy_of_an_old_log_adds_only_its_new_rows_to_the_network(server, tmp_path):
+    name, log, began = server.apply({"title": "ab"}), tmp_path / "log.csv", time.time() - 90 * 86400
+    rows = [
+        f"{int(began) + 3600 * n},{'ab'[n % 2]},{n % 4 == 1 or n % 50 == 0}" for n in range(900)
+    ]
+    for count, new in ((600, 600), (900, 300)):
+        log.write_text("\n".join(["time,title,conversion", *rows[:count]]))
+        assert command(server, "import", name, log)["imported"] == new
+    assert server.settled_report(name)["trained"] == 900
+    server.wait_for_workers()
+    rates = server.decide(name, key=True, explain=True)["rates"]["title"]
+    assert rates == pytest.approx({"a": 0.04, "b": 0.5}, abs=0.1)

@@ -84,7 +84,7 @@ def test_a_funnel_drops_clickbait_and_matches_its_messages():
 
 def test_the_command_races_strategies_and_draws_them():
     race = ["simulate", "examples/shop.toml", "--traffic", 200, "--strategy", "even"]
-    found = json.loads(command(*race, "--strategy", "thompson", "--json").stdout)
+    found = json.loads(command(*race, "--strategy", "thompson", "--runs", 2, "--json").stdout)
     assert (found["measure"], found["visits"]) == ("EUR", 14 * 200)
     assert found["strategies"].keys() == {"even", "thompson"}
     assert found["strategies"]["even"]["regret"] > 0

@@ -34,6 +34,7 @@ class Simulated(Struct, frozen=True):
     experiment: str
     audience: str
     seed: int
+    runs: int
     visits: int
     days: float
     measure: str  # "conversions", or the currency of revenue
@@ -60,6 +61,7 @@ def simulate(
     order_value: Annotated[float, Option(help="The mean, if the file has a currency.")] = 50.0,
     lag: Annotated[str | None, Option(help="The mean time to a conversion, as 6h.")] = None,
     seed: Annotated[int, Option(min=0, help="Picks the audience and the luck.")] = 0,
+    runs: Annotated[int, Option(min=1, max=100, help="Audiences to average over.")] = 1,
     json: Json = False,
 ) -> None:
     """Try an experiment on a made-up audience, before spending traffic on it."""
@@ -70,10 +72,10 @@ def simulate(
     from pagebandit.cli.files import naming, read_definition
     from pagebandit.model.groups import STRATEGIES
     from pagebandit.model.revision import revise
-    from pagebandit.trainer.offline import simulation
-    from pagebandit.trainer.offline.forecast import forecast, stretches
     from pagebandit.trainer.offline.hidden_audience import HiddenAudience
-    from pagebandit.trainer.strategies import learner_class, with_strategy
+    from pagebandit.trainer.offline.race import race
+    from pagebandit.trainer.offline.simulation import Clock
+    from pagebandit.trainer.strategies import with_strategy
 
     if visits and days:
         raise Refusal("give either --days or --visits")
@@ -86,26 +88,29 @@ def simulate(
         experiment = revise(None, definition, today)
     if today < experiment.ends and not (visits or days):
         count = math.ceil(min(count, (experiment.ends - today) / DAY * traffic))
-    hidden = HiddenAudience(
-        experiment, audience.value, _parse_rate(rate), seed,
-        effect=effect, order_value=order_value, lag=parse_duration(lag, "--lag") if lag else 0.0,
-    )  # fmt: skip
+    chance, wait = _parse_rate(rate), parse_duration(lag, "--lag") if lag else 0.0
+    audiences = {
+        own: HiddenAudience(
+            experiment,
+            audience.value,
+            chance,
+            own,
+            effect=effect,
+            order_value=order_value,
+            lag=wait,
+        )
+        for own in range(seed, seed + runs)
+    }
     names: list[str] = strategy or [*STRATEGIES] * compare
-    own = "+".join(dict.fromkeys(group.strategy for group in experiment.groups[1:]))
-    entrants = {name: with_strategy(experiment, name) for name in names} or {own: experiment}
-    found, clock = {}, simulation.Clock(count, traffic, today)
-    for name, entrant in entrants.items():
-        with progress_bar(name, count, quiet=json or len(entrants) > 1) as progress:
-            for group in entrant.groups[1:]:
-                learner_class(group.strategy)  # so that importing it is not timed
-            began = time.perf_counter()
-            run = simulation.simulate(entrant, hidden, clock, seed, progress)
-        found[name] = forecast(run, time.perf_counter() - began)
+    groups = "+".join(dict.fromkeys(group.strategy for group in experiment.groups[1:]))
+    entrants = {name: with_strategy(experiment, name) for name in names} or {groups: experiment}
+    with progress_bar("simulate", count * runs * len(entrants), quiet=json) as progress:
+        found = race(entrants, audiences, Clock(count, traffic, today), progress)
     measure = (definition.optimize == "revenue" and definition.currency) or "conversions"
-    best, control = (stretches(run, worth).tolist() for worth in (run.best, run.control))
     result = Simulated(
-        experiment.name, audience.value, seed, count, count / traffic, measure, best, control, found
-    )
+        experiment.name, audience.value, seed, runs, count, count / traffic, measure,
+        found.best_curve, found.control_curve, found.strategies,
+    )  # fmt: skip
     if json:
         print_json(result)
     else:
@@ -134,7 +139,8 @@ def _print(result: Simulated) -> None:
     measure, rates = result.measure, result.measure == "conversions"
     print(
         f"{result.experiment}: {result.visits:,} visitors in {result.days:,.3g} days, "
-        f"{result.audience} audience, seed {result.seed}\n\n"
+        f"{result.audience} audience, seed {result.seed}"
+        f"{f' and {result.runs - 1} more' if result.runs > 1 else ''}\n\n"
         f"{'Conversion rate' if rates else f'{measure} per visitor'}, outside the holdout"
     )
     print_chart(
@@ -160,7 +166,7 @@ def _print(result: Simulated) -> None:
         ]
         for heading, cell in zip(headings, _cells(found), strict=True):
             print(f"{cell:>10}  {heading}")
-    print("\nThe audience is made up: another --seed draws another. A dash is not within reach.")
+    print("\nA dash means not within reach. The audience is made up; --runs averages over several.")
 
 
 def _cells(found: "Forecast") -> list[str]:

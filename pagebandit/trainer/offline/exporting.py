@@ -14,7 +14,7 @@ from pagebandit.store.imports import own_ids_after
 from pagebandit.store.logs import headings
 from pagebandit.store.queue import StoredVisit
 from pagebandit.store.tables import table_writer
-from pagebandit.trainer.intake import with_families, as_visits
+from pagebandit.trainer.intake import as_visits, with_families
 
 FIRST = {"visit_id": str, "time": datetime, "step": str, "group": str}
 LAST = {"probability": float, "retired": bool, "converted": int, "value": float, "lag": float}

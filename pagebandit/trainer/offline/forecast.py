@@ -1,6 +1,8 @@
 """What a simulated run means for the user: how much is gained, and how long it takes."""
 
 import math
+from statistics import fmean, median
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -17,7 +19,7 @@ FURTHEST = 20  # times the run's length, up to which the wait for proof is proje
 class Forecast(Struct, frozen=True):
     """Amounts are expected conversions, or revenue where that is the goal. Luck is left out."""
 
-    conversions: int  # that took place
+    conversions: float  # that took place
     earned: float
     gained: float  # over showing everyone the control page
     gained_over_even: float
@@ -53,6 +55,24 @@ def forecast(run: Run, seconds: float) -> Forecast:
         seconds,
         earned.tolist(),
     )
+
+
+def typical(forecasts: list[Forecast]) -> Forecast:
+    """Means over several runs, but medians of the waits, since some may never end."""
+    merged: dict[str, Any] = {}
+    for name in Forecast.__struct_fields__:
+        values = [getattr(one, name) for one in forecasts]
+        if name.startswith("days"):
+            wait = median(math.inf if days is None else days for days in values)
+            merged[name] = wait if wait < math.inf else None
+        else:
+            known = [value for value in values if value is not None]
+            merged[name] = mean_curve(known) if name == "curve" else fmean(known) if known else None
+    return Forecast(**merged)
+
+
+def mean_curve(curves: list[list[float]]) -> list[float]:
+    return [fmean(values) for values in zip(*curves, strict=False)]
 
 
 def stretches(run: Run, worth: Array) -> Array:
