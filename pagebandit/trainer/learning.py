@@ -5,8 +5,9 @@ from itertools import product
 
 from pagebandit.model.arrays import unpack
 from pagebandit.model.experiment import Experiment
+from pagebandit.model.ids import visit_keys
 from pagebandit.model.policies import encode_policy
-from pagebandit.store import experiments, leases, policies
+from pagebandit.store import erasure, experiments, leases, policies
 from pagebandit.store.database import Database
 from pagebandit.store.experiments import Entry
 from pagebandit.store.leases import Lease
@@ -33,6 +34,8 @@ class Learning:
         edited = experiment.version != published_for
         events = any(group.goals for group in experiment.definition.groups.values())
         changes = [change for change in intake.changes if alters_label(change, events)]
+        # Erasing a visitor marks the experiment as edited, so other rounds are spared this query.
+        erased = await erasure.to_unlearn(database, entry.id) if edited else []
         saved: dict[Seat, Checkpoint] = {}
         published: dict[Seat, bytes] = {}
         if changes or edited:
@@ -40,7 +43,7 @@ class Learning:
                 await self._seat_learners(entry)
             now = await experiments.now(database)
             # In a thread, so that leases are renewed and visits counted meanwhile.
-            saved, published = await asyncio.to_thread(self._teach, changes, now)
+            saved, published = await asyncio.to_thread(self._teach, changes, erased, now)
         async with leases.leading(database, self.lease) as connection:
             await intake.commit(connection)
             if changes or edited:
@@ -50,6 +53,8 @@ class Learning:
                 await policies.save_checkpoints(connection, entry.id, saved)
                 await policies.advance(connection, entry.id, trained, loss, experiment.version)
                 await policies.publish(connection, entry.id, published)
+            if erased:
+                await erasure.unlearned(connection, entry.id, erased)
         return intake
 
     async def _seat_learners(self, entry: Entry) -> None:
@@ -86,11 +91,13 @@ class Learning:
         return found
 
     def _teach(
-        self, changes: list[Change], now: float
+        self, changes: list[Change], erased: list[bytes], now: float
     ) -> tuple[dict[Seat, Checkpoint], dict[Seat, bytes]]:
         pupils = self._pupils
         for pupil in pupils.values():
             pupil.teach(changes, now)
+            if erased:
+                pupil.learner.forget(visit_keys(erased))
         latest = publish_all({seat: pupil.learner for seat, pupil in pupils.items()}, now)
         saved = {seat: pupil.checkpoint() for seat, pupil in pupils.items()}
         return saved, {seat: encode_policy(latest[seat], pupils[seat].identity) for seat in pupils}

@@ -5,6 +5,7 @@ import pytest
 from msgspec.structs import replace
 from sklearn.tree import DecisionTreeRegressor
 
+from pagebandit.model.groups import STRATEGIES
 from pagebandit.model.partitions import Nearest
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.visits import Labels
@@ -12,6 +13,8 @@ from pagebandit.trainer.classic.clusters import plain_tree
 from pagebandit.trainer.classic.fixed import FixedLearner
 from pagebandit.trainer.classic.gas import grow_gas
 from pagebandit.trainer.classic.tally import Tally
+from pagebandit.trainer.offline.hidden_audience import HiddenAudience
+from pagebandit.trainer.offline.simulation import Clock, simulate
 from pagebandit.trainer.strategies import learns_from, publish_all, with_strategy
 from tests.experiments import experiment
 from tests.trainer.trial import AUDIENCE, FEATURES, Trial, tastes, titles
@@ -185,3 +188,22 @@ def test_a_wrong_option_is_refused_by_name(group, key, says):
         experiment(FEATURES, groups={"g": group, "other": {}}, rules=rules)
     assert refused.value.field == f"groups.g.{key}"
     assert says in refused.value.message
+
+
+def test_classic_strategies_run_side_by_side_in_a_funnel():
+    sections = {
+        "hook": {"variants": {"a": 1, "b": 2}},
+        "pitch": {"variants": {"x": 1, "y": 2}, "step": "landing"},
+    }
+    groups = {name: {"strategy": name} for name in STRATEGIES if name != "network"}
+    groups["fixed"]["page"] = {"hook": "b", "pitch": "y"}
+    funnel = experiment(sections=sections, steps=["lead", "landing"], groups=groups, holdout=0)
+    run = simulate(
+        funnel, HiddenAudience(funnel, "independent", 0.2, effect=1), Clock(24_000, 3000)
+    )
+    for index, group in enumerate(funnel.groups[1:], 1):
+        late = np.flatnonzero(run.groups == index)[-500:]
+        if group.name == "fixed":
+            assert (run.pages[late] == 1).all()
+        elif group.name != "even":
+            assert (run.earned - run.even)[late].sum() > 0.5 * (run.best - run.even)[late].sum()

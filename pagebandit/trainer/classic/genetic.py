@@ -66,7 +66,8 @@ class GeneticLearner(Classic[GeneticState]):
 
     def take(self, visits: Visits, labels: Labels, shown: int, sign: int) -> None:
         state, parts = self.state, self.parts(visits)
-        labels = self._towards_goals(labels, parts)
+        usual, labels = labels, self._towards_goals(labels, parts)
+        state.conversions += sign * int(labels.converted.sum() - usual.converted.sum())
         state.tally.add(page_keys(visits.pages, parts), labels, shown, sign)
         won = np.bincount(parts[labels.converted], minlength=len(state.populations))
         for population, count in zip(state.populations, won.tolist(), strict=True):
@@ -98,7 +99,7 @@ class GeneticLearner(Classic[GeneticState]):
         converted, values = labels.converted.copy(), labels.values.copy()
         for part, goal in enumerate(self._goals):
             if goal not in ("conversions", "revenue", self.experiment.definition.goal):
-                rows = np.flatnonzero(parts == part)
+                rows = np.flatnonzero(parts == part).tolist()
                 converted[rows] = [bool(labels.events) and goal in labels.events[r] for r in rows]
                 values[rows] = 0
         return Labels(converted, values, labels.lags)
@@ -130,7 +131,7 @@ class GeneticLearner(Classic[GeneticState]):
         mutation = self.options.mutation or 1 / (len(genes) + 1)
         for gene in genes:
             for donors, chance in ((fathers, 0.5), (mutants, mutation)):
-                cells = np.ix_(np.flatnonzero(rng.random(count) < chance), gene.features)
+                cells = np.flatnonzero(rng.random(count) < chance)[:, None], list(gene.features)
                 children[cells] = donors[cells]
         return np.asarray(children)
 

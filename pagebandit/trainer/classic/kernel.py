@@ -5,6 +5,7 @@ A few landmarks stand in for the support vectors, so a decision's cost does not 
 
 import numpy as np
 from scipy.linalg import block_diag
+from sklearn.decomposition import PCA
 from sklearn.kernel_approximation import Nystroem
 
 from pagebandit.model.arrays import Array
@@ -12,6 +13,7 @@ from pagebandit.model.partitions import Kernel
 from pagebandit.trainer.classic.study import Study
 
 LANDMARKS = 48  # more follow finer patterns, and cost time in every fit and decision
+MOST_AXES = 128  # of the linear part; a wider context is reduced to its principal axes
 
 
 def fit_kernel(study: Study, rng: np.random.Generator) -> tuple[Kernel, Array, Array]:
@@ -24,5 +26,8 @@ def fit_kernel(study: Study, rng: np.random.Generator) -> tuple[Kernel, Array, A
         gamma=gamma, n_components=min(LANDMARKS, len(points)), random_state=rng.integers(2**31)
     ).fit(points)
     kernel = Kernel(model.components_, gamma)
-    basis = block_diag(np.eye(points.shape[1]), model.normalization_.T)
+    axes = np.eye(points.shape[1] - 1)
+    if len(axes) > MOST_AXES:
+        axes = PCA(min(MOST_AXES, len(points)), random_state=0).fit(points[:, 1:]).components_.T
+    basis = block_diag(np.ones((1, 1)), axes, model.normalization_.T)
     return kernel, kernel.weights(points) @ basis, basis

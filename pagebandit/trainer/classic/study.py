@@ -4,7 +4,7 @@ Axes: rows (of the sample), cells (of visitors who are alike) and slots (all var
 Yields are relative to their mean, so that priors need no units.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -109,7 +109,7 @@ class Study(Struct, frozen=True, dict=True):
         ridge = np.eye(len(effects)) * self.noise / self.likeliest_spread(problems) ** 2
         return np.array([effects + np.linalg.solve(gram + ridge, b) for gram, b in problems])
 
-    def likeliest_spread(self, problems: Sequence[tuple[Array, Array]]) -> float:
+    def likeliest_spread(self, problems: Iterable[tuple[Array, Array]]) -> float:
         """The prior spread of weights that best explains these regressions' (X'X, X'y).
 
         It is small where the context is noise, and the parts then keep to what suits everyone.
@@ -125,7 +125,7 @@ class Study(Struct, frozen=True, dict=True):
 
 def _pool(inputs: Array, rng: np.random.Generator) -> tuple[Array, Array]:
     """Cells of equal inputs or, where those are too many, of the nearest to some of them."""
-    hashes = (inputs * rng.random(inputs.shape[1])).sum(axis=1)
+    hashes = np.einsum("rw,w->r", inputs, rng.random(inputs.shape[1]))
     _, firsts, cells = np.unique(hashes, return_index=True, return_inverse=True)
     if len(firsts) <= MOST_CELLS:
         return inputs[firsts].astype(float), cells

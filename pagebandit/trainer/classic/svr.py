@@ -28,11 +28,11 @@ class SvrLearner(Sampled):
         ]
         tested = [slots for slots in tested if len(slots) > 1]
         telling = visits * (1 - visits / study.crowds)  # a variant that all see is compared to none
-        problems = [
+        problems = (
             (features.T * telling[slot] @ features, sums[slot] @ features)
             for slots in tested
             for slot in slots
-        ]
+        )
         cost = study.likeliest_spread(problems) ** 2 / (2 * study.noise)
         model = LinearSVR(
             epsilon=EPSILON, C=cost, loss="squared_epsilon_insensitive", dual=False,
