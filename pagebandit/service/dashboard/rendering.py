@@ -81,13 +81,14 @@ async def render(service: Service, request: Request, view: View) -> HTTPResponse
         """This page's query string, with some parameters changed or taken out."""
         return "?" + urlencode({k: v for k, v in (asked | changes).items() if v}, errors="replace")
 
+    scheme = "https" if request.headers.get("x-forwarded-proto") == "https" else "http"
     shared = {
         "asked": asked,
         "here": here,
         "theme": request.cookies.get("pagebandit_theme"),
         "demo": service.settings.demo,
         "public": bool(service.settings.public_url),
-        "address": service.settings.public_url or f"{request.scheme}://{request.host}",
+        "address": service.settings.public_url or f"{scheme}://{request.host}",
     }
 
     def draw() -> bytes:

@@ -99,8 +99,10 @@ def conversion_lag(lags: Lags) -> Plot | None:
 
 def effect_axis(intervals: Iterable[Interval | None]) -> Axis:
     """One scale for the intervals of a table."""
-    ends = [end for i in intervals if i for end in (i.low, i.high) if end is not None]
-    return Axis(min([-0.05, *ends]), min(WIDEST_EFFECT, max([0.05, *ends])))
+    known = [interval for interval in intervals if interval]
+    widest = max([WIDEST_EFFECT, *(2 * (interval.estimate or 0) for interval in known)])
+    ends = [end for i in known for end in (i.low, i.high) if end is not None]
+    return Axis(min([-0.05, *ends]), min(widest, max([0.05, *ends])))
 
 
 def _signed(share: float) -> str:

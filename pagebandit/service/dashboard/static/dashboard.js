@@ -85,9 +85,6 @@ on("click", "[data-opens=ship]", () => {
   }
 });
 on("click", "[data-closes]", (button) => button.closest("dialog").close());
-on("change", "form[data-instant]", (form, event) => {
-  if (event.target.matches("select")) form.requestSubmit();
-});
 on("click", "html", (_, event) => {
   for (const menu of all(".menu[open]")) menu.open = menu.contains(event.target);
 });
@@ -144,5 +141,6 @@ async function follow() {
 }
 follow();
 
+for (const tab of all(".tabs [aria-current]")) tab.parentElement.scrollLeft = tab.offsetLeft - 100;
 if (sessionStorage.getItem("said")) toast(sessionStorage.getItem("said"));
 sessionStorage.removeItem("said");

@@ -1,0 +1,37 @@
+import pytest
+
+from tests.servers import ADMIN
+
+ODD = ("%00", "%ff", "-1", "1e999", "9" * 400, "0001-01-01", "9999-12-31", "http://[")
+ASKED = {
+    "": ("page", "sort", "show", "search"),
+    "/experiments/NAME": ("from", "to", "segment", "measure"),
+    "/experiments/NAME/segments": ("step",),
+    "/experiments/NAME/preview": ("context.n", "visitor", "group", "variant.title", "page"),
+}
+
+
+@pytest.mark.parametrize("path", ASKED)
+def test_an_odd_query_gets_a_page_that_explains_and_never_an_internal_error(server, path):
+    address = "/dashboard" + path.replace("NAME", server.apply(context={"n": "number"}))
+    for query in [f"{key}={value}" for key in ASKED[path] for value in ODD]:
+        answer = server.http.get(f"{address}?{query}", headers=ADMIN)
+        assert answer.status_code in (200, 400), query
+        assert answer.headers["content-type"].startswith("text/html")
+
+
+def test_an_unknown_experiment_is_a_page_that_says_so(server):
+    answer = server.http.get("/dashboard/experiments/nothing/edit", headers=ADMIN)
+    assert answer.status_code == 404
+    assert "There is no experiment named" in answer.text
+
+
+def test_names_that_python_or_javascript_use_are_only_names(server):
+    names = ["items", "values", "get", "__proto__", "keys"]
+    name = server.apply(dict.fromkeys(names, names), groups={"items": {}, "values": {}})
+    server.decide(name)
+    for tab in "", "/preview", "/edit", "/setup":
+        answer = server.http.get(f"/dashboard/experiments/{name}{tab}", headers=ADMIN)
+        assert answer.status_code == 200
+        assert "__PROTO__" in answer.text
+        assert "built-in method" not in answer.text
