@@ -57,7 +57,8 @@ class ArenaLearner:
 
 
 def _contexts(levels):
-    return [tuple(map(str, row)) for row in levels.tolist()]
+    names = np.array([str(level) for level in range(levels.max() + 1)], object)
+    return list(zip(*names[levels.T].tolist(), strict=True))
 
 
 def make_learner(sizes, fields, seed):

@@ -2,14 +2,18 @@
 
 import numpy as np
 
-from pagebandit.model.network import Heads
+from pagebandit.model.arrays import Array
+from pagebandit.model.network import Body, Heads
 from pagebandit.model.network_policy import DRAWS
 from pagebandit.trainer.network.change import Watch
 from pagebandit.trainer.network.posterior import Posterior
 
 # Shares of the posterior's spread. Lower earns more while the leader is right, and stays longer
 # with a leader that is wrong. A cross runs hot because its covariance is learned, and too sure.
-OWN_TEMPERATURE, TEMPERATURE, CROSS_TEMPERATURE, SCOUT_TEMPERATURE = 0.52, 0.58, 0.75, 0.6
+OWN_TEMPERATURE, TEMPERATURE, CROSS_TEMPERATURE, SCOUT_TEMPERATURE = 0.42, 0.58, 0.75, 0.6
+# A variant's bonus, in its own standard errors. It does part of the exploring with less waste than
+# noise does, since it always goes to the variants that are least known.
+OPTIMISM = 0.5
 # They hold at this many conversions and fall by this power, as what is learned early is used for
 # longer. Below the last share, a long experiment would keep its early mistakes.
 USUAL_CONVERSIONS, COOLING, COOLEST = 500, 0.2, 0.6
@@ -17,18 +21,23 @@ LARGEST_WEIGHT = 30.0
 
 
 def draw_bank(
-    posterior: Posterior, conversions: float, watch: Watch | None, rng: np.random.Generator
+    posterior: Posterior,
+    body: Body,
+    conversions: float,
+    watch: Watch | None,
+    rng: np.random.Generator,
 ) -> Heads:
     heads, own = posterior.heads, posterior.own
     temperatures = np.full(len(posterior.belief.mean), TEMPERATURE)
     temperatures[own] = OWN_TEMPERATURE
     for block in posterior.prior.blocks:
-        temperatures[block.start :][: block.count * len(block.covariance)] = CROSS_TEMPERATURE
-    temperatures *= max(COOLEST, ((conversions + 100) / (USUAL_CONVERSIONS + 100)) ** -COOLING)
+        temperatures[block.start : block.start + block.size] = CROSS_TEMPERATURE
+    warmth = max(COOLEST, ((conversions + 100) / (USUAL_CONVERSIONS + 100)) ** -COOLING)
     # In mirrored pairs, which keeps a small bank centred.
-    noise = temperatures * rng.standard_normal((DRAWS // 2, len(temperatures)))
+    noise = warmth * temperatures * rng.standard_normal((DRAWS // 2, len(temperatures)))
     deviations = posterior.belief.deviations(noise)[:, : len(heads.weights)]
     draws = heads.weights + np.concatenate([deviations, -deviations])
+    draws[:, own] += warmth * OPTIMISM * _errors(posterior, body)
     ranking = heads.columns > 0  # the base rate is the same on every page
     scouts = posterior.scouts[rng.integers(len(posterior.scouts), size=DRAWS)]
     draws[:, ranking] += scouts[:, 0] + SCOUT_TEMPERATURE * scouts[:, 1]
@@ -47,3 +56,16 @@ def revenue_bank(rates: Heads, values: Heads, rate: float) -> Heads:
         np.r_[rates.columns, values.columns],
         np.c_[rates.weights * np.float32(1 - rate), values.weights],
     )
+
+
+def _errors(posterior: Posterior, body: Body) -> Array:
+    """Own weights that raise each variant by the standard error of its own rate."""
+    own = posterior.own
+    columns = posterior.columns[own]
+    contrasts = body.contrasts[:, columns] * (columns < body.contrasts.shape[1] - 1)
+    indicators = np.column_stack([1 / np.repeat(body.sizes, body.sizes), contrasts])
+    at = np.append(0, own)
+    measured = (indicators @ posterior.evidence.curvature[at[:, None], at] * indicators).sum(axis=1)
+    lengths = (contrasts**2).sum(axis=1) + 1e-9
+    variances = contrasts**2 @ posterior.prior.variances[own] / lengths
+    return np.asarray(np.sqrt(variances / (1 + variances * np.maximum(measured, 0))) @ contrasts)

@@ -26,8 +26,9 @@ LEFT_FREE = 0.78  # the share of a table's noise that the terms in use have not 
 PROMISING = 1.8
 # Log Bayes factors to enter and to stay. Lower bars gain sooner from a real cross, and let
 # others add noise for longer.
-ENTERS, STAYS = 1.0, 0.0
-# Pulls the covariance towards equal variances. Less learns the types sooner, and errs more.
+ENTERS, STAYS = 3.0, 1.5
+# Pulls the covariance towards equal variances, with the weight of this many cells. Less learns the
+# types sooner, and errs more.
 ROUNDING = 0.1
 
 
@@ -49,7 +50,7 @@ def most_promising(
     sizes: tuple[int, ...],
     pooled: Pooled,
 ) -> tuple[Cross, tuple[int, ...]] | None:
-    """A new cross of two `fields` and the features for it, by a score test on what is unexplained."""
+    """A new cross of two `fields` and the features for it, by a score test on the misfit."""
     rates = sigmoid(pooled.logits)
     misfit, bend = pooled.won - pooled.trials * rates, pooled.trials * rates * (1 - rates)
     best, found = PROMISING, None
@@ -83,8 +84,10 @@ def appraise(mean: Array, covariance: Array, tastes: Array, shaping: bool) -> tu
     seen = mean.reshape(cells, size).T @ mean.reshape(cells, size)
     measured = cells * inverse - inverse @ doubt @ inverse
     if shaping:
-        measured += ROUNDING * inverse
-        seen += ROUNDING * np.trace(tastes) / size * np.eye(size)
+        # A weak cross is rounded far more, or it would keep its place by fitting noise.
+        rounding = ROUNDING + (size / max(gain, 1)) ** 2
+        measured += rounding * inverse
+        seen += rounding * np.trace(tastes) / size * np.eye(size)
         # Solves tastes @ measured @ tastes = seen.
         root, inverse_root = _power(measured, 0.5), _power(measured, -0.5)
         better = inverse_root @ _power(root @ seen @ root, 0.5) @ inverse_root

@@ -28,6 +28,10 @@ class Block(Struct, frozen=True):
     count: int
     covariance: Array
 
+    @property
+    def size(self) -> int:
+        return self.count * len(self.covariance)
+
 
 class Prior(Struct, frozen=True):
     centre: Array
@@ -37,8 +41,7 @@ class Prior(Struct, frozen=True):
     def precision(self) -> Array:
         precision = np.diag(1 / self.variances)
         for block in self.blocks:
-            at = block.start + np.arange(block.count * len(block.covariance))
-            at = at.reshape(block.count, -1)
+            at = block.start + np.arange(block.size).reshape(block.count, -1)
             precision[at[:, :, None], at[:, None]] = np.linalg.inv(block.covariance)
         return precision
 

@@ -63,7 +63,7 @@ def _graph(*signature: Any) -> Callable[[Callable[..., Any]], Callable[..., list
 
         def run(*arrays: Array) -> list[Array]:
             tensors = [
-                tf.constant(np.asarray(array, spec.dtype.as_numpy_dtype))
+                tf.convert_to_tensor(np.asarray(array, spec.dtype.as_numpy_dtype))
                 for array, spec in zip(arrays, signature, strict=True)
             ]
             # The graphs are small: handing them to a pool of threads costs more than they do.
