@@ -44,7 +44,9 @@ def main():
         with scratch() as (folder, url):
             log, database = folder / "log.csv", ["--database-url", url]
             with table_writer(log, dict.fromkeys(COLUMNS, str)) as write:
-                write(zip(*(rng.choice(v, visits).tolist() for v in COLUMNS.values()), strict=True))
+                for _ in range(visits // 1000):  # a child's peak memory starts at this process's
+                    columns = [rng.choice(values, 1000).tolist() for values in COLUMNS.values()]
+                    write(zip(*columns, strict=True))
             timed(f"replay {visits:,}", "replay", FILE, log, "--even")
             timed("apply", "apply", FILE, *database)
             timed(f"import {visits:,}", "import", "spring-sale", log, *database)
