@@ -23,10 +23,13 @@ def main():
     parser.add_argument("--visits", type=int, default=20_000)
     parser.add_argument("--first-seed", type=int, default=1000)
     parser.add_argument("--floor", type=float, help="the network's lowest random share")
+    parser.add_argument("--only", help="one world's name")
     options = parser.parse_args()
     settings = {"exploration": {"end": options.floor}} if options.floor else {}
     worlds = planted.PLAIN if options.worlds == "plain" else planted.PLANTED
     for number, (name, world) in enumerate(worlds.items()):
+        if options.only not in (None, name):
+            continue
         counts = Counter()
         for seed in range(options.first_seed, options.first_seed + options.runs):
             allocator = getattr(planted, options.allocator)

@@ -225,7 +225,7 @@ def claims(insights):
 
 
 def inventions(world, insights):
-    """The claims that are false in a plain world. Where context moves the rate, segments are true."""
+    """The false claims in a plain world. Where context moves the rate, segments are true."""
     return claims(insights) - ({"segment"} if world.startswith("context") else set())
 
 

@@ -9,10 +9,12 @@ from hypothesis import strategies as st
 
 from pagebandit.model.conditions import Range, compile_conditions
 from pagebandit.model.descriptions import describe
+from pagebandit.model.encoding import Encoding, Vocabulary
+from pagebandit.model.network import Body, Heads
+from pagebandit.model.network_policy import Network, NetworkPolicy
 from pagebandit.model.parts import Cuts
 from pagebandit.model.scoring import Scorer
 from pagebandit.model.shapley import shapley
-from tests.audiences import Run
 from tests.experiments import experiment
 
 SHOP = experiment(context={"source": "category", "member": "flag", "cart": "number"})
@@ -26,7 +28,7 @@ CONTEXTS = st.tuples(
 def test_a_parts_conditions_pick_exactly_its_members(contexts):
     cuts = Cuts.of(SHOP, contexts, rarest=2)
     simplest = [part for part in cuts.simplest() if cuts.readable(part)]
-    for part in simplest + [near for part in simplest[-3:] for near in cuts.near(part)]:
+    for part in simplest + [near for one in simplest[-3:] for near in cuts.near(one)]:
         holds = compile_conditions(cuts.conditions(part), SHOP.live_fields, "segment")
         assert cuts.members(part).tolist() == list(map(holds, contexts))
 
@@ -80,24 +82,26 @@ def test_contributions_add_up_for_any_network(seed, fields, visitors):
     assert mean + shares.sum(axis=0) == pytest.approx(outputs([context])[0])
 
 
-def test_hidden_units_respond_to_the_fields_that_only_they_can_combine():
+def test_a_hidden_unit_is_explained_by_the_fields_that_it_reads():
+    """Unit 0 is tanh(2 new + 2 mobile - 3), which adds to b's log-odds. Unit 1 is not in use."""
     trial = experiment({"title": "ab"}, context=dict.fromkeys(["new", "mobile", "noise"], "flag"))
+    flag = Vocabulary((True,), np.array([[0], [1]], np.float32))
+    hidden = np.array([[-3, 0], [2, 0], [2, 0], [0, 5]], np.float32)
+    body = Body(Encoding((flag,) * 3), hidden, (2,), np.array([[0, 0], [0, 1]], np.float32))
+    sources, columns, weights = np.array([0, 4]), np.array([0, 1]), np.array([-2, 1], np.float32)
+    rate, bank = Heads(sources, columns, weights), Heads(sources, columns, weights[None])
+    policy = NetworkPolicy(Network(body, rate, bank, trained=True), trial.sizes)
+    scorer = Scorer(trial, policy, list(product([True, False], repeat=3)) * 20, now=0)
 
-    def visitors(count, rng):
-        return list(map(tuple, (rng.random((count, 3)) < 0.5).tolist()))
-
-    def rates(contexts, pages):
-        new, mobile, _ = np.array(contexts).T
-        return np.where((new ^ mobile) == pages[:, 0], 0.3, 0.05)
-
-    run = Run(trial, rates, visitors)
-    run.play(15_000, batch=500, random_share=0.5)
-    scorer = Scorer(trial, run.policy, visitors(500, run.rng), run.now)
-    why = scorer.why({"new": True, "mobile": False, "noise": True})
+    why = scorer.why({"new": True, "mobile": True, "noise": True})
     assert why.score.variants == {"title": "b"}
+    assert (why.output, why.advantage) == pytest.approx((np.tanh(1) - 2, np.tanh(1)), abs=1e-5)
+    half = (np.tanh(1) - np.tanh([1, -1, -1, -3]).mean()) / 2
     shares = {part.field: part.to_advantage for part in why.contributions}
-    assert min(shares["new"], shares["mobile"]) > 3 * abs(shares["noise"])
-    assert why.usual_advantage + sum(shares.values()) == pytest.approx(why.advantage, abs=1e-4)
-    fired = " ".join(text for unit in why.units if unit.fired for text in unit.responds_to)
-    assert "when new is" in fired
-    assert "when mobile is" in fired
+    assert shares == pytest.approx({"new": half, "mobile": half, "noise": 0}, abs=1e-5)
+    (unit,) = why.units
+    assert unit.fired
+    assert sorted(unit.responds_to) == ["up when mobile is true", "up when new is true"]
+
+    other = scorer.why({"new": True, "mobile": False})
+    assert (other.score.variants, other.units[0].fired) == ({"title": "a"}, False)

@@ -1,4 +1,4 @@
-"""An analysis finds what was planted, and invents nothing. `benchmarks/insights.py` has more runs."""
+"""An analysis finds what was planted, and invents nothing. The benchmark has more runs."""
 
 import math
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from pagebandit.cli.app import DATA_DIR, DatabaseUrl, DataDir, Json, Name, app, print_json
+from pagebandit.cli.commands.experiments import parse_pairs
 from pagebandit.model.refusal import Refusal
 
 Step = Annotated[str | None, typer.Option(help="A funnel's step; by default the first.")]
@@ -13,13 +14,6 @@ Variants = Annotated[
     list[str] | None,
     typer.Option("--variant", help="FEATURE=VARIANT, in place of the one likeliest to be shown."),
 ]
-
-
-def assignments(texts: list[str] | None, form: str) -> dict[str, str]:
-    for text in texts or ():
-        if "=" not in text:
-            raise Refusal(f"write {text[:64]!r} as {form}")
-    return dict(text.split("=", 1) for text in texts or ())
 
 
 @app.command()
@@ -48,7 +42,7 @@ def explain(
             data_dir, database_url, lambda db: analysis(db, name, step, last=last)
         )
         return print_json(found) if json else print_insights(found)
-    sent, page = assignments(context, "FIELD=VALUE"), assignments(variants, "FEATURE=VARIANT")
+    sent, page = parse_pairs(context or [], "source=ads"), parse_pairs(variants or [])
     scorer = with_database(data_dir, database_url, lambda db: open_scorer(db, name, step))
     known = [field.name for field in scorer.fields.values()]
     for field in sent.keys() - known:
@@ -78,7 +72,7 @@ def score(
 
     if json and output:
         raise Refusal("give --json or --output, not both")
-    page = assignments(variants, "FEATURE=VARIANT")
+    page = parse_pairs(variants or [])
     scorer = with_database(data_dir, database_url, lambda db: open_scorer(db, name, step))
     scorer.experiment.page(page, "--variant")  # refuses a wrong name before anything is printed
     scored = ScoredFile(file, scorer, page)

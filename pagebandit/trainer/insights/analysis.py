@@ -50,7 +50,9 @@ def analyse(sample: Sample, step: int = 0, policies: Sequence[Published] = ()) -
     if enough:
         differs = segments.differing(audiences, sample, found.baseline)
     for lead in leads[: len(found.preferences)]:
-        differs[[(one.members == lead.members).all() for one in audiences], lead.column] = True
+        differs[[segments.alike(one.members, lead.members) for one in audiences], lead.column] = (
+            True
+        )
 
     # Later in a funnel, who arrives depends on their group, so the holdout is no fair comparison.
     verdicts: Sequence[Verdict | None] = [None] * len(audiences)

@@ -18,6 +18,8 @@ from pagebandit.trainer.insights.forest import Lead
 from pagebandit.trainer.insights.lifts import lift
 from pagebandit.trainer.insights.sample import Sample
 
+MOST_APART = 0.15
+
 
 class Audience(Struct, frozen=True):
     name: str
@@ -49,12 +51,18 @@ def discovered(leads: Iterable[Lead], sample: Sample, cuts: Cuts) -> list[Audien
 
 
 def distinct(audiences: Iterable[Audience]) -> list[Audience]:
-    """Without those discovered ones that have the same members as one before them."""
+    """Without those discovered ones that have nearly the same members as one before them."""
     kept: list[Audience] = []
     for one in audiences:
-        if one.kind != "discovered" or not any((one.members == k.members).all() for k in kept):
+        if one.kind != "discovered" or not any(alike(one.members, k.members) for k in kept):
             kept.append(one)
     return kept
+
+
+def alike(some: Array, others: Array) -> bool:
+    """Whether they differ in few visits, compared with those inside both, and outside both."""
+    smaller = min(np.count_nonzero(some & others), np.count_nonzero(~(some | others)))
+    return bool(np.count_nonzero(some ^ others) <= MOST_APART * smaller)
 
 
 def differing(audiences: Sequence[Audience], sample: Sample, baseline: Baseline) -> Array:

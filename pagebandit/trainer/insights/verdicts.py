@@ -87,7 +87,8 @@ class Judge:
             if works.lift and rest.lift and rest.lift.low <= 0 < works.lift.low:
                 # A rest that merely has too few visits is no evidence that it does not work there.
                 shown = rest.lift.high < works.lift.estimate
-                splits += [(abs(score), works, rest)] * shown
+                plainly_named = 0.01 * (score > 0)  # breaks a tie with the part's complement
+                splits += [(abs(score) + plainly_named, works, rest)] * shown
         return max(splits, key=lambda split: split[0])[1:] if splits else None
 
     def _evidence(self, who: str, rows: Array, alpha: float) -> Evidence:
