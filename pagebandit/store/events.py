@@ -31,6 +31,10 @@ async def insert(
     database: Database, events: Sequence[NewEvent], seen: float | None = None
 ) -> set[NewEvent]:
     """Stores events in the order given, and returns those refused as over a visit's cap."""
+    if seen is None and events and all(e.name == DISPLAY and not e.keyed for e in events):
+        shown = sorted({(event.visit, event.experiment) for event in events})
+        await database.fetch(SQL["insert_displays"], DISPLAY, *zip(*shown, strict=True))
+        return set()
     capped: set[NewEvent] = set()
     waiting = list(dict.fromkeys(events))
     while waiting:

@@ -33,3 +33,15 @@ with new as materialized (
     group by experiment
 )
 select position - 1 from new where capped
+
+-- name: insert_displays
+-- What `insert` does for browsers' displays, which are never capped or changed. Every visitor of
+-- the snippet sends one, so they have this cheaper statement.
+with stored as (
+    insert into event (visit, experiment, keyed, name, id, status, seen)
+    select visit, experiment, false, $1, '', 1, now()
+    from unnest($2::bytea[], $3::integer[]) as n (visit, experiment)
+    on conflict do nothing returning experiment, visit
+)
+insert into queue (batch, seen, experiment, stage, events, visits)
+select nextval('batch'), now(), experiment, 0, true, array_agg(visit) from stored group by experiment
