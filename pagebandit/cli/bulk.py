@@ -1,5 +1,6 @@
 """`assign` and `upload` on users' files, through the same code as the service's calls."""
 
+import sys
 import time
 from datetime import UTC, datetime
 from pathlib import Path
@@ -21,6 +22,12 @@ from pagebandit.store.database import Database
 from pagebandit.store.tables import Row, Table, table_writer
 
 
+def _note(file: Path, what: str, names: set[str]) -> None:
+    """A misspelt heading would otherwise pass unseen."""
+    if names:
+        print(f"note: {file} {what}: {', '.join(map(repr, sorted(names)))}", file=sys.stderr)
+
+
 async def assign_file(
     database: Database,
     name: str,
@@ -35,6 +42,7 @@ async def assign_file(
     kinds, roster, lines = live.experiment.definition.context, Roster(live.experiment, balance), []
     with naming(file):
         table = Table(file, [column, *balance], kinds)
+        _note(file, "has no column for these context fields", kinds.keys() - set(table.columns))
 
         def recipient(line: int, row: Row) -> tuple[Any, Row]:
             lines.append(line)
@@ -89,6 +97,7 @@ async def upload_file(
         table = Table(file, renamed.values(), columns.values())
         if not {columns.get("visit"), columns.get("visitor")} & set(table.columns):
             raise Refusal("needs a column `visit` or `visitor`; or name it: --column visitor=Email")
+        _note(file, "has columns that are not read", set(table.columns) - set(columns.values()))
         rows = list(table.rows(numbers=[columns.get("value", "")], times=[columns.get("time", "")]))
 
     def read(numbered: tuple[int, Row]) -> EventCall:

@@ -67,5 +67,6 @@ def test_assign_writes_a_file_for_a_mail_merge_and_shows_the_balance(server, tmp
     assert Counter(row["group"] for row in rows[::2]) == {"holdout": 10, "learner": 10}
     assert rows[3]["email"] == "r3@x.test"
     assert (rows[3]["subject_value"], rows[3]["image_src"]) == ("'=Hello", "/b.png")
+    assert "no column for these context fields: 'spend'" in done.stderr
     assert "20 in holdout" in done.stderr
     assert "50.00%" in done.stderr
