@@ -203,7 +203,13 @@ def test_operations_take_effect_and_are_in_the_history(server, sites):
         expect(state).to_have_text("Archived" if verb == "Archive" else "Running")
     assert page.url.endswith(f"{name}-copy")
     made = [c["change"] for c in server.get(path + "/history") if c["author"] == "dashboard"]
-    assert [said.split()[0] for said in made] == "archived resumed, shipped paused rolled".split()
+    assert [said.split()[0] for said in made] == [
+        "archived",
+        "resumed,",
+        "shipped",
+        "paused",
+        "rolled",
+    ]
     press(page, "Sign out")
     page.goto(f"{server.url}/dashboard")
     assert page.url.endswith("/login")

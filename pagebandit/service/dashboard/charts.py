@@ -112,7 +112,7 @@ def time_axis(moments: Sequence[float]) -> Axis:
     low, high = moments[0], moments[-1]
     if high <= low:
         return Axis(low - 1, high + 1, [(low, figures.moment(low, "%b %-d %H:%M"))])
-    step = next((s for s in TIME_STEPS if (high - low) / s <= 4), TIME_STEPS[-1])
+    step = next((s for s in TIME_STEPS if (high - low) / s < 4), TIME_STEPS[-1])
     marked = [n * step for n in range(math.ceil(low / step), int(high // step) + 1)]
     clock = "%H:%M:%S" if step < MINUTE else "%H:%M"
     ticks = [(float(t), figures.moment(t, clock if t % DAY else "%b %-d")) for t in marked]

@@ -20,8 +20,8 @@ def lift_over_time(report: Report, by_revenue: bool) -> Plot | None:
     if not known:
         return None
     moments, estimates, lows, highs = zip(*known, strict=True)
-    later = len(known) // 3  # the first intervals are vast, and may run off the chart
-    plot = Plot(time_axis(moments), axis([*lows[later:], *highs[later:]], _signed, 5))
+    later = len(known) // 3  # the first intervals are vast, and may run off the top
+    plot = Plot(time_axis(moments), axis([*lows, *highs[later:]], _signed, 5))
     plot.band(moments, lows, highs)
     plot.line(list(zip(moments, estimates, strict=True)))
     texts = [

@@ -1,0 +1,89 @@
+"""How long the dashboard's pages take, and what they cost a decision that is made meanwhile.
+
+    python benchmarks/dashboard.py [--features 4] [--variants 4]
+    python benchmarks/dashboard.py --screenshot docs/dashboard.png
+
+The timing uses the data of reports.py: 500 experiments, one with 10 million visits over a year.
+The screenshot is of `pagebandit demo`.
+"""
+
+import argparse
+import shutil
+import statistics
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+from playwright.sync_api import sync_playwright
+from reports import EXPERIMENTS, create, fill
+from scratch import scratch
+
+from pagebandit.cli.connect import use
+from pagebandit.store import tallies
+from tests.servers import ADMIN, Server, eventually
+
+VISITS, DAYS = 10**7, 365
+PHOTOGRAPHED_VISITS = 14_000
+TABS = ("", "/preview", "/setup", "/edit", "/history")
+
+
+def photograph(server, path):
+    eventually(lambda: time.sleep(2) or server.report("demo")["visits"] > PHOTOGRAPHED_VISITS, 600)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1240, "height": 1500}, extra_http_headers=ADMIN)
+        page.goto(f"{server.url}/dashboard/experiments/demo")
+        card = page.locator("section:has(.variants)").nth(1).bounding_box()
+        height = card["y"] + card["height"] + 16
+        page.screenshot(path=path, clip={"x": 0, "y": 0, "width": 1240, "height": height})
+
+
+async def prepare(database, features, variants):
+    large = await create(database, "large", features, variants)
+    last, _ = await fill(database, large, DAYS, VISITS // DAYS)
+    brief = [(place, tally) for place, tally in last if not place.segment and place.part % 2 == 0]
+    for number in range(1, EXPERIMENTS):
+        other = await create(database, f"other-{number}", 4, 4)
+        async with database.transaction() as connection:
+            await tallies.add(connection, other.id, brief)
+
+
+def milliseconds(call, *arguments):
+    started = time.perf_counter()
+    call(*arguments).raise_for_status()
+    return 1000 * (time.perf_counter() - started)
+
+
+def decisions(server, going_on):
+    times = []
+    while going_on(times):
+        times.append(milliseconds(server.http.post, "/v1/experiments/other-1/decide"))
+        time.sleep(0.005)
+    p99 = statistics.quantiles(times, n=100)[-1]
+    return f"median {statistics.median(times):.1f} ms, 99th percentile {p99:.1f} ms"
+
+
+def measure(server):
+    admin = httpx.Client(base_url=server.url, headers=ADMIN, timeout=60, trust_env=False)
+    paths = ["/dashboard", *(f"/dashboard/experiments/large{tab}" for tab in TABS)]
+    print(f"{'page (ms)':40} first  median  slowest of 10")
+    for path in paths:
+        first, *rest = [milliseconds(admin.get, path) for _ in range(11)]
+        print(f"{path:40} {first:5.0f} {statistics.median(rest):7.0f} {max(rest):8.0f}")
+    print("decisions alone:", decisions(server, lambda times: len(times) < 400))
+    with ThreadPoolExecutor(1) as pool:
+        loading = pool.submit(lambda: [admin.get(path) for path in paths[:2] * 15])
+        print("while pages load without a pause:", decisions(server, lambda _: not loading.done()))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--features", type=int, default=4)
+    parser.add_argument("--variants", type=int, default=4)
+    parser.add_argument("--screenshot", help="save one here, and time nothing")
+    options = parser.parse_args()
+    with scratch() as (folder, url):
+        if not options.screenshot:
+            use(url, lambda database: prepare(database, options.features, options.variants))
+        with Server(folder, url, command="demo" if options.screenshot else "serve") as server:
+            photograph(server, options.screenshot) if options.screenshot else measure(server)
