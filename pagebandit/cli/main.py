@@ -11,11 +11,14 @@ from pagebandit.cli import commands
 from pagebandit.cli.app import app
 from pagebandit.model.refusal import Refusal
 
+FIRST = ("demo", "init", "up", "apply", "list", "report")  # in the help; the rest go by name
+
 
 def command_tree() -> Any:
     for module in pkgutil.iter_modules(commands.__path__):
         import_module(f"{commands.__name__}.{module.name}")
-    tree = typer.main.get_command(app)
+    tree: Any = typer.main.get_command(app)
+    tree.commands = {name: tree.commands[name] for name in [*FIRST, *sorted(tree.commands)]}
     _name_variables(tree)
     return tree
 
