@@ -64,5 +64,5 @@ def measure(server, folder, visits):
 
 if __name__ == "__main__":
     with scratch() as (folder, url), Server(folder, url, "--workers", 1) as server:
-        for count in map(int, sys.argv[1:] or [5000, 250_000]):
+        for count in map(int, sys.argv[1:] or [5000, 220_000]):
             measure(server, folder, count)

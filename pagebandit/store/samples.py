@@ -63,9 +63,11 @@ async def extract(database: Database, entry: Entry, step: int) -> Extract:
             break
         before = rows[-1]["id"]
         if many:
-            skipped = (second_of(before) - second_of(first)) // left
-            before = (second_of(before) - skipped).to_bytes(4) if skipped else before
-            sampled |= skipped > 0 or left == 1
+            # Each read stands for an equal part of the time that is left.
+            latest = second_of(rows[0]["id"])
+            onward = (latest - (latest - second_of(first)) // left + 1).to_bytes(4)
+            sampled |= onward < before or left == 1
+            before = min(before, onward)
     definitions = await database.fetch(SQL["definitions"], entry.id, list(versions))
     policies = {
         group.name: [
