@@ -15,6 +15,10 @@ from pagebandit.store.schema import migrate
 T = TypeVar("T")
 
 
+class Unreachable(Refusal):
+    pass
+
+
 def make_data_dir(data_dir: Path) -> Path:
     if not data_dir.exists():
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -50,12 +54,12 @@ def use(url: str, work: Callable[[Database], Awaitable[T]]) -> T:
     """Runs `work` on a migrated database."""
 
     async def run() -> T:
-        database = await Database.open(url, timeout=24 * 3600)
+        database = Database(url, timeout=24 * 3600)
         try:
             await migrate(database)
             return await work(database)
         except Unavailable as error:
-            raise Refusal(f"cannot use Postgres: {error}") from None
+            raise Unreachable(f"cannot use Postgres: {error}") from None
         finally:
             await database.close()
 

@@ -1,5 +1,6 @@
 """Runs the service's workers and, for `up`, the trainer and the private Postgres."""
 
+import logging
 import os
 import secrets
 import shutil
@@ -20,7 +21,7 @@ import msgspec
 from msgspec.structs import replace
 
 from pagebandit.cli import supervisor
-from pagebandit.cli.connect import database_at, make_data_dir, use
+from pagebandit.cli.connect import Unreachable, database_at, make_data_dir, use
 from pagebandit.cli.files import File, apply_all, describe
 from pagebandit.cli.logs import start_logging
 from pagebandit.cli.role import ONE_THREAD
@@ -28,6 +29,9 @@ from pagebandit.cli.supervisor import Part, Signals
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.settings import Settings
 from pagebandit.store.cluster import Cluster
+from pagebandit.store.spool import Spool
+
+log = logging.getLogger(__name__)
 
 CLAIM_SECONDS = 3.0  # a short command may be using the private Postgres
 
@@ -108,8 +112,13 @@ def running(
             cleanup.callback(cluster.stop)
             url = cluster.start()
             parts.append(Part("Postgres", cluster.spawn, cluster.process))
-        for applied in use(url, lambda database: apply_all(database, definitions or [], "skip")):
-            print(describe(applied), flush=True)
+        try:
+            for applied in use(url, lambda db: apply_all(db, definitions or [], "skip")):
+                print(describe(applied), flush=True)
+        except Unreachable as error:
+            if not Spool(data_dir).exists():
+                raise
+            log.warning("%s; starting from the last policies, with no file applied", error)
         settings = replace(
             settings, database_url=url, data_dir=str(data_dir), admin_token=admin_token(data_dir)
         )
@@ -120,7 +129,7 @@ def running(
         if metrics_address:
             from pagebandit.cli.metrics_port import serve_metrics
 
-            serve_metrics(metrics_address, url)
+            serve_metrics(metrics_address, url, Spool(data_dir))
         roles = [
             Part("a worker", partial(_spawn, settings, "worker", listener.fileno()))
             for _ in range(workers)

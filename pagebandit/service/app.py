@@ -18,6 +18,7 @@ from sanic.handlers import ErrorHandler
 from pagebandit.model.refusal import Refusal
 from pagebandit.service import metrics, routes
 from pagebandit.service.access import Access
+from pagebandit.service.connections import Connection
 from pagebandit.service.openapi import Problem
 from pagebandit.service.route import LARGEST_BODY, ROUTES, TASKS, Route, json_response
 from pagebandit.service.settings import Settings
@@ -129,7 +130,7 @@ def create_app(settings: Settings) -> Sanic[Any, Any]:
 
     @app.before_server_start
     async def start(app: Sanic[Any, Any]) -> None:
-        service = app.ctx.service = await Service.open(settings)
+        service = app.ctx.service = Service(settings)
         work = [*service.chores(), *(task(service) for task in TASKS)]
         app.ctx.tasks = [asyncio.create_task(coroutine) for coroutine in work]
         gc.freeze()  # what has been loaded stays, so the collector need not walk it again
@@ -147,5 +148,10 @@ def run_worker(settings: Settings, listener: socket.socket) -> None:
     """Serves until SIGTERM. The supervisor, not Sanic, starts and restarts workers."""
     gc.set_threshold(20_000)  # a batch's objects would otherwise set off a collection each
     create_app(settings).run(
-        sock=listener, single_process=True, access_log=False, motd=False, backlog=2048
+        sock=listener,
+        protocol=Connection,
+        single_process=True,
+        access_log=False,
+        motd=False,
+        backlog=2048,
     )

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Generic, TypeVar
 
+from pagebandit.model.refusal import Refusal
 from pagebandit.service import metrics
 
 Item = TypeVar("Item")
@@ -17,9 +18,12 @@ class Batcher(Generic[Item, Answer]):
     """What arrives while all lanes are busy forms the next batch."""
 
     def __init__(
-        self, kind: str, handle: Callable[[list[Item]], Awaitable[Sequence[Answer]]]
+        self,
+        kind: str,
+        handle: Callable[[list[Item]], Awaitable[Sequence[Answer]]],
+        most_waiting: int = 10_000,
     ) -> None:
-        self._handle = handle
+        self._handle, self._most_waiting = handle, most_waiting
         self._observe = metrics.BATCH_SIZE.labels(kind).observe
         self._loop = asyncio.get_running_loop()
         self._items: list[Item] = []
@@ -28,6 +32,8 @@ class Batcher(Generic[Item, Answer]):
 
     def submit(self, item: Item) -> "asyncio.Future[Answer]":
         """The item is handled even if its caller hangs up."""
+        if len(self._items) >= self._most_waiting:
+            raise Refusal("the service is overloaded; try again shortly", None, 503)
         if not self._items and len(self._lanes) < LANES:
             self._lanes.add(self._loop.create_task(self._drain()))
         future = self._loop.create_future()

@@ -1,32 +1,36 @@
 """Gives visitors their pages: one statement for a batch, and a second for those who return."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import partial
+from itertools import repeat
 from typing import TypeAlias
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import replace
 
 from pagebandit.model.context import Context
 from pagebandit.model.definition import DISPLAY
-from pagebandit.model.funnel import with_journey
 from pagebandit.model.groups import HOLDOUT
-from pagebandit.model.ids import parse_visit_id
 from pagebandit.service import metrics
 from pagebandit.service.batcher import Batcher
 from pagebandit.service.catalog import Catalog
+from pagebandit.service.influence import Influence
+from pagebandit.service.journeys import following, with_journeys
 from pagebandit.service.live import Live, Step
-from pagebandit.service.proposals import Ask, propose
-from pagebandit.store import events, queue, visits
+from pagebandit.service.outage import Outage
+from pagebandit.service.proposals import Ask, Key, propose
+from pagebandit.store import events, visits
 from pagebandit.store.database import Database, Unavailable
 from pagebandit.store.events import NewEvent
-from pagebandit.store.visits import Assigned
+from pagebandit.store.spool import SpooledEvent, SpooledVisit
+from pagebandit.store.visits import Assigned, NewVisit
 
+MOST_WAITING = 500  # about 50 ms of work; further decisions are refused
 MOST_ATTEMPTS = 5  # a second is needed only when a page is replaced, a third only in a race
-Key: TypeAlias = tuple[bytes, bool]  # (visitor, keyed)
+Proposed: TypeAlias = dict[Key, tuple[int, NewVisit]]  # each with its version of the experiment
 
 
 class Placed(Struct, frozen=True, gc=False):
@@ -39,22 +43,27 @@ class Placed(Struct, frozen=True, gc=False):
 
 
 class Decisions:
-    def __init__(self, database: Database, catalog: Catalog) -> None:
-        self._database, self._catalog = database, catalog
+    def __init__(self, database: Database, catalog: Catalog, outage: Outage | None = None) -> None:
+        self._database, self._catalog, self._outage = database, catalog, outage or Outage(None)
+        self.influence: dict[int, Influence] = defaultdict(Influence)
         self._batchers: dict[tuple[int, int], Batcher[Ask, Placed]] = {}
         self._rng = np.random.default_rng()
 
     def batcher(self, id: int, step: int) -> Batcher[Ask, Placed]:
         if (id, step) not in self._batchers:
-            self._batchers[id, step] = Batcher("decisions", partial(self.place, id, step))
+            self._batchers[id, step] = Batcher(
+                "decisions", partial(self.place, id, step), MOST_WAITING
+            )
         return self._batchers[id, step]
 
-    async def visitor_of(self, live: Live, visit: str) -> bytes | None:
+    async def visitor_of(self, live: Live, visit: bytes) -> bytes | None:
         """Whose visit this is, for a funnel that goes on where the visitor's id is not known."""
-        return await visits.visitor_of(self._database, live.id, parse_visit_id(visit, "after"))
+        with suppress(Unavailable):  # then the spool remembers the visit, to look it up later
+            return await self._outage.attempt(visits.visitor_of, self._database, live.id, visit)
+        return None
 
     async def place(self, id: int, index: int, asks: Sequence[Ask]) -> list[Placed]:
-        """Each visitor's page for one step, which is in Postgres by the time this returns."""
+        """Each visitor's page for one step, safe in Postgres or the spool when this returns."""
         live, now = self._catalog.by_id[id], time.time()
         if (state := live.entry.state_at(now)) != "running":
             step = live.steps[index]
@@ -64,22 +73,69 @@ class Decisions:
             ]
         else:
             waiting = {(ask.visitor, ask.keyed): ask for ask in asks}
-            if len(live.steps) > 1:
-                live, waiting = await self._with_journeys(live, index, waiting)
-            placed = await self._store(live, index, waiting, now)
+            placed, proposed = dict[Key, Placed](), Proposed()
+            try:
+                await self._outage.attempt(self._store, live, index, waiting, now, placed, proposed)
+            except Unavailable:
+                waiting = {key: ask for key, ask in waiting.items() if key not in placed}
+                placed |= await self._spool(id, index, waiting, now, proposed)
             answers = [placed[ask.visitor, ask.keyed] for ask in asks]
         for group, count in Counter([answer.group for answer in answers]).items():
             metrics.decisions(live.experiment.name, group).inc(count)
         return answers
 
-    async def _store(
-        self, live: Live, index: int, waiting: dict[Key, Ask], now: float
+    def _propose(self, live: Live, index: int, asks: dict[Key, Ask], now: float) -> list[NewVisit]:
+        new = propose(live, live.steps[index], list(asks.values()), now, self._rng)
+        self.influence[live.id].mark(new, now)
+        return new
+
+    async def _spool(
+        self, id: int, index: int, asks: dict[Key, Ask], now: float, proposed: Proposed
     ) -> dict[Key, Placed]:
-        placed: dict[Key, Placed] = {}
+        """What was proposed is kept, since the statement that failed may yet take effect."""
+        live = self._catalog.by_id[id]
+        step, fresh = live.steps[index], {k: ask for k, ask in asks.items() if k not in proposed}
+        new = zip(fresh, self._propose(live, index, fresh, now), strict=True)
+        proposed = proposed | {key: (live.experiment.version, visit) for key, visit in new}
+        spooled = [
+            SpooledVisit(now, id, index, *proposed[key], ask.after) for key, ask in asks.items()
+        ]
+        placed, repeats, displays = {}, [], []
+        for (key, ask), kept in zip(
+            asks.items(), await self._outage.add_visits(spooled), strict=True
+        ):
+            visit = kept.visit
+            if visit is not proposed[key][1]:
+                repeats.append(proposed[key][1])
+            known = kept.definition <= live.experiment.version
+            if known and (page := step.still_allowed(visit.page, ask.context, now)):
+                placed[key] = Placed(visit.id, visit.group, page, ask.context, live, step)
+                if visit.awaits_display and not ask.confirm:
+                    displays.append(SpooledEvent(now, NewEvent(visit.id, id, ask.keyed, DISPLAY)))
+            else:
+                placed[key] = Placed(None, visit.group, step.control, ask.context, live, step)
+        self.influence[id].unmark(repeats)
+        if displays:
+            await self._outage.add_events(displays)
+        return placed
+
+    async def _store(
+        self,
+        live: Live,
+        index: int,
+        waiting: dict[Key, Ask],
+        now: float,
+        placed: dict[Key, Placed],
+        proposed: Proposed,
+    ) -> None:
+        """Fills in `placed`, and notes in `proposed` how far it got in case it fails."""
+        if len(live.steps) > 1:
+            live, found = await self._assigned(live, waiting)
+            waiting = await with_journeys(self._database, live, index, waiting, found)
         replacing: list[Assigned] = []
         for _ in range(MOST_ATTEMPTS):
-            step = live.steps[index]
-            new = propose(live, step, list(waiting.values()), now, self._rng)
+            step, new = live.steps[index], self._propose(live, index, waiting, now)
+            proposed.update(zip(waiting, zip(repeat(live.experiment.version), new), strict=True))
             lost = await visits.insert(
                 self._database, live.id, index, live.experiment.version, new, replacing=replacing
             )
@@ -87,7 +143,8 @@ class Decisions:
                 if visit.id not in lost:
                     placed[key] = Placed(visit.id, visit.group, visit.page, ask.context, live, step)
             if not lost:
-                return placed
+                return
+            self.influence[live.id].unmark(visit for visit in new if visit.id in lost)
             waiting = {key: ask for key, ask in waiting.items() if key not in placed}
             live, found = await self._assigned(live, waiting)
             stored = {(visit.visitor, visit.keyed): visit for visit in found if visit.step == index}
@@ -98,7 +155,7 @@ class Decisions:
                 page = step.still_allowed(old.page, ask.context, now)
                 if page is None or (old.group == HOLDOUT and page != step.control):
                     replacing.append(old)
-                    waiting[key] = _following(ask, old, live)
+                    waiting[key] = following(ask, old, live)
                     continue
                 placed[key] = Placed(old.id, old.group, page, ask.context, live, step)
                 del waiting[key]
@@ -106,7 +163,7 @@ class Decisions:
                     displays.append(NewEvent(old.id, live.id, ask.keyed, DISPLAY))
             await events.insert(self._database, displays)
             if not waiting:
-                return placed
+                return
         raise Unavailable("the experiment kept changing")
 
     async def _assigned(self, live: Live, keys: Iterable[Key]) -> tuple[Live, list[Assigned]]:
@@ -116,30 +173,3 @@ class Decisions:
             await self._catalog.refresh()  # another worker is ahead of this one
             live = self._catalog.by_id[live.id]
         return live, found
-
-    async def _with_journeys(
-        self, live: Live, index: int, asks: dict[Key, Ask]
-    ) -> tuple[Live, dict[Key, Ask]]:
-        """Adds what the funnel's other steps know: the group, the pages shown and the events."""
-        live, found = await self._assigned(live, asks)
-        others = sorted((v for v in found if v.step != index), key=lambda v: (v.keyed, v.step))
-        done: dict[bytes, set[str]] = {visit.id: set() for visit in others}
-        for event in await queue.events(self._database, live.id, done) if done else ():
-            done[event.visit].add(event.name)
-        theirs: dict[bytes, list[Assigned]] = {}
-        for visit in others:
-            theirs.setdefault(visit.visitor, []).append(visit)
-        informed = dict(asks)
-        for key, ask in asks.items():
-            if earlier := theirs.get(ask.visitor):
-                journey = {v.step: (v.page, done[v.id]) for v in earlier if v.step < index}
-                context = with_journey(live.experiment, ask.context, journey)
-                informed[key] = _following(replace(ask, context=context), earlier[0], live)
-        return live, informed
-
-
-def _following(ask: Ask, earlier: Assigned, live: Live) -> Ask:
-    """A visitor's later visit stays in their group, if that still exists."""
-    same = [group for group in live.experiment.groups if group.name == earlier.group]
-    group = replace(same[0], share=earlier.group_probability) if same else None
-    return replace(ask, group=group, origin=earlier.origin or earlier.id)

@@ -1,7 +1,9 @@
 """The text that Prometheus scrapes."""
 
+import asyncio
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 
 from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
@@ -12,6 +14,9 @@ from pagebandit.service import metrics
 from pagebandit.service.catalog import Catalog
 from pagebandit.store import alerts, leases, status
 from pagebandit.store.database import Database, Unavailable
+from pagebandit.store.spool import Spool
+
+POSTGRES_SECONDS = 4.0  # so that a scrape, which waits ten, learns that Postgres is away
 
 
 class Collected(Collector):
@@ -22,10 +27,11 @@ class Collected(Collector):
         return self._families
 
 
-async def exposition(database: Database, catalog: Catalog) -> bytes:
+async def exposition(database: Database, catalog: Catalog, spool: Spool | None) -> bytes:
     try:
-        stored = await _from_postgres(database, catalog)
-    except Unavailable:
+        await asyncio.wait_for(catalog.refresh(), POSTGRES_SECONDS)
+        stored = await asyncio.wait_for(_from_postgres(database, catalog), POSTGRES_SECONDS)
+    except (Unavailable, TimeoutError):
         stored = []
     up = GaugeMetricFamily("pagebandit_database_up", "Whether Postgres answered.", bool(stored))
     share = GaugeMetricFamily(
@@ -37,6 +43,11 @@ async def exposition(database: Database, catalog: Catalog) -> bytes:
         for (step, group), cached in live.policies.items():
             value = cached.policy.random_share(live.experiment, time.time())
             share.add_metric([name, str(step), group], value)
+    if spool:
+        with suppress(Unavailable):
+            waiting = await asyncio.to_thread(spool.waiting)
+            meaning = "Visits and events in this machine's spool."
+            stored.append(GaugeMetricFamily("pagebandit_spooled", meaning, waiting))
     return generate_latest(Collected([*metrics.counted(), up, share, *stored]))
 
 
@@ -54,7 +65,6 @@ async def _from_postgres(database: Database, catalog: Catalog) -> list[Metric]:
     alert = GaugeMetricFamily(
         "pagebandit_alert", "Whether a health check fails.", labels=["experiment", "check"]
     )
-    await catalog.refresh()
     trainers, raised = await leases.trainers_alive(database), await alerts.raised(database)
     for row in await status.read(database):
         if live := catalog.by_id.get(row.experiment):

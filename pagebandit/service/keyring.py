@@ -2,8 +2,12 @@
 
 import asyncio
 import logging
+from contextlib import suppress
+
+import msgspec
 
 from pagebandit.model.refusal import Refusal
+from pagebandit.service.outage import Outage
 from pagebandit.store import keys
 from pagebandit.store.database import Database, Unavailable
 from pagebandit.store.keys import Key
@@ -21,15 +25,23 @@ class Keyring:
             raise Refusal("the keys have not been loaded yet; try again shortly", None, 503)
         return self.keys.get(keys.key_hash(key))
 
-    async def follow(self, database: Database) -> None:
+    async def follow(self, database: Database, outage: Outage) -> None:
+        """A copy of the keys' hashes is kept in the spool, for a start while Postgres is away."""
         while True:
             try:
                 if (changes := await keys.changes(database)) != self._changes:
                     found = await keys.by_hash(database)
                     self.keys = {hash: key for hash, key in found.items() if not key.revoked}
+                    await outage.locally(
+                        outage.spool.keep, {"keys": msgspec.msgpack.encode(self.keys)}
+                    )
                     self._changes = changes
-            except Unavailable:
-                pass  # the catalog says so
+            except Unavailable:  # the catalog says so
+                with suppress(Unavailable):
+                    if self.keys is None and (
+                        kept := await outage.locally(outage.spool.kept, "keys")
+                    ):
+                        self.keys = msgspec.msgpack.decode(kept[0], type=dict[bytes, Key])
             except Exception:
                 log.exception("could not load the keys")
             await asyncio.sleep(keys.POLL_SECONDS)

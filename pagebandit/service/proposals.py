@@ -1,6 +1,7 @@
 """The visits that a batch of visitors would get if all were new: one pass of each policy."""
 
 import os
+from typing import TypeAlias
 
 import msgspec
 import numpy as np
@@ -13,6 +14,7 @@ from pagebandit.model.ids import RANDOM_BYTES, visit_ids
 from pagebandit.service.live import Live, Step
 from pagebandit.store.visits import NewVisit
 
+Key: TypeAlias = tuple[bytes, bool]  # (visitor, keyed)
 _encode = msgspec.json.encode
 
 
@@ -25,6 +27,7 @@ class Ask(Struct, frozen=True, gc=False):
     # Set where the group is settled already: by an earlier visit, or in a balanced batch.
     group: Group | None = None
     origin: bytes | None = None
+    after: bytes | None = None  # an earlier step's visit, whose visitor is not known
 
 
 def propose(

@@ -1,11 +1,14 @@
 """Takes an event from any caller to its visit, and stores it."""
 
+import math
+import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from pagebandit.model.definition import DISPLAY
 from pagebandit.model.ids import (
@@ -23,10 +26,13 @@ from pagebandit.service import metrics
 from pagebandit.service.batcher import Batcher
 from pagebandit.service.catalog import Catalog
 from pagebandit.service.live import Live
+from pagebandit.service.outage import Outage
 from pagebandit.service.sites import site_of
-from pagebandit.store import events, experiments, identities
-from pagebandit.store.database import Database
+from pagebandit.store import events, experiments, identities, strays
+from pagebandit.store.database import Database, Unavailable
 from pagebandit.store.events import MOST_KEYLESS_EVENTS, NewEvent
+from pagebandit.store.spool import SpooledEvent
+from pagebandit.store.strays import EVERY_EXPERIMENT
 
 LARGEST_VALUE = 1e12
 Identifier = Annotated[str, Meta(max_length=LONGEST_VISITOR)] | int | None
@@ -55,8 +61,10 @@ def event_call(fields: Mapping[str, Any]) -> EventCall:
 
 
 class Recorder:
-    def __init__(self, database: Database, catalog: Catalog) -> None:
-        self._database, self._catalog = database, catalog
+    def __init__(self, database: Database, catalog: Catalog, outage: Outage | None = None) -> None:
+        """Without `outage`, an event that Postgres cannot take is refused instead of spooled."""
+        self._database, self._catalog, self._outage = database, catalog, outage or Outage(None)
+        self._strays: Batcher[bytes, bytes] = Batcher("strays", self.adopt)
         self.batcher: Batcher[NewEvent, bool] = Batcher("events", self._store)
         self._lookups: Batcher[bytes, dict[int, bytes]] = Batcher("visitors", self._look_up)
 
@@ -75,43 +83,93 @@ class Recorder:
             check_name(call.event, "event")
         status = Status[call.status or "approved"]
         happened = None if call.time is None else parse_moment(call.time)
-        targets = await self._targets(call, live)
-        if call.currency:
-            targets = await self._in_currency(targets, call.currency.upper(), keyed)
+        currency, name = call.currency and call.currency.upper(), call.event or ""
+        id = "" if name == DISPLAY else id
+        visitor = None if call.visit is not None else await self._visitor(call)
+        try:
+            targets = await (self._visits_of(visitor, live) if visitor else self._visit(call, live))
+        except Unavailable:
+            if not visitor:
+                raise
+            await self._in_currency([(live, visitor)] if live else [], currency, keyed)
+            number = live.id if live else EVERY_EXPERIMENT
+            event = NewEvent(visitor, number, True, name, id, call.value, status, happened)
+            await self._outage.add_events([SpooledEvent(time.time(), event, True, currency)])
+            return 1
+        if currency:
+            targets = await self._in_currency(targets, currency, keyed)
         for target, visit in targets:
             if origin and not keyed:
                 site_of(target).check_origin(origin)
-            name = call.event or target.experiment.definition.goal
-            own_id = "" if name == DISPLAY else id
-            event = NewEvent(visit, target.id, keyed, name, own_id, call.value, status, happened)
+            own_name = name or target.experiment.definition.goal
+            event = NewEvent(visit, target.id, keyed, own_name, id, call.value, status, happened)
             if not await self.batcher.submit(event):
                 raise Refusal(
                     f"takes at most {MOST_KEYLESS_EVENTS} events without a key", "visit", 429
                 )
+            if visit == visitor:
+                await self._strays.submit(visit)
         return len(targets)
+
+    async def resolve(self, spooled: Sequence[SpooledEvent]) -> list[NewEvent]:
+        """Spooled events as they are to be stored, with each visitor's visit looked up."""
+        visitors = [item.event.visit for item in spooled if item.by_visitor]
+        found = await identities.visits_of(self._database, visitors) if visitors else {}
+        resolved, lives = [], self._catalog.by_id
+        for item in spooled:
+            if not item.by_visitor:
+                resolved.append(item.event)
+                continue
+            event = replace(item.event, happened=item.event.happened or math.ceil(item.seen))
+            theirs = found.get(event.visit, {})
+            numbers = theirs if event.experiment == EVERY_EXPERIMENT else [event.experiment]
+            for live in filter(None, map(lives.get, numbers)):
+                if not item.currency or live.entry.currency in (None, item.currency):
+                    visit, name = (
+                        theirs.get(live.id, event.visit),
+                        event.name or self._goal(live.id),
+                    )
+                    resolved.append(replace(event, visit=visit, experiment=live.id, name=name))
+            currencies = (
+                {live.entry.currency for live in lives.values()} if item.currency else set()
+            )
+            if not numbers and currencies <= {None, item.currency}:
+                resolved.append(event)  # another machine's spool may hold the visit
+        return resolved
+
+    async def adopt(self, visitors: list[bytes]) -> list[bytes]:
+        if visitors:
+            await strays.adopt(self._database, visitors, self._goal)
+        return visitors
+
+    def _goal(self, id: int) -> str:
+        return self._catalog.by_id[id].experiment.definition.goal
 
     async def identify(self, visit: str, visitor: str) -> int:
         """Has events that name `visitor` credited to this visit."""
-        targets = await self._targets(EventCall(visit=visit), None)
+        targets = await self._visit(EventCall(visit=visit), None)
         for live, id in targets:
             await identities.add(
                 self._database, visitor_hash(self._catalog.secret, visitor), live.id, id
             )
         return len(targets)
 
-    async def _targets(self, call: EventCall, live: Live | None) -> list[tuple[Live, bytes]]:
-        if call.visit is not None:
-            if call.visit == UNCOUNTED:
-                return []
-            visit = parse_visit_id(call.visit)
-            if not (live := live or await self._catalog.numbered(experiment_of(visit))):
-                raise Refusal("no decision of this service gave this id", "visit", 404)
-            return [(live, visit)]
+    async def _visit(self, call: EventCall, live: Live | None) -> list[tuple[Live, bytes]]:
+        if call.visit == UNCOUNTED:
+            return []
+        visit = parse_visit_id(call.visit or "")
+        if not (live := live or await self._catalog.numbered(experiment_of(visit))):
+            raise Refusal("no decision of this service gave this id", "visit", 404)
+        return [(live, visit)]
+
+    async def _visitor(self, call: EventCall) -> bytes:
         if call.visitor in (None, ""):
             raise Refusal("is required, or with a key `visitor`", "visit")
         if not self._catalog.ready:
             await self._catalog.refresh()
-        visitor = visitor_hash(self._catalog.secret, str(call.visitor))
+        return visitor_hash(self._catalog.secret, str(call.visitor))
+
+    async def _visits_of(self, visitor: bytes, live: Live | None) -> list[tuple[Live, bytes]]:
         found = await self._lookups.submit(visitor)
         if live:
             # No visit will ever have the visitor's hash as its id, so the event stays unmatched.
@@ -120,12 +178,14 @@ class Recorder:
         return [(target, visit) for target, visit in targets if target]
 
     async def _in_currency(
-        self, targets: list[tuple[Live, bytes]], currency: str, keyed: bool
+        self, targets: list[tuple[Live, bytes]], currency: str | None, keyed: bool
     ) -> list[tuple[Live, bytes]]:
         """An experiment that declares no currency takes the first that a keyed caller names."""
+        if not currency:
+            return targets
         own = []
         for live, _ in targets:
-            if live.entry.currency is None and keyed:
+            if live.entry.currency is None and keyed and not self._outage.away:
                 own.append(await experiments.adopt_currency(self._database, live.id, currency))
             else:
                 own.append(live.entry.currency or currency)
@@ -137,11 +197,15 @@ class Recorder:
         return [target for target, its in zip(targets, own, strict=True) if its == currency]
 
     async def _look_up(self, visitors: list[bytes]) -> list[dict[int, bytes]]:
-        found = await identities.visits_of(self._database, visitors)
+        found = await self._outage.attempt(identities.visits_of, self._database, visitors)
         return [found.get(visitor, {}) for visitor in visitors]
 
     async def _store(self, batch: list[NewEvent]) -> list[bool]:
-        capped = await events.insert(self._database, batch)
+        try:
+            capped = await self._outage.attempt(events.insert, self._database, batch)
+        except Unavailable:
+            capped, now = set(), time.time()
+            await self._outage.add_events([SpooledEvent(now, event) for event in batch])
         stored = [event not in capped for event in batch] if capped else [True] * len(batch)
         counts = Counter(
             [(e.experiment, e.name) for e, ok in zip(batch, stored, strict=True) if ok]

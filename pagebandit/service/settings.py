@@ -14,4 +14,5 @@ class Settings(Struct, frozen=True, kw_only=True):
     country_header: str | None = None
     country_file: str | None = None
     stripe_secret: str | None = None
+    spool_megabytes: float = 1024
     demo: bool = False

@@ -1,43 +1,61 @@
 """All that one worker holds."""
 
 from collections.abc import Coroutine
+from pathlib import Path
 from typing import Any
 
+from sanic import Request
+
 from pagebandit.service.access import Gate
+from pagebandit.service.addresses import network_of
 from pagebandit.service.catalog import Catalog
 from pagebandit.service.countries import Countries
 from pagebandit.service.decisions import Decisions
 from pagebandit.service.fault_counts import FaultCounts
+from pagebandit.service.influence import report_floods, source_of
+from pagebandit.service.outage import Outage
 from pagebandit.service.recorder import Recorder
+from pagebandit.service.replay import Replay
 from pagebandit.service.settings import Settings
 from pagebandit.store.database import Database
+from pagebandit.store.spool import Spool
 
-FAST_SECONDS = 5.0
+FAST_SECONDS = 1.5  # that a decision waits for Postgres before the spool takes over
 SLOW_SECONDS = 60.0
+CATALOG_SECONDS = 10.0
 
 
 class Service:
     """Reports and admin calls have a pool of their own, so they never hold up a decision."""
 
-    def __init__(self, settings: Settings, fast: Database, slow: Database) -> None:
-        self.settings, self._fast, self.database = settings, fast, slow
+    def __init__(self, settings: Settings) -> None:
+        url = settings.database_url
+        self.settings, self.database = settings, Database(url, 3, SLOW_SECONDS)
+        self._fast, self._background = (
+            Database(url, 6, FAST_SECONDS),
+            Database(url, 2, CATALOG_SECONDS),
+        )
+        self.outage = Outage(Spool(Path(settings.data_dir), settings.spool_megabytes))
         self.gate = Gate(settings)
-        self.catalog = Catalog(fast)
-        self.decisions = Decisions(fast, self.catalog)
-        self.recorder = Recorder(fast, self.catalog)
+        self.catalog = Catalog(self._background, self.outage)
+        self.decisions = Decisions(self._fast, self.catalog, self.outage)
+        self.recorder = Recorder(self._fast, self.catalog, self.outage)
         self.countries = Countries(settings, self.gate.proxies)
-        self.faults = FaultCounts(slow)
+        self.faults = FaultCounts(self.database)
 
     def chores(self) -> list[Coroutine[Any, Any, None]]:
         """What keeps the worker's state current, for as long as it runs."""
-        return [self.gate.keyring.follow(self._fast), self.catalog.follow(), self.faults.follow()]
+        replay = Replay(self._background, self.outage, self.catalog, self.recorder)
+        keys = self.gate.keyring.follow(self._background, self.outage)
+        floods = report_floods(self.database, self.decisions.influence)
+        return [floods, keys, self.catalog.follow(), replay.follow(), self.faults.follow()]
 
-    @classmethod
-    async def open(cls, settings: Settings) -> "Service":
-        fast = await Database.open(settings.database_url, connections=6, timeout=FAST_SECONDS)
-        slow = await Database.open(settings.database_url, connections=3, timeout=SLOW_SECONDS)
-        return cls(settings, fast, slow)
+    def source(self, request: Request) -> int | None:
+        """Of a keyless caller, unless the limits on those are lifted."""
+        if not self.settings.rate_limit:
+            return None
+        return source_of(self.catalog.secret, network_of(self.gate.proxies.client(request)))
 
     async def close(self) -> None:
-        await self._fast.close()
-        await self.database.close()
+        for database in (self._fast, self._background, self.database):
+            await database.close()

@@ -1,6 +1,7 @@
 """A pool of connections on which nothing waits for ever, and one error for "Postgres is away"."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -41,17 +42,14 @@ class Database:
     """Its pool is its own: asyncpg's starts two tasks and a timer for each statement, which a lone
     decision would wait for."""
 
-    def __init__(self, url: str, connections: int, timeout: float) -> None:
-        self._url, self._timeout = url, timeout
-        self._idle: list[Connection] = []
-        self._free = asyncio.Semaphore(connections)
-
-    @classmethod
-    async def open(cls, url: str, *, connections: int = 4, timeout: float = 600.0) -> "Database":
+    def __init__(self, url: str, connections: int = 4, timeout: float = 600.0) -> None:
         """Connects only when first used. `timeout` bounds each statement and each wait."""
         if not url.startswith(("postgres://", "postgresql://")):
             raise Refusal("must look like postgresql://user:password@host/name", "--database-url")
-        return cls(url, connections, timeout)
+        self._url, self._timeout = without_pooler(url), timeout
+        self._pooled = self._url != url  # then no statement or setting may outlive a transaction
+        self._idle: list[Connection] = []
+        self._free = asyncio.Semaphore(connections)
 
     async def close(self) -> None:
         while self._idle:
@@ -78,13 +76,15 @@ class Database:
                 self._url,
                 timeout=min(self._timeout, CONNECT_SECONDS),
                 command_timeout=self._timeout,
+                statement_cache_size=0 if self._pooled else 200,
             )
         except ValueError as error:
             raise Refusal(
                 "is not a valid URL; escape any @ : / or # in it", "--database-url"
             ) from error
         try:
-            await connection.execute(PLANNER)
+            if not self._pooled:
+                await connection.execute(PLANNER)
         except BaseException:
             connection.terminate()
             raise
@@ -124,6 +124,13 @@ class Database:
         """The first column of the first row, or None."""
         rows = await self.fetch(query, *arguments)
         return rows[0][0] if rows else None
+
+
+def without_pooler(url: str) -> str:
+    """`pgbouncer=true` in a URL is for us, not for the server."""
+    return (
+        re.sub(r"(?<=[?&])pgbouncer=true&?", "", url).rstrip("?&") if "pgbouncer=" in url else url
+    )
 
 
 def _cause(error: BaseException) -> str:

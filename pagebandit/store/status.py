@@ -24,6 +24,9 @@ class Status(Struct, frozen=True):
     policy_age: float | None
     automatic_window: float
     counted: float | None  # when the tallies last changed
+    floods: list[
+        list[int]
+    ]  # the source that is furthest over its allowance, if any, and its visits
 
     def lag(self, delay: float) -> float:
         """How long the oldest matured visit has been waiting for the trainer."""
@@ -48,6 +51,7 @@ class Status(Struct, frozen=True):
             uncounted=self.oldest_uncounted or 0.0,
             overdue=self.overdue(entry.experiment.delay),
             trainers=trainers,
+            flood=(self.floods[0][0], self.floods[0][1]) if self.floods else None,
         )
 
 

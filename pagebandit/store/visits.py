@@ -78,6 +78,20 @@ async def insert(
         return await attempt()
 
 
+async def insert_aliases(
+    database: Database,
+    experiment: int,
+    step: int,
+    definition: int,
+    visits: Sequence[NewVisit],
+    seen: float,
+) -> None:
+    """Stores spooled visits that `insert` has refused, each as an alias of its visitor's visit."""
+    await add_partitions(database, [visit.id for visit in visits])
+    columns = zip(*map(astuple, visits), strict=True)
+    await database.fetch(SQL["insert_aliases"], experiment, step, definition, seen, *columns)
+
+
 async def add_partitions(database: Database, ids: Sequence[bytes]) -> None:
     for second in {second_of(id) // 86400 * 86400 for id in ids}:
         await database.fetch(SQL["add_partition"], second)

@@ -166,7 +166,7 @@ async def _repeat(step: Callable[[], Awaitable[bool | None]], pause: float) -> N
 
 async def train(database_url: str) -> None:
     """The daemon, until SIGTERM or SIGINT."""
-    database = await Database.open(database_url, connections=6, timeout=60)
+    database = Database(database_url, connections=6, timeout=60)
 
     async def start() -> None:
         while True:

@@ -104,11 +104,13 @@ async def take(database: Database, id: int, stage: Stage, wait: float) -> Intake
         for visit, named in events.items()
         if visit not in visits and (count := sum(event.name != DISPLAY for event in named))
     }
-    matched = [visit for visit in events if visit in visits]
+    matched = [*(events.keys() | touched - visits.keys()) - unmatched.keys()]
     full = max(len(new), len(touched)) >= ROUND_VISITS or queue.MOST_ROWS in map(
         len, (arrived, changed)
     )
-    return Intake(entry, stage, changes, [*arrived, *changed], taken, matched, unmatched, withheld, full)
+    return Intake(
+        entry, stage, changes, [*arrived, *changed], taken, matched, unmatched, withheld, full
+    )
 
 
 def _admitted(

@@ -12,6 +12,7 @@ from pagebandit.model.refusal import Refusal
 HOST, PORT = "127.0.0.1", 8000
 LOCAL_URL = f"http://{HOST}:{PORT}"
 RATE_LIMIT = 200.0  # far above what an office or a mobile carrier brings to one landing page
+SPOOL_MEGABYTES = 1024.0
 
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")]
@@ -33,6 +34,9 @@ CountryHeader = Annotated[
 CountryFile = Annotated[Path | None, typer.Option(help="A MaxMind-format file of countries.")]
 StripeSecret = Annotated[str | None, typer.Option(help="The signing secret of Stripe's webhook.")]
 AlertWebhook = Annotated[str | None, typer.Option(help="A URL to post health alerts to.")]
+SpoolMegabytes = Annotated[
+    float, typer.Option(min=0.1, max=1e6, help="The most to keep on disk while Postgres is away.")
+]
 MetricsPort = Annotated[
     str | None, typer.Option(help="Also serve metrics, without a key, at PORT or HOST:PORT.")
 ]
@@ -51,6 +55,7 @@ def up(
     country_file: CountryFile = None,
     stripe_secret: StripeSecret = None,
     alert_webhook: AlertWebhook = None,
+    spool_megabytes: SpoolMegabytes = SPOOL_MEGABYTES,
     metrics_port: MetricsPort = None,
     data_dir: DataDir = DATA_DIR,
     database_url: DatabaseUrl = None,
@@ -72,6 +77,7 @@ def serve(
     country_file: CountryFile = None,
     stripe_secret: StripeSecret = None,
     alert_webhook: AlertWebhook = None,
+    spool_megabytes: SpoolMegabytes = SPOOL_MEGABYTES,
     metrics_port: MetricsPort = None,
     data_dir: DataDir = DATA_DIR,
     database_url: DatabaseUrl = None,
@@ -93,6 +99,7 @@ def _run(
     country_file: Path | None,
     stripe_secret: str | None,
     alert_webhook: str | None,
+    spool_megabytes: float,
     metrics_port: str | None,
     data_dir: Path,
     database_url: str | None,
@@ -120,6 +127,7 @@ def _run(
         country_file=str(country_file.resolve()) if country_file else None,
         stripe_secret=stripe_secret and stripe_secret.strip(),
         alert_webhook=alert_webhook,
+        spool_megabytes=spool_megabytes,
     )
     definitions = None if files is None else read_definitions(files)
     with running(settings, host, port, workers, metrics_port, definitions) as stack:

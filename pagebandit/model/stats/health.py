@@ -29,6 +29,7 @@ COUNTING_SECONDS = 3  # that a conversion may take to reach the tallies
 FEWEST_UNMATCHED, MOST_UNMATCHED = 10, 0.1
 STALLED_SECONDS, ABANDONED_SECONDS = 60, 10  # with a trainer running, and with none
 MOST_AFTER_DELAY = 0.25
+FLOOD_VISITS = 100
 STALLED = "trainer_stalled"
 
 
@@ -41,6 +42,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     uncounted: float  # seconds by which the tallies are behind
     overdue: float  # seconds for which the trainer's oldest work has been due
     trainers: int
+    flood: tuple[int, int] | None = None  # a source, and its visits over its daily allowance
 
 
 def ratio_log_odds(counts: Sequence[float], shares: Sequence[float]) -> float:
@@ -141,12 +143,26 @@ def delay_too_short(evidence: Evidence) -> Check:
     return Check(name, title, late <= MOST_AFTER_DELAY, message)
 
 
+def one_source(evidence: Evidence) -> Check:
+    source, visits = evidence.flood or (0, 0)
+    ok, message = visits < FLOOD_VISITS, "No one address sends much of the traffic."
+    if not ok:
+        message = (
+            f"One address (source {source}) sent {count_text(visits, 'visit')} beyond its daily "
+            "allowance. If it is your proxy, name it with --trusted-proxy; if it is your server, "
+            "give it a key. If it is made-up traffic, run: pagebandit exclude "
+            f"{evidence.experiment.name} --source {source}"
+        )
+    return Check("one_source", "Traffic from many addresses", ok, message)
+
+
 CHECKS: list[Callable[[Evidence], Check]] = [
     sample_ratio,
     conversions_stopped,
     unmatched_events,
     trainer_stalled,
     delay_too_short,
+    one_source,
 ]
 
 

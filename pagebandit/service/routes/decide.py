@@ -11,7 +11,7 @@ from sanic import Request
 
 from pagebandit.model.automatic import Arrival
 from pagebandit.model.context import Context
-from pagebandit.model.ids import UNCOUNTED, visitor_hash
+from pagebandit.model.ids import UNCOUNTED, parse_visit_id, visitor_hash
 from pagebandit.model.links import preview_token
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.access import Access, Caller
@@ -96,8 +96,12 @@ async def decide(
         page = live.page_for_all(step, context, time.time())
         placed = Placed(None, "crawler", page, context, live, step)
     else:
-        earlier = call.after and await service.decisions.visitor_of(live, call.after)
-        ask = Ask(earlier or visitor_hash(catalog.secret, visitor), keyed, context, call.confirm)
+        source = None if keyed else service.source(request)
+        ask = Ask(visitor_hash(catalog.secret, visitor), keyed, context, call.confirm, source)
+        if call.after and call.after != UNCOUNTED:
+            after = parse_visit_id(call.after, "after")
+            earlier = await service.decisions.visitor_of(live, after)
+            ask = replace(ask, visitor=earlier) if earlier else replace(ask, after=after)
         placed = await service.decisions.batcher(live.id, step.index).submit(ask)
     visit = placed.id.hex() if placed.id else UNCOUNTED
     edits = site_of(placed.live).edits(step.index, placed.page) if call.edits else UNSET

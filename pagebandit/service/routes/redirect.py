@@ -52,7 +52,12 @@ async def redirect(service: Service, request: Request, caller: Caller, name: str
                 sent[field] = CLEANERS[kind](request.args.get(field), field)
     context, placed = experiment.context(sent), None
     if request.method == "GET" and kind_of(agent) == "browser":
-        ask = Ask(visitor_hash(service.catalog.secret, visitor), False, context)
+        ask = Ask(
+            visitor_hash(service.catalog.secret, visitor),
+            False,
+            context,
+            source=service.source(request),
+        )
         with suppress(Unavailable):  # a click that was paid for is not lost with the database
             placed = await service.decisions.batcher(live.id, step.index).submit(ask)
     page = placed.page if placed else live.page_for_all(step, context, time.time())

@@ -52,7 +52,7 @@ create table visit (
     policy integer not null,  -- 0 until the group's learner has published
     group_probability real not null,
     probability real not null,  -- of the page, within the group
-    source integer,  -- a short keyed hash of a keyless caller's network
+    source integer,  -- of a keyless caller, negated if over its allowance: service/influence.py
     step smallint not null,
     keyed boolean not null,
     awaits_display boolean not null,

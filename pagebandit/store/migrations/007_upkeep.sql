@@ -24,3 +24,12 @@ create table unlearn (
     visit bytea not null,
     primary key (experiment, visit)
 );
+
+-- Keyless sources that have gone over their allowance.
+create table flood (
+    experiment integer not null,
+    source integer not null,
+    visits integer not null,
+    last timestamptz not null default now(),
+    primary key (experiment, source)
+);

@@ -14,7 +14,7 @@ with new as materialized (
 ), stored as (
     insert into event as e (visit, experiment, keyed, name, id, value, status, happened, seen)
     select visit, experiment, keyed, name, id, value, status, to_timestamp(happened),
-        coalesce(to_timestamp($3), now())
+        least(to_timestamp($3), now())
     from new where not capped
     on conflict (visit, experiment, keyed, name, id) do update set
         status = excluded.status,

@@ -20,7 +20,7 @@ with new as materialized (
     on conflict do nothing returning visit
 ), queued as (
     insert into queue (batch, seen, experiment, stage, events, visits)
-    select nextval('batch'), coalesce(to_timestamp($4), now()), $1, 0, false, array_agg(visit)
+    select nextval('batch'), least(to_timestamp($4), now()), $1, 0, false, array_agg(visit)
     from won having count(*) > 0 returning batch, seen
 ), stored as (
     insert into visit (
@@ -32,6 +32,36 @@ with new as materialized (
     from queued, new where (id in (select visit from won)) is true
 )
 select id from new where id not in (select visit from won)
+
+-- name: insert_aliases
+-- Stores spooled visits whose visitors turned out to have one already. They are never counted, but
+-- their events are credited to that visit. The arrays are those of `insert`.
+with new as (
+    select * from unnest(
+        $5::bytea[], $6::bytea[], $7::boolean[], $8::boolean[], $9::integer[], $10::bytea[],
+        $11::text[], $12::real[], $13::integer[], $14::bytea[], $15::real[], $16::bytea[], $17::text[]
+    ) as n (
+        id, visitor, keyed, awaits_display, source, origin,
+        "group", group_probability, policy, page, probability, variant_probabilities, context
+    )
+), number as (
+    select nextval('batch') as batch, least(to_timestamp($4), now()) as seen
+), stored as (
+    insert into visit (
+        seen, batch, experiment, step, definition, id, visitor, keyed, awaits_display, source, origin,
+        alias_of, "group", group_probability, policy, page, probability, variant_probabilities, context
+    )
+    select seen, batch, $1, $2, $3, n.id, visitor, keyed, awaits_display, source, coalesce(first.origin, first.id),
+        first.id, "group", group_probability, policy, page, probability, variant_probabilities, context::json
+    from number, new n, lateral (
+        select v.id, v.origin from assignment a join visit v on (v.experiment, v.id) = ($1, a.visit)
+        where (a.visitor, a.experiment, a.step) = (n.visitor, $1, $2) and a.keyed <= n.keyed
+        order by a.keyed desc limit 1
+    ) first
+    on conflict do nothing returning id
+)
+insert into queue (batch, seen, experiment, stage, events, visits)
+select batch, seen, $1, 0, false, array_agg(id) from number, stored group by batch, seen
 
 -- name: add_partition
 select add_visit_partition($1)

@@ -1,0 +1,15 @@
+"""Erases a visitor from Postgres and from this machine's spool."""
+
+import asyncio
+from pathlib import Path
+
+from pagebandit.store import erasure
+from pagebandit.store.database import Database
+from pagebandit.store.spool import Spool
+
+
+async def forget(database: Database, data_dir: Path, visitor: str) -> str:
+    erased = await erasure.forget(database, visitor)
+    spool = Spool(data_dir)
+    spooled = await asyncio.to_thread(spool.forget, erased.traces) if spool.exists() else 0
+    return f"removed {erased.visits + spooled} visits, with their events"

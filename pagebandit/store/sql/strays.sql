@@ -1,0 +1,19 @@
+-- name: adoptable
+-- Events that are kept under these visitors' hashes, each with the visit that came before it.
+select distinct on (e.visit, a.experiment, e.name, e.id)
+    e.visit, e.experiment, a.visit, a.experiment, e.name, e.id, e.value, e.status,
+    date_part('epoch', coalesce(e.happened, e.seen))
+from event e
+join assignment a on a.visitor = e.visit and e.experiment in (0, a.experiment)
+join visit v on (v.experiment, v.id) = (a.experiment, a.visit)
+where e.visit = any($1::bytea[]) and e.keyed and v.seen <= coalesce(e.happened, e.seen)
+order by e.visit, a.experiment, e.name, e.id, a.keyed desc, a.step desc
+
+-- name: remove
+with removed as (
+    delete from event e using unnest($1::bytea[], $2::integer[], $3::text[], $4::text[]) as n (visit, experiment, name, id)
+    where (e.visit, e.experiment, e.keyed, e.name, e.id) = (n.visit, n.experiment, true, n.name, n.id)
+    returning e.experiment, e.visit
+)
+insert into queue (batch, seen, experiment, stage, events, visits)
+select nextval('batch'), now(), experiment, 0, true, array_agg(visit) from removed group by experiment

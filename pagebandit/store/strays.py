@@ -1,0 +1,27 @@
+"""Events that named a visitor whose visit was not in Postgres yet, because a spool still held it.
+
+Whoever stores such an event, or such a visit, looks for the other afterwards. One of them is last.
+"""
+
+from collections.abc import Callable, Sequence
+
+from pagebandit.store import events, queries
+from pagebandit.store.database import Database
+from pagebandit.store.events import NewEvent
+
+SQL = queries.load("strays")
+EVERY_EXPERIMENT = 0  # of an event that named none; an empty name then stands for each one's goal
+
+
+async def adopt(database: Database, visitors: Sequence[bytes], goal: Callable[[int], str]) -> None:
+    """Moves these visitors' stray events to the visits that they had when the events took place."""
+    adopted, moved = [], []
+    for visitor, named, visit, experiment, name, id, *rest in await database.fetch(
+        SQL["adoptable"], visitors
+    ):
+        adopted.append(NewEvent(visit, experiment, True, name or goal(experiment), id, *rest))
+        if named != EVERY_EXPERIMENT:
+            moved.append((visitor, named, name, id))
+    await events.insert(database, adopted)
+    if moved:
+        await database.fetch(SQL["remove"], *zip(*moved, strict=True))

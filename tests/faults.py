@@ -1,0 +1,183 @@
+"""Traffic that keeps its own ledger, and a Postgres to which things can be done."""
+
+import asyncio
+import random
+import shutil
+import signal
+import threading
+import time
+from contextlib import contextmanager, suppress
+from urllib.parse import parse_qs, urlsplit
+
+import msgspec
+import psutil
+
+from pagebandit.store.cluster import Cluster
+from tests.client import Client
+from tests.servers import eventually, sql
+
+
+class Traffic:
+    """Visitors who arrive, sometimes return and sometimes buy. A call is retried until answered."""
+
+    def __init__(self, port, name, per_second=60, connections=6):
+        self.name, self._port, self._pause = name, port, connections / per_second
+        self.visits = {}  # the ids that were answered, by visitor
+        self.orders = {}  # values, by visitor
+        self.timings = []  # (when it was sent, seconds) of each answered decision
+        self.failures = []  # (when, status or error) of each call that had to be retried
+        self._stop, self._count = threading.Event(), 0
+        self._thread = threading.Thread(
+            target=asyncio.run, args=[self._run(connections)], daemon=True
+        )
+        self._thread.start()
+
+    async def _run(self, connections):
+        await asyncio.gather(*(self._visit(random.Random(seed)) for seed in range(connections)))
+
+    async def _visit(self, rng):
+        client = Client(self._port)
+        while not self._stop.is_set():
+            self._count += 1
+            returning = rng.random() < 0.15
+            visitor = f"person-{rng.randint(1, self._count) if returning else self._count}"
+            context = {"source": rng.choice("abc"), "cart": 100 * rng.random()}
+            decision = await self._call(client, "decide", {"visitor": visitor, "context": context})
+            self.visits.setdefault(visitor, set()).add(decision["visit"])
+            if rng.random() < 0.2:
+                who = rng.choice([{"visit": decision["visit"]}, {"visitor": visitor}])
+                order = who | {"id": f"order-{rng.getrandbits(64)}", "value": rng.randint(1, 99)}
+                for _ in range(rng.choice([1, 1, 2])):
+                    await self._call(client, "convert", order, key=True)
+                self.orders.setdefault(visitor, []).append(order["value"])
+            await asyncio.sleep(rng.expovariate(1 / self._pause))
+
+    async def _call(self, client, call, body, key=False):
+        while True:
+            sent = time.monotonic()
+            try:
+                path = f"/v1/experiments/{self.name}/{call}"
+                status, data = await asyncio.wait_for(client.send(path, body, key), 20)
+            except (OSError, EOFError) as error:
+                status = type(error).__name__
+            if status == 200:
+                if call == "decide":
+                    self.timings.append((sent, time.monotonic() - sent))
+                return msgspec.json.decode(data)
+            self.failures.append((sent, status))
+            await asyncio.sleep(0.1)
+
+    def flow(self, decisions=30):
+        """Waits until this many more decisions have been answered."""
+        wanted = len(self.timings) + decisions
+        eventually(lambda: len(self.timings) >= wanted)
+
+    def stop(self):
+        self._stop.set()
+        self._thread.join(120)
+        assert not self._thread.is_alive(), "a call was never answered"
+
+    def reconcile(self, server, database_url):
+        """Stops, and checks Postgres and the trainer's counts against the ledger."""
+        self.stop()
+        assert not {500, 400, 404} & {status for _, status in self.failures}
+        answered = {bytes.fromhex(id) for ids in self.visits.values() for id in ids}
+        orders = [value for values in self.orders.values() for value in values]
+        stored = "select count(*) from visit where id = any($1)", list(answered)
+        eventually(lambda: sql(database_url, *stored)[0][0] == len(answered), 300)
+        sold = "select count(*) from event join experiment e on e.id = experiment where e.name = $1"
+        eventually(lambda: sql(database_url, sold, self.name)[0][0] >= len(orders), 300)
+        report = server.settled_report(self.name)
+        expected = {
+            "visits": len(self.visits),
+            "trained": len(self.visits),
+            "conversions": len(self.orders),
+            "value": sum(orders),
+            "unmatched": 0,
+        }
+        assert {key: report[key] for key in expected} == expected
+        return expected
+
+
+class Postgres:
+    """A cluster of its own, reached at `url` through a link that can be cut, or at `direct`."""
+
+    def __init__(self, folder):
+        folder.mkdir(exist_ok=True)
+        self._cluster = Cluster(folder)
+        assert self._cluster.claim()
+        self.direct = self._cluster.start()
+        self.sockets = parse_qs(urlsplit(self.direct).query)["host"][0]
+        self._linked, self._loop = asyncio.Event(), asyncio.new_event_loop()
+        self._linked.set()
+        self._link = self._loop.run_until_complete(
+            asyncio.start_server(self._relay, "127.0.0.1", 0)
+        )
+        self.port = self._link.sockets[0].getsockname()[1]
+        self.url = f"postgresql://pagebandit@127.0.0.1:{self.port}/postgres?sslmode=disable"
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+
+    async def _relay(self, reader, writer):
+        async def pump(source, sink):
+            with suppress(OSError):
+                while data := await source.read(1 << 18):
+                    await self._linked.wait()
+                    sink.write(data)
+                    await sink.drain()
+            sink.close()
+
+        with suppress(OSError):
+            answers, requests = await asyncio.open_unix_connection(f"{self.sockets}/.s.PGSQL.5432")
+            await asyncio.gather(pump(reader, requests), pump(answers, writer))
+        writer.close()
+
+    def _signal(self, number):
+        master = psutil.Process(self._cluster.process.pid)
+        processes = [master, *master.children()]
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                process.send_signal(number)
+
+    @contextmanager
+    def cut_off(self):
+        """Bytes go nowhere, and arrive late when the link returns."""
+        self._loop.call_soon_threadsafe(self._linked.clear)
+        yield
+        self._loop.call_soon_threadsafe(self._linked.set)
+
+    @contextmanager
+    def frozen(self):
+        self._signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._signal(signal.SIGCONT)
+
+    @contextmanager
+    def killed(self):
+        self._signal(signal.SIGKILL)
+        self._cluster.process.wait()
+        yield
+        self._start_again()
+
+    @contextmanager
+    def restarted(self):
+        self._cluster.process.send_signal(signal.SIGINT)
+        self._cluster.process.wait()
+        yield
+        self._start_again()
+
+    def _start_again(self):
+        process = self._cluster.spawn()
+        while not self._cluster.url():
+            if process.poll() is not None:  # as while a killed one's last processes linger
+                process = self._cluster.spawn()
+            time.sleep(0.1)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self._loop.call_soon_threadsafe(self._link.close)
+        self._cluster.stop()
+        shutil.rmtree(self._cluster.folder)

@@ -1,0 +1,213 @@
+"""Two services and two trainers behind a proxy, and the faults that they must survive.
+
+A fault takes the deployment, the traffic that is flowing, and for how many seconds it should last.
+"""
+
+import glob
+import os
+import random
+import signal
+import subprocess
+import time
+from contextlib import ExitStack, suppress
+
+import psutil
+import pytest
+
+from tests.faults import Postgres, Traffic
+from tests.proxies import caddy
+from tests.servers import Process, Server, apply, eventually, free_port, sql
+
+CONTEXT = {"source": "category", "cart": "number"}
+
+
+class Deployment(ExitStack):
+    def __init__(self, folder, per_second=60):
+        super().__init__()
+        self.folder, self._per_second = folder, per_second
+        self.postgres = self.enter_context(Postgres(folder / "postgres"))
+        self.ports, self.services, self.trainers = [free_port(), free_port()], {}, {}
+        self.callback(self._stop_all)
+        for index in range(2):
+            self.start_service(index)
+            self.start_trainer(index)
+        self.port = self.enter_context(caddy(folder, self.ports))
+
+    def start_service(self, index, data_dir=None, **variables):
+        options = "--data-dir", data_dir or self.folder / f"service-{index}"
+        self.services[index] = Server(
+            self.folder,
+            self.postgres.url,
+            *options,
+            command="serve",
+            port=self.ports[index],
+            **variables,
+        )
+
+    def start_trainer(self, index):
+        self.trainers[index] = Process(self.folder, "train", "--database-url", self.postgres.url)
+
+    def traffic(self):
+        """Starts a new experiment's traffic, and returns once it is being learned from."""
+        name = apply(self.postgres.direct, context=CONTEXT, holdout=0.1)
+        traffic = Traffic(self.port, name, self._per_second)
+        self.callback(traffic.stop)
+        self.learning(traffic)
+        return traffic
+
+    def learning(self, traffic):
+        query = (
+            "select trained from progress join experiment e on e.id = experiment where name = $1"
+        )
+        before = self.sql(query, traffic.name)[0][0]
+        eventually(lambda: self.sql(query, traffic.name)[0][0] > before)
+
+    def sql(self, query, *arguments):
+        return sql(self.postgres.direct, query, *arguments)
+
+    def _stop_all(self):
+        for process in [*self.services.values(), *self.trainers.values()]:
+            process.stop()
+
+
+def last(traffic, seconds):
+    time.sleep(seconds)
+    traffic.flow()
+
+
+def postgres_killed(deployment, traffic, seconds):
+    with deployment.postgres.killed():
+        last(traffic, seconds)
+
+
+def postgres_frozen(deployment, traffic, seconds):
+    with deployment.postgres.frozen():
+        last(traffic, seconds)
+
+
+def postgres_restarted(deployment, traffic, seconds):
+    with deployment.postgres.restarted():
+        last(traffic, seconds)
+
+
+def postgres_cut_off(deployment, traffic, seconds):
+    with deployment.postgres.cut_off():
+        last(traffic, seconds)
+
+
+def workers_and_trainers_killed(deployment, traffic, seconds):
+    rng, deadline = random.Random(0), time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        for index in range(2):
+            time.sleep(rng.uniform(0.1, 0.8))
+            for worker in deployment.services[index].children("worker"):
+                with suppress(psutil.NoSuchProcess):
+                    worker.kill()
+            deployment.trainers[index].stop(signal.SIGKILL)
+            deployment.start_trainer(index)
+        deployment.learning(traffic)
+
+
+def trainer_frozen_and_resumed(deployment, traffic, seconds):
+    for trainer in deployment.trainers.values():  # so the leader is one of them
+        trainer.popen.send_signal(signal.SIGSTOP)
+        try:
+            last(traffic, seconds / 2)
+            deployment.learning(traffic)
+        finally:
+            trainer.popen.send_signal(signal.SIGCONT)
+
+
+def checkpoint_and_policy_corrupted(deployment, traffic, seconds):
+    damage = "set data = overlay(data placing 'damage' from length(data) / 2)"
+    own = "where experiment = (select id from experiment where name = $1)"
+    retrained = f"select from history {own} and change like 'damaged%'"
+    deployment.sql(
+        f"""with taken as (update lease set epoch = epoch + 1 {own} returning 1),
+            policies as (update policy {damage} {own} and exists (select from taken))
+            update checkpoint {damage} {own} and exists (select from taken)""",
+        traffic.name,
+    )
+    deployment.services[0].children("worker")[0].kill()  # its successor has to read the policy
+    eventually(lambda: deployment.sql(retrained, traffic.name))
+    last(traffic, seconds / 2)
+
+
+def rolling_restart(deployment, traffic, seconds):
+    for index in range(2):
+        deployment.services[index].stop(signal.SIGTERM)
+        last(traffic, seconds / 4)
+        deployment.start_service(index)
+
+
+def services_start_while_postgres_is_away(deployment, traffic, seconds):
+    with deployment.postgres.restarted():
+        rolling_restart(deployment, traffic, seconds)
+        traffic.flow()
+
+
+def disk_full(deployment, traffic, seconds):
+    """The spool's disk fills up while Postgres is away, so for a time nothing can be stored."""
+    disk = deployment.folder / "disk"
+    disk.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", disk]
+    if os.geteuid() or subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("filling a disk needs the right to mount one")
+    try:
+        deployment.services[0].stop()
+        deployment.start_service(0, disk)
+        deployment.services[1].stop()
+        with deployment.postgres.restarted():
+            traffic.flow()
+            with suppress(OSError):
+                (disk / "filler").write_bytes(bytes(16 << 20))
+            eventually(lambda: 503 in {status for _, status in traffic.failures})
+            time.sleep(seconds / 2)
+            (disk / "filler").unlink()
+            traffic.flow()
+        eventually(lambda: deployment.services[0].metric("pagebandit_spooled") == 0)
+    finally:
+        deployment.start_service(1)
+        deployment.services[0].stop()
+        deployment.start_service(0)
+        subprocess.run(["umount", disk], check=True)
+
+
+def clock_jumps(deployment, traffic, seconds):
+    """A service's clock goes two months ahead, and then a year back."""
+    if not (libraries := glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")):
+        pytest.skip("moving a clock needs libfaketime")
+    offset = deployment.folder / "offset"
+    offset.write_text("+0")
+    deployment.services[0].stop()
+    deployment.start_service(
+        0,
+        LD_PRELOAD=libraries[0],
+        FAKETIME_TIMESTAMP_FILE=str(offset),
+        FAKETIME_NO_CACHE="1",
+        FAKETIME_DONT_FAKE_MONOTONIC="1",
+    )
+    for jump in ("+60d", "-365d"):
+        offset.write_text(jump)
+        last(traffic, seconds / 2)
+    deployment.services[0].stop()
+    deployment.start_service(0)
+
+
+# Faults through which every call is answered at its first try.
+UNNOTICED = [
+    postgres_killed,
+    postgres_frozen,
+    postgres_restarted,
+    postgres_cut_off,
+    trainer_frozen_and_resumed,
+]
+FAULTS = [
+    *UNNOTICED,
+    workers_and_trainers_killed,
+    checkpoint_and_policy_corrupted,
+    rolling_restart,
+    services_start_while_postgres_is_away,
+    disk_full,
+    clock_jumps,
+]
