@@ -2,10 +2,16 @@
 
 from collections.abc import Sequence
 
+import msgspec
 from msgspec import Struct
 
+from pagebandit.model.context import Context
 from pagebandit.model.ids import visitor_hash
-from pagebandit.store import leases, queries
+from pagebandit.model.stats import lift
+from pagebandit.model.stats.segments import value_key
+from pagebandit.model.stats.tally import VISITORS
+from pagebandit.model.stats.tallying import ALL_TIME, Part, Place
+from pagebandit.store import leases, queries, tallies
 from pagebandit.store.database import Connection, Database
 from pagebandit.store.schema import installation_secret
 
@@ -23,8 +29,19 @@ async def forget(database: Database, visitor: str) -> Erased:
     async with database.transaction() as connection:
         for (experiment,) in await connection.fetch(SQL["experiments"], hashed):
             await leases.revoke(connection, experiment)  # a round in progress may have read them
-        ((count, visitors, ids),) = await connection.fetch(SQL["forget"], hashed)
-    return Erased(count, visitors + ids)
+        ((experiments, contexts, traces),) = await connection.fetch(SQL["forget"], hashed)
+        for experiment, context in zip(experiments, contexts, strict=True):
+            if values := msgspec.json.decode(context):
+                await _drop_own_segments(connection, experiment, values)
+    return Erased(len(experiments), traces)
+
+
+async def _drop_own_segments(connection: Connection, experiment: int, context: Context) -> None:
+    """A context value that only this visitor had would live on as the name of a segment."""
+    places = [Place(Part.TRAFFIC, value_key(*field), ALL_TIME) for field in enumerate(context)]
+    for place, tally in (await tallies.at(connection, experiment, places)).items():
+        if sum(sums[VISITORS] for sums in lift.arms(tally).values()) <= 1:
+            await connection.execute(SQL["drop_segment"], experiment, place.segment)
 
 
 async def forgotten(database: Database, visitors: Sequence[bytes]) -> dict[bytes, float]:

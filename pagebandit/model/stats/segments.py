@@ -26,6 +26,10 @@ def slots(experiment: Experiment) -> tuple[list[int], list[int]]:
     return list(experiment.segments), plain[:MOST_FIELDS]
 
 
+def value_key(slot: int, value: Value) -> str:
+    return f"{slot}={str(value).lower()}"
+
+
 def members(
     experiment: Experiment, contexts: Sequence[Context], known: Collection[str], admit: bool
 ) -> dict[str, Array]:
@@ -50,7 +54,7 @@ def members(
         sizes = np.bincount(codes).tolist()
         room = admit * (MOST_VALUES - sum(key.startswith(f"{slot}=") for key in known))
         for value, code in sorted(first_rows.items(), key=lambda item: -sizes[item[1]]):
-            key = f"{slot}={str(value).lower()}"
+            key = value_key(slot, value)
             if value is not None and (key in known or room > 0):
                 room -= key not in known
                 found[key] = np.flatnonzero(codes == code)

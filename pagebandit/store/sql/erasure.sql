@@ -17,7 +17,7 @@ with visitors as (
     union select experiment, visit from event where visit = any(array(select visitor from visitors))
 ), visits as (
     delete from visit v using theirs t where (v.experiment, v.id) = (t.experiment, t.id)
-    returning v.experiment, v.id
+    returning v.experiment, v.id, v.context
 ), events as (
     delete from event e using theirs t where (e.visit, e.experiment) = (t.id, t.experiment)
 ), outcomes as (
@@ -33,11 +33,15 @@ with visitors as (
 ), remembered as (
     insert into forgotten select visitor from visitors on conflict (visitor) do update set at = now()
 ), queued as (
-    insert into unlearn select * from visits on conflict do nothing
+    insert into unlearn select experiment, id from visits on conflict do nothing
 ), woken as (
     update progress set definition = 0 where experiment in (select experiment from visits)
 )
-select (select count(*) from visits), array(select visitor from visitors), array(select id from theirs)
+select array(select experiment from visits), array(select context::text from visits),
+    array(select visitor from visitors union all select id from theirs)
+
+-- name: drop_segment
+delete from tally where experiment = $1 and segment = $2
 
 -- name: experiments
 -- Those that a visitor's hash or customer id appears in.

@@ -1,0 +1,62 @@
+"""Erasing a visitor, and leaving visits out."""
+
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+from sanic import Request
+
+from pagebandit.model.ids import LONGEST_VISITOR
+from pagebandit.service import forgetting
+from pagebandit.service.access import Access, Caller
+from pagebandit.service.route import body_reader, route
+from pagebandit.service.routes.operations import Done
+from pagebandit.service.state import Service
+from pagebandit.store import retraining
+from pagebandit.store.edits import ADMIN_API
+
+
+class ForgetCall(Struct, frozen=True, forbid_unknown_fields=True):
+    visitor: Annotated[str, Meta(max_length=LONGEST_VISITOR)] | int
+
+
+class ExcludeCall(Struct, frozen=True, forbid_unknown_fields=True):
+    source: int | None = None
+    since: str | None = msgspec.field(default=None, name="from")
+    until: str | None = None
+
+
+class IncludeCall(Struct, frozen=True, forbid_unknown_fields=True):
+    exclusion: int
+
+
+read_forget, read_exclude = body_reader(ForgetCall), body_reader(ExcludeCall)
+read_include = body_reader(IncludeCall)
+
+
+@route("POST", "/v1/forget", Access.ADMIN, body=ForgetCall, answer=Done)
+async def forget(service: Service, request: Request, caller: Caller) -> Done:
+    """Removes a visitor from the database, the learners' buffers and the spool."""
+    visitor, data_dir = str(read_forget(request).visitor), Path(service.settings.data_dir)
+    return Done(await forgetting.forget(service.database, data_dir, visitor))
+
+
+@route("POST", "/v1/experiments/<name>/exclude", Access.ADMIN, body=ExcludeCall, answer=Done)
+async def exclude(service: Service, request: Request, caller: Caller, name: str) -> Done:
+    """Leaves a source or a period out of the counts and the model, and retrains."""
+    what = msgspec.structs.asdict(read_exclude(request))
+    return Done(await retraining.exclude(service.database, name, **what, author=ADMIN_API))
+
+
+@route("POST", "/v1/experiments/<name>/include", Access.ADMIN, body=IncludeCall, answer=Done)
+async def include(service: Service, request: Request, caller: Caller, name: str) -> Done:
+    """Takes an exclusion back, and retrains."""
+    number = read_include(request).exclusion
+    return Done(await retraining.include(service.database, name, number, ADMIN_API))
+
+
+@route("POST", "/v1/experiments/<name>/retrain", Access.ADMIN, answer=Done)
+async def retrain(service: Service, request: Request, caller: Caller, name: str) -> Done:
+    """Counts and learns again from the stored visits."""
+    return Done(await retraining.retrain(service.database, name, ADMIN_API))
