@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import sys
 from collections.abc import Awaitable, Callable
 from functools import cache, wraps
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -108,6 +109,8 @@ async def render(service: Service, request: Request, view: View) -> HTTPResponse
 def _templates() -> "Environment":
     import jinja2  # a worker that serves no dashboard never loads it
 
+    # While a thread draws, a decision waits this long for the interpreter, several times over.
+    sys.setswitchinterval(0.0005)
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
