@@ -18,8 +18,9 @@ from pagebandit.store import floods
 from pagebandit.store.database import Database, Unavailable
 from pagebandit.store.visits import NewVisit
 
-ALLOWANCE = 20  # visits a day, per source and worker,
-SHARE = 0.002  # and this share of the others' visits
+# Few addresses bring a page more new visitors than this, and each made-up one may convert.
+ALLOWANCE = 3  # visits a day, per source and worker,
+SHARE = 0.001  # and this share of the others' visits
 # 4,096 IPv4 addresses share each number, so a source cannot be turned back into an address.
 SOURCES = 2**20
 # A private address may be a developer's or an undeclared proxy's, which is all the traffic there

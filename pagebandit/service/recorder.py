@@ -35,6 +35,7 @@ from pagebandit.store.spool import SpooledEvent
 from pagebandit.store.strays import EVERY_EXPERIMENT
 
 LARGEST_VALUE = 1e12
+STATUSES = {None: int(Status.approved)} | {status.name: int(status) for status in Status}
 Identifier = Annotated[str, Meta(max_length=LONGEST_VISITOR)] | int | None
 
 
@@ -79,9 +80,9 @@ class Recorder:
         id = "" if call.id is None else str(call.id)
         if not id.isprintable():
             raise Refusal("must be printable text", "id")
-        if call.event is not None:
-            check_name(call.event, "event")
-        status = Status[call.status or "approved"]
+        if call.event not in (None, DISPLAY):
+            check_name(call.event or "", "event")
+        status = STATUSES[call.status]
         happened = None if call.time is None else parse_moment(call.time)
         currency, name = call.currency and call.currency.upper(), call.event or ""
         id = "" if name == DISPLAY else id

@@ -1,0 +1,158 @@
+"""Many experiments, many visits, and too many callers.
+
+python -m benchmarks.scale {experiments,visits,overload} [--size N]
+"""
+
+import argparse
+import asyncio
+import resource
+import time
+from concurrent.futures import ThreadPoolExecutor
+from statistics import median
+
+from benchmarks.load import CONTEXT, FEATURES, megabytes
+from benchmarks.scratch import scratch
+from benchmarks.wrk import wrk
+from pagebandit.cli.connect import use
+from pagebandit.model.definition import convert_definition
+from pagebandit.store import experiments
+from tests.client import Client
+from tests.experiments import tables
+from tests.servers import ADMIN, Server, eventually, sql
+
+NEW_VISITORS = """
+wrk.method = "POST"
+function request()
+  return wrk.format(nil, nil, nil, string.format(
+    '{"context":{"device":"v%d","source":"v%d"}}', math.random(3), math.random(6)))
+end
+"""
+# Copies of a real visit, each with an id and a visitor of its own, and its row in `assignment`.
+FILL = """
+with made as (
+    insert into visit select seen, batch, experiment, definition, policy, group_probability,
+        probability, source, step, keyed, awaits_display,
+        substr(id, 1, 7) || '\\x00' || int8send(n), decode(md5(n::text), 'hex'),
+        origin, alias_of, "group", page, variant_probabilities, context
+    from (select * from visit order by id limit 1) first, generate_series(1, $1::bigint) n
+    returning experiment, step, keyed, visitor, id
+)
+insert into assignment select * from made
+"""
+
+
+def many_experiments(folder, url, size):
+    names = [f"e{number}" for number in range(size or 1000)]
+
+    async def create(database):
+        async with database.transaction() as connection:
+            for name in names:
+                definition = convert_definition(tables(FEATURES, name, context=CONTEXT, delay="1s"))
+                await experiments.apply(connection, definition, "benchmark")
+
+    async def visit(port, names, each):
+        async def one(client, name):
+            decision = await client.call(
+                f"/v1/experiments/{name}/decide", {"context": {"device": "v1"}}
+            )
+            if decision["variants"]["title"] == "b":
+                await client.call("/v1/convert", {"visit": decision["visit"]})
+
+        async def send(client, waiting):
+            for name in waiting:
+                await one(client, name)
+
+        waiting = iter(names * each)
+        await asyncio.gather(*(send(Client(port), waiting) for _ in range(16)))
+
+    def trained(but=""):
+        query = """select sum(trained) from progress join experiment e on e.id = experiment
+            where name <> $1"""
+        return sql(url, query, but)[0][0]
+
+    use(url, create)
+    with Server(folder, url) as server:
+        started = time.monotonic()
+        asyncio.run(visit(server.port, names, 10))
+        eventually(lambda: trained() == 10 * len(names) or time.sleep(1), 900)
+        print(f"10 visits to each, learned {time.monotonic() - started:.0f} s after the first")
+        parts = {part: round(megabytes(server.children(part)[0])) for part in ("worker", "trainer")}
+        print("MB:", parts)
+        lags, busy = [], f"{server.url}/v1/experiments/{names[0]}/decide"
+        with ThreadPoolExecutor() as threads:
+            load = threads.submit(wrk, busy, NEW_VISITORS, seconds=20)
+            time.sleep(5)
+            while not load.done():
+                before, started = trained(names[0]), time.monotonic()
+                asyncio.run(visit(server.port, names[1 + len(lags) :: 100][:10], 1))
+                wanted = before + len(names[1 + len(lags) :: 100][:10])
+                eventually(
+                    lambda wanted=wanted: trained(names[0]) >= wanted or time.sleep(0.2), 300
+                )
+                lags.append(time.monotonic() - started - 1)
+        print(f"beside {load.result().per_second:,.0f} a second, others lag {max(lags):.1f} s")
+    started = time.monotonic()
+    with Server(folder, url, command="serve") as server:
+        print(f"a service is ready in {time.monotonic() - started:.1f} s")
+        for path in ("/metrics", "/v1/overview"):
+            print(path, f"{server.http.get(path, headers=ADMIN).elapsed.total_seconds():.2f} s")
+
+
+def many_visits(folder, url, size):
+    with Server(folder, url, command="serve") as server:
+        name = server.apply(FEATURES, context=CONTEXT, holdout=0.1)
+
+        def speed():
+            sql(url, "checkpoint")
+            runs = [
+                wrk(f"{server.url}/v1/experiments/{name}/decide", NEW_VISITORS, seconds=3)
+                for _ in range(4)
+            ]
+            ((count,),) = sql(url, "select count(*) from assignment")
+            print(
+                f"up to {count:,} visits:", *(f"{run.per_second:,.0f}" for run in runs), "a second"
+            )
+            print(f"  median {median(run.per_second for run in runs):,.0f}", flush=True)
+            return count
+
+        count = speed()
+        sizes = """select sum(pg_total_relation_size(oid)) from pg_class
+            where relkind = 'r' and relname ~ $1"""
+        print(f"{sql(url, sizes, '^(visit|assignment|queue)')[0][0] / count:.0f} bytes a visit")
+        sql(
+            url, "alter table assignment drop constraint assignment_pkey"
+        )  # it is faster built last
+        sql(url, FILL, size or 20_000_000)
+        sql(url, "alter table assignment add primary key (visitor, experiment, step, keyed)")
+        speed()
+
+
+def overload(folder, url, size):
+    """The service refuses beyond 500 waiting decisions, so that many callers are its capacity."""
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    with Server(folder, url, command="serve") as server:
+        decide = f"{server.url}/v1/experiments/{server.apply(FEATURES, context=CONTEXT)}/decide"
+        for connections in (64, 500, 1500, 4500, 64):
+            run = wrk(decide, NEW_VISITORS, connections=connections, seconds=3, allow_errors=True)
+            refused = run.errors / run.requests
+            print(
+                f"{connections} connections: {run.per_second * (1 - refused):,.0f} a second, "
+                f"{refused:.0%} refused, median {run.median_ms:.0f} ms, p99 {run.p99_ms:.0f} ms"
+            )
+        print(
+            "503s:",
+            server.metric("pagebandit_errors_total", status="503"),
+            "of",
+            server.metric("pagebandit_errors_total"),
+            "errors",
+        )
+
+
+if __name__ == "__main__":
+    parts = {"experiments": many_experiments, "visits": many_visits, "overload": overload}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--size", type=int)
+    options = parser.parse_args()
+    with scratch() as (folder, url):
+        parts[options.part](folder, url, options.size)
