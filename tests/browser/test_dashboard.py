@@ -89,9 +89,9 @@ def test_markup_stays_text_and_every_page_fits_a_phone_and_asks_nobody_else(serv
         seen[path.rpartition(name)[2]] = page.inner_text("main")
     assert all(url.startswith(server.url + "/dashboard") for url in asked)
     drawn = {
-        "": ["Funnel", "Head to head", "Order values", *map(markup, ["text", "html", *"fsreu"])],
+        "": ["Funnel", "Head to head", "Order values", *map(markup, ["text", "html", *"fsreuv"])],
         "/segments": ["Verdict", markup("e")],
-        "/explanations": ["work together", "Filter bubble", "checked on", markup("v")],
+        "/explanations": ["work together", "Filter bubble", "checked on", markup("e")],
         "/preview": ["This visitor", markup("c")],
         "/keys": [markup("key")],
     }
