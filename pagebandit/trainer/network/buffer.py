@@ -14,6 +14,7 @@ from pagebandit.model.experiment import Pages
 # A larger buffer finds fainter patterns in a long experiment; checkpoints and refits grow with it.
 MOST_BYTES = 3_000_000
 ALWAYS_ROOM_FOR = 24_000  # rows, however wide
+SORTED_FIELDS = 6  # those with the fewest values; more slow the thinning, and seldom help
 KEPT_SHARE = 0.85  # thinning further makes it rarer, and loses more each time
 
 
@@ -77,8 +78,10 @@ class Buffer(Struct, frozen=True):
             free = chances < 1
             scale = (KEPT_SHARE * room - np.sum(~free)) / max(worth[free].sum(), 1e-30)
             chances[free] = np.minimum(1, worth[free] * scale)
-        # Evenly spaced picks along this order keep each page's totals almost exactly.
-        order = np.lexsort([*self.pages.T, np.sign(self.won).astype(np.int8)])
+        # Evenly spaced picks along this order keep the totals of each page, and of each common
+        # context on it, almost exactly. Noise there would pass for an effect of the context.
+        fields = sorted(self.marks.T, key=lambda marks: -len(np.unique(marks[-256:])))
+        order = np.lexsort([*fields[-SORTED_FIELDS:], *self.pages.T, np.sign(self.won)])
         marks = np.floor(np.cumsum(np.r_[rng.random(), chances[order]]))
         rows = np.sort(order[np.diff(marks) > 0])
         kept, weights = self.take(rows), (1 / chances[rows]).astype(np.float32)

@@ -23,10 +23,10 @@ FEWEST_CONVERSIONS = 150
 FIRST_VARIANCE, SCREENED_VARIANCE = 0.2**2, 0.15**2
 LEFT_FREE = 0.78  # the share of a table's noise that the terms in use have not fitted
 # A cross is tried at this screening score, in standard deviations. Lower tries more in vain.
-PROMISING = 1.8
-# Log Bayes factors to enter and to stay. Lower bars gain sooner from a real cross, and let
-# others add noise for longer.
-ENTERS, STAYS = 3.0, 1.5
+PROMISING = 2.2
+# Log Bayes factors, against single fields, to enter and to stay. Lower bars gain sooner from a real
+# cross; but many are tried, and a false one adds much noise.
+ENTERS, STAYS = 5.0, 3.5
 # Pulls the covariance towards equal variances, with the weight of this many cells. Less learns the
 # types sooner, and errs more.
 ROUNDING = 0.1
@@ -70,22 +70,21 @@ def most_promising(
     return found
 
 
-def appraise(mean: Array, covariance: Array, tastes: Array, shaping: bool) -> tuple[float, Array]:
-    """From a cross's posterior under `tastes`: its log Bayes factor, and better tastes.
+def better_tastes(mean: Array, covariance: Array, tastes: Array, shaping: bool) -> Array:
+    """From a cross's posterior under `tastes`, by MacKay's fixed-point update, for a matrix.
 
-    These are the fixed point of the marginal likelihood (MacKay's update, for a matrix). Without
-    `shaping` only their scale is learned.
+    Without `shaping` only their scale is learned.
     """
     size = len(tastes)
     cells, inverse = len(mean) // size, np.linalg.inv(tastes)
     volume = np.linalg.slogdet(covariance)[1] - cells * np.linalg.slogdet(tastes)[1]
-    gain = float(mean @ np.linalg.solve(covariance, mean) + volume) / 2
+    gain = float(mean @ np.linalg.solve(covariance, mean) + volume) / 2  # its log Bayes factor
     doubt = np.einsum("iaib->ab", covariance.reshape(cells, size, cells, size))
     seen = mean.reshape(cells, size).T @ mean.reshape(cells, size)
     measured = cells * inverse - inverse @ doubt @ inverse
     if shaping:
         # A weak cross is rounded far more, or it would keep its place by fitting noise.
-        rounding = ROUNDING + (size / max(gain, 1)) ** 2
+        rounding = ROUNDING + (2 * size / max(gain, 1)) ** 2
         measured += rounding * inverse
         seen += rounding * np.trace(tastes) / size * np.eye(size)
         # Solves tastes @ measured @ tastes = seen.
@@ -93,7 +92,7 @@ def appraise(mean: Array, covariance: Array, tastes: Array, shaping: bool) -> tu
         better = inverse_root @ _power(root @ seen @ root, 0.5) @ inverse_root
     else:
         better = np.eye(size) * np.sqrt(np.trace(seen) / max(np.trace(measured), 1e-9))
-    return gain, _power(better + 1e-4 * np.eye(size), 1, largest=9.0)
+    return _power(better + 1e-4 * np.eye(size), 1, largest=9.0)
 
 
 def _power(matrix: Array, exponent: float, largest: float = np.inf) -> Array:

@@ -1,6 +1,7 @@
 """Fits a posterior to replayed visits: chooses its terms, linearises, and learns its prior."""
 
 import numpy as np
+from msgspec.structs import astuple
 
 from pagebandit.model.arrays import Array
 from pagebandit.model.network import Body, sigmoid
@@ -17,7 +18,8 @@ from pagebandit.trainer.network.terms import OPTIONAL, Term, level_terms, places
 SETTLED = 0.2
 MOST_PASSES = 8
 LONGEST_MOVE = 2.0  # of a logit in one pass, since a Newton step overshoots from far away
-TRIAL_ROUNDS = 3  # of learning the prior, in which a new cross can take over from single fields
+# Of learning the prior, in which a cross and single fields can take over from each other.
+TRIAL_ROUNDS = 2
 
 
 def fit(
@@ -38,7 +40,7 @@ def fit(
     used = screening.admit(terms, priors.beliefs)
     for _ in range(MOST_PASSES):
         evidence = linearise(*positions(used), body, replay, logits)
-        used, evidence = _try_crosses(used, evidence, priors)
+        used, evidence, priors = _try_crosses(used, evidence, priors)
         priors.learn(evidence, used)
         covariance = priors.learn(evidence, used)
         (sources, columns), prior = positions(used), priors.prior(used)
@@ -49,40 +51,33 @@ def fit(
         if weights @ moves**2 <= SETTLED**2 * weights.sum():
             break
     scouts = priors.scouts(used, covariance, rng)[:, :, np.flatnonzero(columns)]
-    return Posterior(sources, columns, levels, prior, evidence, _of(used, priors), scouts)
+    return Posterior(sources, columns, levels, prior, evidence, _of(used, priors.lessons), scouts)
 
 
 def _try_crosses(
     used: list[Term], evidence: Evidence, priors: Priors
-) -> tuple[list[Term], Evidence]:
-    """Gives a new cross its trial, and leaves it out if it fails."""
-    lessons = priors.lessons
-    new = [
-        term
-        for term in used
-        if term.kind == "cross" and len(lessons.tastes.get(term.name, ())) != len(term.columns)
-    ]
-    if not new:
-        return used, evidence
-    variances, tastes = dict(lessons.variances), dict(lessons.tastes)
-    lessons.tastes |= {t.name: crosses.FIRST_VARIANCE * np.eye(len(t.columns)) for t in new}
-    for _ in range(TRIAL_ROUNDS):
-        priors.learn(evidence, used, shaping=False)
-    passed = [term for term in new if priors.gains[term.name] > crosses.ENTERS]
-    lessons.tastes = tastes | {term.name: lessons.tastes[term.name] for term in passed}
-    if not passed:
-        lessons.variances = variances
-    kept = [term for term in used if term in passed or term not in new]
-    where = places(used)
-    return kept, evidence.take(np.r_[tuple(where[term] for term in kept)])
+) -> tuple[list[Term], Evidence, Priors]:
+    """Leaves out each cross that predicts no better than the other terms would without it."""
+    tried = [term for term in used if term.kind == "cross"]
+    tastes = priors.lessons.tastes
+    if new := [term for term in tried if len(tastes.get(term.name, ())) != len(term.columns)]:
+        tastes |= {term.name: crosses.FIRST_VARIANCE * np.eye(len(term.columns)) for term in new}
+        shaped = {term.name: tastes[term.name] for term in tried if term not in new}
+        for _ in range(TRIAL_ROUNDS):
+            priors.learn(evidence, used, shaping=False)
+            tastes |= shaped
+    for cross in reversed(tried):
+        others, where, rival = [t for t in used if t != cross], places(used), priors.afresh()
+        without = evidence.take(np.r_[tuple(where[term] for term in others)])
+        for _ in range(TRIAL_ROUNDS):
+            rival.learn(without, others)
+        gain = evidence.log_marginal(priors.prior(used)) - without.log_marginal(rival.prior(others))
+        if gain < (crosses.ENTERS if cross in new else crosses.STAYS):
+            used, evidence, priors = others, without, rival
+    return used, evidence, priors
 
 
-def _of(used: list[Term], priors: Priors) -> Lessons:
-    """Terms that are not in use are screened afresh next time, and a cross that has lost goes."""
-    names, lessons = {term.name for term in used}, priors.lessons
-    staying = names & {name for name, gain in priors.gains.items() if gain > crosses.STAYS}
-    return Lessons(
-        {name: support for name, support in lessons.supports.items() if name in names},
-        {name: variance for name, variance in lessons.variances.items() if name in names},
-        {name: tastes for name, tastes in lessons.tastes.items() if name in staying},
-    )
+def _of(used: list[Term], lessons: Lessons) -> Lessons:
+    """Terms that are not in use are screened afresh next time."""
+    names = {term.name for term in used}
+    return Lessons(*({n: x for n, x in kept.items() if n in names} for kept in astuple(lessons)))

@@ -35,7 +35,7 @@ class Block(Struct, frozen=True):
 
 class Prior(Struct, frozen=True):
     centre: Array
-    variances: Array  # not read within a block
+    variances: Array  # 1 within a block
     blocks: tuple[Block, ...] = ()
 
     def precision(self) -> Array:
@@ -58,6 +58,14 @@ class Evidence(Struct, frozen=True):
     def take(self, weights: Array) -> "Evidence":
         """With all other weights held at nil."""
         return Evidence(self.curvature[weights][:, weights], self.pull[weights])
+
+    def log_marginal(self, prior: Prior) -> float:
+        """How well the prior foresaw this evidence."""
+        found = self.posterior(prior)
+        fit = np.sum((found.mean @ found.factor) ** 2) - np.sum(prior.centre**2 / prior.variances)
+        volume = np.log(prior.variances).sum() + 2 * np.log(np.diag(found.factor)).sum()
+        volume += sum(b.count * np.linalg.slogdet(b.covariance)[1] for b in prior.blocks)
+        return float(fit - volume) / 2
 
     def posterior(self, prior: Prior) -> Gaussian:
         """One Newton step, from wherever the evidence was linearised."""

@@ -17,7 +17,7 @@ UNITS, STEPS, BATCH = 8, 60, 1024
 FEWEST_CONVERSIONS = 60  # before which it has no hope of earning a place
 # Nats gained on new visits. A lower bar lets it help sooner, and sometimes lets noise in.
 EARNED = 3.0
-FADING = 0.8  # of the score at each refit, so that early failures and old successes pass
+FADING = 0.8  # of the score at each refit, so that early failures pass
 # Until it has earned a place, it is trained only when the conversions have grown by this factor.
 RESTING = 1.8
 SAMPLE = 4096  # visits by which the weights are carried over to a new encoding
@@ -38,9 +38,10 @@ def scored(last: HiddenLayer, fresh: Pooled) -> HiddenLayer:
     """By what it gains on visits that it was not trained on, whose logits are those without it."""
     units = activations(np, last.weights, fresh.inputs[:, : len(last.weights)])
     added = read_out(np, last.output, units, fresh.shown)
-    cost = np.logaddexp(0, fresh.logits + added) - np.logaddexp(0, fresh.logits)
-    gain = float(fresh.won @ added - fresh.trials @ cost)
-    return replace(last, score=max(FADING * last.score + gain, -EARNED))
+    gain = _fit(fresh, fresh.logits + added) - _fit(fresh, fresh.logits)
+    # Once everyone gets the page that it favours, new visits can say little for it or against it.
+    kept = 1.0 if last.earned else FADING
+    return replace(last, score=float(np.clip(kept * last.score + gain, -EARNED, 5 * EARNED)))
 
 
 def retrain(
@@ -84,6 +85,14 @@ def retrain(
     )
     trained = HiddenLayer(weights, output, score, float(conversions))
     return trained if np.isfinite(weights).all() else None
+
+
+def _fit(visits: Pooled, logits: Array) -> float:
+    """The log likelihood, at whichever level suits these logits best."""
+    rates = sigmoid(logits)
+    misfit, bend = visits.won.sum() - visits.trials @ rates, visits.trials @ (rates * (1 - rates))
+    logits = logits.astype(float) + np.clip(misfit / (bend + 1), -1, 1)
+    return float(visits.won @ logits - visits.trials @ np.logaddexp(0, logits))
 
 
 def _carry_over(weights: Array, old: Array, new: Array, rng: np.random.Generator) -> Array:

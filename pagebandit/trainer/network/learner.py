@@ -166,7 +166,7 @@ class NetworkLearner:
             news = before.as_awaited(news)
         state.posterior = after = before.stepped(news)
         stale = bool(np.abs(after.heads.weights - before.heads.weights).max() > LONGEST_STEP)
-        if not past and state.conversions > YOUNG / 2:
+        if not past and state.conversions > YOUNG:
             watch = state.watch or Watch.start(before)
             state.watch = watch.observed(before, news, float(rows.seen.min()))
             stale |= self._heed(state.watch, after)

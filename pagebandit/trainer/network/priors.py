@@ -44,13 +44,18 @@ class Priors:
 
     def __init__(self, terms: list[Term], lessons: Lessons) -> None:
         self.lessons = lessons
-        self.gains: dict[str, float] = {}  # of each cross: its log Bayes factor
+        self._terms = terms
         self._families: dict[Kind, list[str]] = defaultdict(list)
         for term in terms:
             if term.kind in FAMILIES:
                 self._families[term.kind].append(term.name)
         self._likelihoods: dict[str, Likelihood] = {}
         self.beliefs = self._weigh()
+
+    def afresh(self) -> "Priors":
+        """A copy that has yet to share the effects out among the terms."""
+        lessons = self.lessons
+        return Priors(self._terms, Lessons(dict(lessons.supports), {}, dict(lessons.tastes)))
 
     def prior(self, used: list[Term]) -> Prior:
         moments, blocks = [], []
@@ -71,7 +76,7 @@ class Priors:
         self.beliefs = self._weigh()
         for term, place in where.items():
             if term.kind == "cross":
-                self.gains[term.name], lessons.tastes[term.name] = crosses.appraise(
+                lessons.tastes[term.name] = crosses.better_tastes(
                     found.mean[place], covariance[place, place], lessons.tastes[term.name], shaping
                 )
             elif term.kind in FAMILIES:

@@ -76,7 +76,7 @@ def _guess(
     if not (by_units := np.isin(heads.sources, state.body.units)).any():
         return logits, logits
     added = replace(heads, weights=heads.weights * by_units).logits(state.body, inputs, shown)
-    return logits, tallies.levelled(logits - added[tallies.rows])
+    return logits, logits - added[tallies.rows]
 
 
 def _retrain_hidden(

@@ -5,6 +5,7 @@ import pytest
 from scipy.special import expit
 
 from pagebandit.model.visits import Labels, Visits
+from pagebandit.trainer.network import crosses, hidden
 from tests.audiences import Run, by_variant
 from tests.experiments import experiment
 
@@ -101,7 +102,10 @@ def two_fields(count, rng):
     return list(map(tuple, rng.choice(["p", "q"], (count, 2)).tolist()))
 
 
-def test_the_hidden_layer_finds_a_taste_that_no_single_field_shows():
+@pytest.mark.parametrize("idle", [hidden, crosses], ids=["a cross", "the hidden layer"])
+def test_a_taste_that_no_single_field_shows_is_found_by(idle, monkeypatch):
+    monkeypatch.setattr(idle, "FEWEST_CONVERSIONS", np.inf)
+
     def rates(contexts, pages):
         return np.where(np.array([a == b for a, b in contexts]) == pages[:, 0], 0.16, 0.07)
 
@@ -111,13 +115,14 @@ def test_the_hidden_layer_finds_a_taste_that_no_single_field_shows():
     assert run.right() > 0.9
 
 
-def test_the_hidden_layer_stays_out_where_context_is_noise():
+def test_the_hidden_layer_and_crosses_stay_out_where_context_is_noise():
     context = {"one": "category", "other": "category"}
     run = Run(experiment(ABC, context=context), by_variant(0.08, 0.12, 0.08), two_fields)
     run.play(10_000, batch=500)
     network = run.policy.network
     assert len(network.body.units) > 0
     assert not np.isin(network.rate.sources, network.body.units).any()
+    assert not network.body.encoding.crosses
 
 
 def test_screening_finds_the_one_field_that_matters_among_many():

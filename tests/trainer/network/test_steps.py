@@ -10,7 +10,7 @@ from scipy.special import expit
 from scipy.stats import multivariate_normal
 
 from pagebandit.model.network import forward
-from pagebandit.trainer.network import crosses, steps
+from pagebandit.trainer.network import steps
 from pagebandit.trainer.network.gaussian import Block, Evidence, Prior
 from tests.audiences import Run, by_variant
 from tests.experiments import experiment
@@ -72,12 +72,11 @@ def test_the_posterior_agrees_with_a_linear_model():
     assert root.T @ root == pytest.approx(before - gain @ x @ before)
 
 
-def test_a_crosss_gain_is_its_log_bayes_factor():
+def test_the_marginal_likelihood_agrees_with_a_linear_model():
     rng = np.random.default_rng(0)
     x, y, tastes = rng.normal(size=(12, 6)), rng.normal(size=12), np.array([[1, 0.6], [0.6, 2]])
     prior = Prior(np.zeros(6), np.ones(6), (Block(0, 3, tastes),))
-    found = Evidence(x.T @ x, x.T @ y).posterior(prior)
-    gain, _ = crosses.appraise(found.mean, found.covariance(), tastes, shaping=True)
+    gain = Evidence(x.T @ x, x.T @ y).log_marginal(prior)
     real = multivariate_normal(cov=x @ block_diag(*[tastes] * 3) @ x.T + np.eye(12))
     assert gain == pytest.approx(real.logpdf(y) - multivariate_normal(cov=np.eye(12)).logpdf(y))
 
