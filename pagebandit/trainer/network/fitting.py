@@ -1,10 +1,11 @@
 """Fits a posterior to replayed visits: chooses its terms, linearises, and learns its prior."""
 
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import astuple
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.network import Body, sigmoid
+from pagebandit.model.network import Body, Heads, sigmoid
 from pagebandit.trainer.network import crosses, screening
 from pagebandit.trainer.network.gaussian import Evidence
 from pagebandit.trainer.network.levels import Levels
@@ -18,8 +19,33 @@ from pagebandit.trainer.network.terms import OPTIONAL, Term, level_terms, places
 SETTLED = 0.2
 MOST_PASSES = 8
 LONGEST_MOVE = 2.0  # of a logit in one pass, since a Newton step overshoots from far away
-# Of learning the prior, in which a cross and single fields can take over from each other.
-TRIAL_ROUNDS = 2
+# Of learning the prior. More let terms that explain the same thing settle it between them.
+ROUNDS = 2
+
+
+class Model(Struct, frozen=True):
+    """One choice of terms."""
+
+    terms: list[Term]
+    evidence: Evidence
+    priors: Priors
+
+    def without(self, left_out: list[Term]) -> "Model":
+        others, where = [term for term in self.terms if term not in left_out], places(self.terms)
+        evidence = self.evidence.take(np.r_[tuple(where[term] for term in others)])
+        return Model(others, evidence, self.priors.afresh())
+
+    def learn(self, shaping: bool = True) -> Array:
+        """Improves the priors, and returns the posterior's covariance."""
+        for _ in range(ROUNDS):
+            covariance = self.priors.learn(self.evidence, self.terms, shaping)
+        return covariance
+
+    def mean(self) -> Array:
+        return self.evidence.posterior(self.priors.prior(self.terms)).mean
+
+    def score(self) -> float:
+        return self.evidence.log_marginal(self.priors.prior(self.terms))
 
 
 def fit(
@@ -33,51 +59,65 @@ def fit(
 ) -> Posterior:
     """Starts from a guess at each tally's `logits`."""
     terms, tallies = terms + level_terms(levels), replay.tallies
-    lessons = Lessons(dict(last.supports), dict(last.variances), dict(last.tastes))
+    lessons = _of(terms, last)
     if unused := [t for t in terms if t.kind in OPTIONAL and t.name not in lessons.supports]:
         lessons.supports |= screening.screen(unused, body, replay.pooled(logits))
     priors = Priors(terms, lessons)
     used = screening.admit(terms, priors.beliefs)
     for _ in range(MOST_PASSES):
-        evidence = linearise(*positions(used), body, replay, logits)
-        used, evidence, priors = _try_crosses(used, evidence, priors)
-        priors.learn(evidence, used)
-        covariance = priors.learn(evidence, used)
-        (sources, columns), prior = positions(used), priors.prior(used)
-        moves = logits_of(sources, columns, evidence.posterior(prior).mean, body, replay) - logits
+        model, plain = _choose(
+            Model(used, linearise(*positions(used), body, replay, logits), priors)
+        )
+        used, priors = model.terms, model.priors
+        covariance = model.learn()
+        sources, columns = positions(used)
+        moves = logits_of(sources, columns, model.mean(), body, replay) - logits
         moves, rates = np.clip(moves, -LONGEST_MOVE, LONGEST_MOVE), sigmoid(logits)
         logits = logits + moves
         weights = np.abs(tallies.trials * rates * (1 - rates)) + np.abs(tallies.won) * (1 - rates)
         if weights @ moves**2 <= SETTLED**2 * weights.sum():
             break
     scouts = priors.scouts(used, covariance, rng)[:, :, np.flatnonzero(columns)]
-    return Posterior(sources, columns, levels, prior, evidence, _of(used, priors.lessons), scouts)
+    prior, lessons = priors.prior(used), _of(used, priors.lessons)
+    return Posterior(sources, columns, levels, prior, model.evidence, lessons, scouts, plain)
 
 
-def _try_crosses(
-    used: list[Term], evidence: Evidence, priors: Priors
-) -> tuple[list[Term], Evidence, Priors]:
+def _choose(model: Model) -> tuple[Model, Heads | None]:
+    """With the crosses that hold; and if hidden units are in use, the heads as they are without.
+
+    The units were trained on these very visits, so they would win any contest here. Crosses are
+    therefore judged without them, and a new one that passes takes their place.
+    """
+    by_units = [term for term in model.terms if term.kind == "hidden"]
+    if not by_units:
+        return _try_crosses(model), None
+    plain = _try_crosses(model.without(by_units))
+    if any(t.kind == "cross" and t.name not in model.priors.lessons.tastes for t in plain.terms):
+        return plain, None
+    plain.learn()
+    sources, columns = positions(plain.terms)
+    failed = [term for term in model.terms if term not in (*plain.terms, *by_units)]
+    return model.without(failed), Heads(sources, columns, plain.mean()[: len(sources)])
+
+
+def _try_crosses(model: Model) -> Model:
     """Leaves out each cross that predicts no better than the other terms would without it."""
-    tried = [term for term in used if term.kind == "cross"]
-    tastes = priors.lessons.tastes
-    if new := [term for term in tried if len(tastes.get(term.name, ())) != len(term.columns)]:
+    tried = [term for term in model.terms if term.kind == "cross"]
+    tastes = model.priors.lessons.tastes
+    if new := [term for term in tried if term.name not in tastes]:
+        shaped = dict(tastes)
         tastes |= {term.name: crosses.FIRST_VARIANCE * np.eye(len(term.columns)) for term in new}
-        shaped = {term.name: tastes[term.name] for term in tried if term not in new}
-        for _ in range(TRIAL_ROUNDS):
-            priors.learn(evidence, used, shaping=False)
-            tastes |= shaped
+        model.learn(shaping=False)
+        tastes |= shaped
     for cross in reversed(tried):
-        others, where, rival = [t for t in used if t != cross], places(used), priors.afresh()
-        without = evidence.take(np.r_[tuple(where[term] for term in others)])
-        for _ in range(TRIAL_ROUNDS):
-            rival.learn(without, others)
-        gain = evidence.log_marginal(priors.prior(used)) - without.log_marginal(rival.prior(others))
-        if gain < (crosses.ENTERS if cross in new else crosses.STAYS):
-            used, evidence, priors = others, without, rival
-    return used, evidence, priors
+        rival = model.without([cross])
+        rival.learn()
+        if model.score() - rival.score() < (crosses.ENTERS if cross in new else crosses.STAYS):
+            model = rival
+    return model
 
 
 def _of(used: list[Term], lessons: Lessons) -> Lessons:
-    """Terms that are not in use are screened afresh next time."""
+    """A copy, for these terms alone. The others are screened afresh when they are next offered."""
     names = {term.name for term in used}
     return Lessons(*({n: x for n, x in kept.items() if n in names} for kept in astuple(lessons)))

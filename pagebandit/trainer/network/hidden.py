@@ -17,7 +17,9 @@ UNITS, STEPS, BATCH = 8, 60, 1024
 FEWEST_CONVERSIONS = 60  # before which it has no hope of earning a place
 # Nats gained on new visits. A lower bar lets it help sooner, and sometimes lets noise in.
 EARNED = 3.0
-FADING = 0.8  # of the score at each refit, so that early failures pass
+# Of the score at each refit. Once everyone gets the page that the layer favours, new visits say
+# little of it, so faster fading drops a useful layer; slower keeps a useless one.
+FADING = 0.9
 # Until it has earned a place, it is trained only when the conversions have grown by this factor.
 RESTING = 1.8
 SAMPLE = 4096  # visits by which the weights are carried over to a new encoding
@@ -39,9 +41,7 @@ def scored(last: HiddenLayer, fresh: Pooled) -> HiddenLayer:
     units = activations(np, last.weights, fresh.inputs[:, : len(last.weights)])
     added = read_out(np, last.output, units, fresh.shown)
     gain = _fit(fresh, fresh.logits + added) - _fit(fresh, fresh.logits)
-    # Once everyone gets the page that it favours, new visits can say little for it or against it.
-    kept = 1.0 if last.earned else FADING
-    return replace(last, score=float(np.clip(kept * last.score + gain, -EARNED, 5 * EARNED)))
+    return replace(last, score=float(np.clip(FADING * last.score + gain, -EARNED, 5 * EARNED)))
 
 
 def retrain(

@@ -28,6 +28,7 @@ class Posterior(Struct, frozen=True, dict=True):
     evidence: Evidence
     lessons: Lessons
     scouts: Array  # (scouts, 2, head weights that rank pages); see `Priors.scouts`
+    plain: Heads | None = None  # fitted without the hidden units, if those are in use
 
     @cached_property
     def belief(self) -> Gaussian:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from pagebandit.model.arrays import Array
 from pagebandit.model.encoding import Encoding
 from pagebandit.model.experiment import Experiment
-from pagebandit.model.network import Body
+from pagebandit.model.network import Body, Heads
 from pagebandit.trainer.network import crosses, hidden, terms
 from pagebandit.trainer.network.ancestry import inherited_column
 from pagebandit.trainer.network.buffer import Buffer
@@ -34,12 +34,15 @@ def refit(state: State, experiment: Experiment, rng: np.random.Generator) -> Non
     rows = visits.take(replay.tallies.row_examples)
     old_inputs = inputs_of(rows.marks, state.body.encoding)
     logits, plain = _guess(state, visits, replay, old_inputs, state.body.shown(rows.pages))
+    pooled = replay.pooled(plain)
     if state.posterior is not None:
-        _retrain_hidden(state, visits, old_inputs, replay.pooled(plain), rng)
+        _retrain_hidden(state, visits, old_inputs, pooled, rng)
 
     lessons = state.posterior.lessons if state.posterior else Lessons()
+    if body.sizes != state.body.sizes:
+        lessons = replace(lessons, tastes={})  # they are of other contrasts
     codes = codes_of(rows.marks, encoding)
-    encoding = _cross(state, lessons, body, codes, rows, replay.pooled(logits))
+    encoding = _cross(state, lessons, body, codes, rows, pooled)
     units = state.hidden.weights if state.hidden else body.hidden
     units = np.pad(units, [(0, encoding.width - len(units)), (0, 0)])  # it sees no cross
     body = replace(body, encoding=encoding, hidden=units)
@@ -48,6 +51,8 @@ def refit(state: State, experiment: Experiment, rng: np.random.Generator) -> Non
     offered = terms.head_terms(body, bool(state.hidden and state.hidden.earned), state.crossed)
     state.posterior = fit(body, offered, state.levels, replay, logits, lessons, rng)
     state.body = body
+    if state.hidden and state.hidden.earned and state.posterior.plain is None:
+        state.hidden = replace(state.hidden, score=0.0)  # other terms have taken its place
     state.order_value = fit_order_value(visits, body, state.levels, state.order_value, rng)
 
 
@@ -69,14 +74,15 @@ def _guess(
     state: State, visits: Buffer, replay: Replay, inputs: Array, shown: Array
 ) -> tuple[Array, Array]:
     """(tallies,) logits of the network so far, with its hidden units and without them."""
-    heads, tallies = state.heads, replay.tallies
-    rows = heads.logits(state.body, inputs, shown)
-    offsets = state.posterior.offsets(visits.seen[tallies.examples]) if state.posterior else 0
-    logits = tallies.levelled(np.clip(rows[tallies.rows] + offsets, -LARGEST_LOGIT, LARGEST_LOGIT))
-    if not (by_units := np.isin(heads.sources, state.body.units)).any():
-        return logits, logits
-    added = replace(heads, weights=heads.weights * by_units).logits(state.body, inputs, shown)
-    return logits, logits - added[tallies.rows]
+    posterior, tallies = state.posterior, replay.tallies
+    offsets = posterior.offsets(visits.seen[tallies.examples]) if posterior else 0
+
+    def guess(heads: Heads) -> Array:
+        logits = heads.logits(state.body, inputs, shown)[tallies.rows] + offsets
+        return tallies.levelled(np.clip(logits, -LARGEST_LOGIT, LARGEST_LOGIT))
+
+    logits = guess(state.heads)
+    return logits, guess(posterior.plain) if posterior and posterior.plain else logits
 
 
 def _retrain_hidden(
@@ -104,7 +110,7 @@ def _cross(
     kept = [
         crosses.build(cross.fields, encoding, codes, pooled.trials)
         for cross in state.body.encoding.crosses
-        if terms.cross_name(cross.fields) in lessons.tastes and body.sizes == state.body.sizes
+        if terms.cross_name(cross.fields) in lessons.tastes
     ]
     encoding = replace(encoding, crosses=tuple(kept))
     names = [terms.cross_name(cross.fields) for cross in kept]
