@@ -40,8 +40,10 @@ def test_every_step_is_credited_with_the_final_outcome(server, name):
     server.decide_all(name, [{"visitor": i} for i in range(30)])
     landed = server.decide_all(name, [{"visitor": i, "step": "landing"} for i in range(20)])
     buyers = [d for d in landed if d["group"] == "learner"][:5]
-    server.convert_all(name, [{"visit": d["visit"]} for d in buyers])
-    features = server.settled_report(name)["features"]
+    server.convert_all(name, [{"visit": d["visit"], "value": 10} for d in buyers], key=True)
+    report = server.settled_report(name)
+    assert (report["visits"], report["conversions"], report["value"]) == (30, 5, 50)
+    features = report["features"]
     assert [sum(row["conversions"] for row in features[f]) for f in FEATURES] == [5, 5]
 
 

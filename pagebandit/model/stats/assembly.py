@@ -177,7 +177,7 @@ def _groups(
     present = {group.name: group for group in experiment.groups}
     return {
         name: GroupReport(
-            **asdict(counts_of(sums.sum(axis=0))),
+            **asdict(counts_of(lift.over_steps(sums))),
             strategy=present[name].strategy if name in present else None,
             share=present[name].share if name in present else 0.0,
             visitors=round(sums[:, VISITORS].sum()),

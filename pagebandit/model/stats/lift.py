@@ -15,10 +15,14 @@ from pagebandit.model.stats.intervals import ALPHA, Side, compare
 from pagebandit.model.stats.tally import (
     ARM,
     BUYERS,
+    CONVERSIONS,
     EVENT,
     REVENUE,
     REVENUE_SQUARED,
+    UNVERIFIED,
+    VALUE,
     VISITORS,
+    VISITS,
     Name,
     Tally,
 )
@@ -41,9 +45,19 @@ def shares_of(split: str) -> dict[str, float]:
     return msgspec.json.decode(split, type=dict[str, float])
 
 
+def over_steps(sums: Array) -> Array:
+    """(..., steps, columns) without its steps. A funnel credits a sale to each of them, so its
+    totals are by visitor."""
+    whole: Array = sums.sum(axis=-2)
+    if sums.shape[-2] > 1:
+        whole[..., [VISITS, CONVERSIONS, VALUE]] = whole[..., [VISITORS, BUYERS, REVENUE]]
+        whole[..., UNVERIFIED] = sums[..., UNVERIFIED].max(axis=-1)
+    return whole
+
+
 def arms(tally: Tally) -> dict[Name, Array]:
     """Each arm's sums over all steps. An arm is a group during one split of the traffic."""
-    return {name: table.sums.sum(axis=-2) for name, table in tally.items() if name.kind == ARM}
+    return {name: over_steps(table.sums) for name, table in tally.items() if name.kind == ARM}
 
 
 def conversions(tally: Tally) -> Measure:
