@@ -18,8 +18,8 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from tests.client import Client
 from benchmarks.scratch import scratch
+from tests.client import Client
 from tests.servers import Server
 
 EMAILS = {"none": "No E-Mail", "mens": "Mens E-Mail", "womens": "Womens E-Mail"}

@@ -8,12 +8,15 @@ import os
 import random
 import signal
 import subprocess
+import tempfile
 import time
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import psutil
 import pytest
 
+from pagebandit.store.binaries import find_binaries
 from tests.faults import Postgres, Traffic
 from tests.proxies import caddy
 from tests.servers import Process, Server, apply, eventually, free_port, sql
@@ -173,25 +176,51 @@ def disk_full(deployment, traffic, seconds):
         subprocess.run(["umount", disk], check=True)
 
 
-def clock_jumps(deployment, traffic, seconds):
-    """A service's clock goes two months ahead, and then a year back."""
-    if not (libraries := glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")):
-        pytest.skip("moving a clock needs libfaketime")
-    offset = deployment.folder / "offset"
-    offset.write_text("+0")
+SKEWED_CLOCK = """
+import pathlib, time
+real, offset = time.time, pathlib.Path(__file__).with_name("offset")
+time.time = lambda: real() + float(offset.read_text() or 0)
+"""
+
+
+def service_clock_jumps(deployment, traffic, seconds):
+    """Two months ahead, and then a year back."""
+    (skewed := deployment.folder / "skewed").mkdir()
+    (skewed / "sitecustomize.py").write_text(SKEWED_CLOCK)
+    (skewed / "offset").write_text("0")
     deployment.services[0].stop()
-    deployment.start_service(
-        0,
-        LD_PRELOAD=libraries[0],
-        FAKETIME_TIMESTAMP_FILE=str(offset),
-        FAKETIME_NO_CACHE="1",
-        FAKETIME_DONT_FAKE_MONOTONIC="1",
-    )
-    for jump in ("+60d", "-365d"):
-        offset.write_text(jump)
-        last(traffic, seconds / 2)
-    deployment.services[0].stop()
-    deployment.start_service(0)
+    deployment.start_service(0, PYTHONPATH=str(skewed))
+    deployment.services[1].stop()
+    for days in (60, -365, 0):
+        (skewed / "offset").write_text(str(days * 86400))
+        last(traffic, seconds / 4)
+    deployment.start_service(1)
+    assert len(deployment.sql("select from pg_inherits where inhparent = 'visit'::regclass")) >= 3
+
+
+def postgres_clock_jumps(deployment, traffic, seconds):
+    """An hour back, and then forward again."""
+    if not (libraries := glob.glob("/usr/lib/*/faketime/libfaketime.so.1")):
+        pytest.skip("moving Postgres's clock needs libfaketime")
+    with tempfile.TemporaryDirectory() as name, pytest.MonkeyPatch.context() as patch:
+        folder, real = Path(name), find_binaries()
+        folder.chmod(0o755)
+        (folder / "offset").write_text("+0")
+        (folder / "initdb").touch()
+        (folder / "postgres").write_text(
+            f"#!/bin/sh\nexport LD_PRELOAD={libraries[0]} FAKETIME_TIMESTAMP_FILE={name}/offset\n"
+            f'FAKETIME_NO_CACHE=1 FAKETIME_DONT_FAKE_MONOTONIC=1 exec {real}/postgres "$@"\n'
+        )
+        (folder / "postgres").chmod(0o755)
+        with deployment.postgres.restarted():
+            patch.setenv("PAGEBANDIT_POSTGRES_BIN", name)
+        for offset in (-3600, 0):
+            (folder / "offset").write_text(f"{offset:+}")
+            last(traffic, seconds / 2)
+            ((now,),) = deployment.sql("select date_part('epoch', now())")
+            assert now == pytest.approx(time.time() + offset, abs=60)
+        with deployment.postgres.restarted():
+            patch.undo()
 
 
 # Faults through which every call is answered at its first try.
@@ -209,5 +238,6 @@ FAULTS = [
     rolling_restart,
     services_start_while_postgres_is_away,
     disk_full,
-    clock_jumps,
+    service_clock_jumps,
+    postgres_clock_jumps,
 ]

@@ -15,9 +15,14 @@ async def exclusions(database: Database, experiment: int) -> list[Exclusion]:
 
 
 async def exclude(
-    database: Database, name: str, source: int | None, since: str | None, until: str | None, author: str
+    database: Database,
+    name: str,
+    source: int | None,
+    since: str | None,
+    until: str | None,
+    author: str,
 ) -> str:
-    """Leaves a source's or a period's visits out of the counts and the model, now and from now on."""
+    """Leaves a source's or a period's visits out of the counts and the model, for good."""
     parts = {"source": source, "from": since, "until": until}
     if all(part is None for part in parts.values()):
         raise Refusal("name a `source`, a period (`from`, `until`), or both")
@@ -39,7 +44,9 @@ async def include(database: Database, name: str, exclusion: int, author: str) ->
     async with database.transaction() as connection:
         id = await _hold(connection, name)
         if not 0 < exclusion < 2**31 or not await connection.fetch(SQL["include"], id, exclusion):
-            raise Refusal("there is none with this number; the history lists them", "exclusion", 404)
+            raise Refusal(
+                "there is none with this number; the history lists them", "exclusion", 404
+            )
         return await _redo(connection, id, author, f"took back exclusion {exclusion}")
 
 
@@ -54,7 +61,9 @@ async def relearn(database: Database, experiment: int) -> None:
         await leases.revoke(connection, experiment)
         await connection.execute(SQL["drop_learning"], experiment)
         await connection.execute(SQL["requeue"], experiment, Stage.LEARN)
-        await experiments.note(connection, experiment, "trainer", ["damaged checkpoint; retraining"])
+        await experiments.note(
+            connection, experiment, "trainer", ["damaged checkpoint; retraining"]
+        )
 
 
 async def _hold(connection: Connection, name: str) -> int:

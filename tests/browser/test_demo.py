@@ -27,7 +27,11 @@ def test_the_landing_page_really_asks_the_service_and_converts(demo, chromium):
 
 def test_the_learner_pulls_ahead_of_the_holdout(demo):
     def ahead():
-        lines = re.findall(r"learner ([\d.]+)% of ([\d,]+), holdout ([\d.]+)%", demo[0].log.read_text())
-        return any(int(n.replace(",", "")) > 3000 and float(a) > 1.2 * float(b) for a, n, b in lines)
+        lines = re.findall(
+            r"learner ([\d.]+)% of ([\d,]+), holdout ([\d.]+)%", demo[0].log.read_text()
+        )
+        return any(
+            int(n.replace(",", "")) > 3000 and float(a) > 1.2 * float(b) for a, n, b in lines
+        )
 
     eventually(ahead, 180)
