@@ -18,6 +18,7 @@ from pagebandit.service.settings import Settings
 
 # Small matrices gain nothing from threads, and each process is meant to use one core.
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+TRAINER_NICENESS = 5  # beside the workers: a visitor is waiting for those
 
 
 def stop_with_supervisor() -> None:
@@ -43,6 +44,7 @@ def main(role: str, listener: str = "") -> None:
     threading.Thread(target=stop_with_supervisor, daemon=True).start()
     start_logging(role)
     if role == "trainer":
+        os.nice(TRAINER_NICENESS)
         run_trainer(settings.database_url)
     else:
         from pagebandit.service.app import run_worker

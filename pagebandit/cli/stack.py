@@ -163,13 +163,13 @@ def _claim(data_dir: Path) -> Cluster:
 
 
 def _spawn(settings: Settings, role: str, *descriptors: int) -> "subprocess.Popen[bytes]":
-    # In a session of its own, so that Ctrl-C reaches only the supervisor, which stops all in order.
+    # In a group of its own, so that Ctrl-C reaches only the supervisor, which stops all in order.
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", "pagebandit.cli.role", role, *map(str, descriptors)],
         stdin=subprocess.PIPE,
         env=ONE_THREAD | dict(os.environ),
         pass_fds=descriptors,
-        start_new_session=True,
+        process_group=0,
     )
     assert process.stdin
     process.stdin.write(msgspec.json.encode(settings) + b"\n")

@@ -67,6 +67,12 @@ async def waiting(database: Database, experiment: int, stage: Stage, of: Iterabl
     return {row[0] for row in await database.fetch(SQL["waiting"], experiment, stage, list(of))}
 
 
+async def past(
+    database: Database, experiment: int, stage: Stage, of: Iterable[bytes]
+) -> set[bytes]:
+    return {row[0] for row in await database.fetch(SQL["past"], experiment, stage, sorted(of))}
+
+
 async def revisit_events(connection: Connection, experiment: int) -> None:
     """Has every outcome worked out again, after a change to how events are credited."""
     await connection.execute(SQL["revisit_events"], experiment)

@@ -61,6 +61,11 @@ async def take(database: Database, id: int, stage: Stage, wait: float) -> Intake
     ]
     new = {visit for visits in arrived.values() for visit in visits}
     touched = {visit for visits in changed.values() for visit in visits}
+    full = max(len(new), len(touched)) >= ROUND_VISITS or queue.MOST_ROWS in map(
+        len, (arrived, changed)
+    )
+    if touched and stage != Stage.COUNT:  # most events come before their visit's turn
+        touched = await queue.past(database, id, stage, touched)
     visits = await with_families(database, id, new | touched)
     events: dict[bytes, list[Event]] = defaultdict(list)
     for event in await queue.events(database, id, touched | visits.keys()):
@@ -105,9 +110,6 @@ async def take(database: Database, id: int, stage: Stage, wait: float) -> Intake
         if visit not in visits and (count := sum(event.name != DISPLAY for event in named))
     }
     matched = [*(events.keys() | touched - visits.keys()) - unmatched.keys()]
-    full = max(len(new), len(touched)) >= ROUND_VISITS or queue.MOST_ROWS in map(
-        len, (arrived, changed)
-    )
     return Intake(
         entry, stage, changes, [*arrived, *changed], taken, matched, unmatched, withheld, full
     )

@@ -30,6 +30,15 @@ select batch, seen, experiment, later, events, visits from done, unnest($4::smal
 -- Of these batches, those that a stage has not taken in yet.
 select batch from queue where batch = any($3::bigint[]) and experiment = $1 and stage in (0, $2)
 
+-- name: past
+-- Of these visits, those that a stage has taken in, or whose visitor's first visit it may have.
+select n.id from unnest($3::bytea[]) as n (id), lateral (
+    select batch, origin from visit where experiment = $1 and id = n.id offset 0
+) v
+where v.origin is not null or (
+    select true from queue q where q.batch = v.batch and q.experiment = $1 and q.stage in (0, $2) limit 1
+) is null
+
 -- name: revisit_events
 insert into queue (batch, seen, experiment, stage, events, visits)
 select nextval('batch'), now(), $1, 0, true, array_agg(visit) from (
