@@ -10,20 +10,23 @@ from pagebandit.service import metrics
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
-LANES = 2  # statements in flight: while one waits for the disk, the next is being made
 LARGEST_BATCH = 500
 
 
 class Batcher(Generic[Item, Answer]):
-    """What arrives while all lanes are busy forms the next batch."""
+    """What arrives while all lanes are busy forms the next batch.
+
+    A lane is a statement in flight. A second one shortens the wait, and makes the batches smaller.
+    """
 
     def __init__(
         self,
         kind: str,
         handle: Callable[[list[Item]], Awaitable[Sequence[Answer]]],
         most_waiting: int = 10_000,
+        lanes: int = 1,
     ) -> None:
-        self._handle, self._most_waiting = handle, most_waiting
+        self._handle, self._most_waiting, self._most_lanes = handle, most_waiting, lanes
         self._observe = metrics.BATCH_SIZE.labels(kind).observe
         self._loop = asyncio.get_running_loop()
         self._items: list[Item] = []
@@ -34,7 +37,7 @@ class Batcher(Generic[Item, Answer]):
         """The item is handled even if its caller hangs up."""
         if len(self._items) >= self._most_waiting:
             raise Refusal("the service is overloaded; try again shortly", None, 503)
-        if not self._items and len(self._lanes) < LANES:
+        if not self._items and len(self._lanes) < self._most_lanes:
             self._lanes.add(self._loop.create_task(self._drain()))
         future = self._loop.create_future()
         self._items.append(item)

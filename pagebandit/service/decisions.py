@@ -52,7 +52,7 @@ class Decisions:
     def batcher(self, id: int, step: int) -> Batcher[Ask, Placed]:
         if (id, step) not in self._batchers:
             self._batchers[id, step] = Batcher(
-                "decisions", partial(self.place, id, step), MOST_WAITING
+                "decisions", partial(self.place, id, step), MOST_WAITING, lanes=2
             )
         return self._batchers[id, step]
 

@@ -73,7 +73,7 @@ class Recorder:
         self, call: EventCall, keyed: bool, live: Live | None = None, origin: str | None = None
     ) -> int:
         """Stores the event, and returns in how many experiments. `live` names one of them."""
-        if not keyed:
+        if not keyed and (call.visitor, call.status, call.time) != (None, None, None):
             for field in ("visitor", "status", "time"):
                 if getattr(call, field) is not None:
                     raise Refusal("needs a key; a browser may only add to its `visit`", field, 401)

@@ -9,6 +9,16 @@ from pagebandit.service.agents import agent_fields
 from pagebandit.service.countries import Countries
 
 
+def browser_fields(
+    wanted: frozenset[str], agent: str, languages: str, arrival: Arrival | None
+) -> dict[str, Any]:
+    """All but the country, which takes the address."""
+    fields = arrival_fields(arrival) if arrival else {}
+    if not wanted.isdisjoint(FROM_AGENT):
+        fields.update(agent_fields(agent))
+    return fields | {"language": language_of(languages)}
+
+
 def automatic_context(
     wanted: frozenset[str],
     countries: Countries,
@@ -18,11 +28,8 @@ def automatic_context(
     address: str | None = None,
 ) -> dict[str, Any]:
     """At least the `wanted` fields that can be known. `request` is given if it is the visitor's."""
-    fields = arrival_fields(arrival) if arrival else {}
-    if not wanted.isdisjoint(FROM_AGENT):
-        fields.update(agent_fields(agent))
-    if request and "language" in wanted:
-        fields["language"] = language_of(request.headers.get("accept-language", ""))
+    languages = request.headers.get("accept-language", "") if request else ""
+    fields = browser_fields(wanted, agent, languages, arrival)
     if "country" in wanted:
         fields["country"] = (
             countries.of_request(request) if request else address and countries.of_address(address)

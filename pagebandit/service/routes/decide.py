@@ -85,11 +85,17 @@ async def decide(
         # Scripts and servers call too, so a tool is a visitor unless it poses as the snippet.
         agent, own = request.headers.get("user-agent", "")[:LONGEST_AGENT], request
         crawler = kind_of(agent) != "browser" if call.edits else kind_of(agent) == "crawler"
-    if wanted := site.automatic and site.automatic.difference(sent):
-        known = automatic_context(wanted, service.countries, agent, call.arrival, own, call.address)
-        sent = {field: known.get(field) for field in wanted} | sent
+    if own and call.arrival and not sent and "country" not in site.automatic:
+        language = own.headers.get("accept-language", "")[:8]
+        context = site.browser_context(agent, language, call.arrival)
+    else:
+        if wanted := site.automatic and site.automatic.difference(sent):
+            known = automatic_context(
+                wanted, service.countries, agent, call.arrival, own, call.address
+            )
+            sent = {field: known.get(field) for field in wanted} | sent
+        context = live.experiment.context(sent)
     visitor = os.urandom(16).hex() if call.visitor in (None, "") else str(call.visitor)
-    context = live.experiment.context(sent)
     if call.preview:
         placed = _previewed(live, step, context, call.preview, None if keyed else catalog.secret)
     elif crawler:
