@@ -6,8 +6,6 @@ It needs `wrk`, and `vowpalwabbit` for the rivals. One worker each, one Postgres
 """
 
 import argparse
-import socket
-import subprocess
 import sys
 import time
 from collections import defaultdict
@@ -22,6 +20,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from benchmarks.scratch import scratch
 from benchmarks.wrk import wrk
+from tests.proxies import listening
 from tests.servers import Process, Server, eventually, free_port, sql
 
 FEATURES = {"title": "abc", "image": "ab", "button": "abc", "offer": "abc"}
@@ -68,19 +67,8 @@ def train(server, name, context):
 def rival(folder, kind, database_url):
     port = free_port()
     command = [sys.executable, folder / "baselines.py", kind, str(port), database_url]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-
-    def listening():
-        assert process.poll() is None, f"{kind} did not start"
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
-    try:
-        eventually(listening)
+    with listening(command, port):
         yield f"http://127.0.0.1:{port}"
-    finally:
-        process.terminate()
-        process.wait()
 
 
 def megabytes(process):

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs what `make` needs and the machine lacks: install.sh python|postgres|browser
+# Installs what `make` needs and the machine lacks: install.sh python|postgres|browser|peers
 # Where it cannot, it prints the one line that does.
 set -u
 
@@ -59,5 +59,10 @@ postgres)
     ;;
 browser)
     has_browser || debian chromium || give_up "Chromium (its tests are skipped)" chromium chromium || true
+    ;;
+peers)
+    # What the tests of faults and of deploy/ run against. Without them, those tests skip.
+    dpkg -s caddy pgbouncer prometheus libfaketime systemd >/dev/null 2>&1 ||
+        debian --no-install-recommends caddy pgbouncer prometheus libfaketime systemd || true
     ;;
 esac

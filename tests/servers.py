@@ -132,7 +132,10 @@ class Server(Process):
         variables.setdefault("PAGEBANDIT_RATE_LIMIT", "0")
         super().__init__(folder, command, "--port", self.port, *options, **variables)
         self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False)
-        eventually(lambda: self.url in self.log.read_text() or self.popen.poll() is not None)
+        try:
+            eventually(lambda: self.url in self.log.read_text() or self.popen.poll() is not None)
+        except AssertionError:
+            self.stop()
         assert self.popen.poll() is None, self.log.read_text()
 
     def apply(self, features=None, name=None, **settings):

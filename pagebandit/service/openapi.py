@@ -22,7 +22,9 @@ class Problem(Struct, frozen=True):
 
 @cache
 def document() -> dict[str, Any]:
-    kinds = list({kind: 0 for r in ROUTES for kind in (r.body, r.query, r.answer, Problem) if kind})
+    kinds = list(
+        {kind: 0 for r in ROUTES for kind in (r.body, r.query, r.answer, _problem(r)) if kind}
+    )
     references, components = msgspec.json.schema_components(
         kinds, ref_template="#/components/schemas/{name}"
     )
@@ -42,6 +44,10 @@ def document() -> dict[str, Any]:
             "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
         },
     }
+
+
+def _problem(route: Route) -> Any:
+    return route.problem or Problem
 
 
 def _operation(
@@ -68,7 +74,7 @@ def _operation(
         "parameters": parameters,
         **({"requestBody": content(route.body)} if route.body else {}),
         "responses": {
-            "200": {"description": "Done.", **content(route.answer)},
-            "default": {"description": "What was wrong, and where.", **content(Problem)},
+            "2XX": {"description": "Done.", **content(route.answer)},
+            "default": {"description": "What was wrong, and where.", **content(_problem(route))},
         },
     }

@@ -27,6 +27,7 @@ class Route(Struct, frozen=True, kw_only=True):
     body: Any = None  # the types of the JSON body, the query and the JSON answer, if any
     query: Any = None
     answer: Any = None
+    problem: Any = None  # that of an error, where a protocol prescribes its own
     largest_body: int = LARGEST_BODY
     listed: bool = True  # in the OpenAPI document
 

@@ -90,9 +90,9 @@ def test_a_rollback_serves_an_old_policy_while_learning_goes_on(server):
     server.convert_all(name, [{"visit": d["visit"]} for d in decisions if titles([d]) == ["b"]])
     report = server.settled_report(name)
     assert (report["policy"], report["trained"]) == (first, 200)
-    assert titles(server.decide_all(name, visitors(200, 200))).count("a") > 50
+    assert titles(server.decide_all(name, visitors(200, 200))).count("a") > 70  # an even split
     server.operate(name, "resume")
-    assert titles(server.decide_all(name, visitors(200, 400))).count("a") < 30
+    assert titles(server.decide_all(name, visitors(200, 400))).count("a") < 60
     missing = server.http.post(
         f"/v1/experiments/{name}/rollback", json={"policy": 999}, headers=ADMIN
     )

@@ -22,7 +22,7 @@ from pagebandit.service.live import Live, Step
 from pagebandit.service.proposals import Ask
 from pagebandit.service.recorder import Identifier
 from pagebandit.service.route import body_reader, route
-from pagebandit.service.sites import Edits, site_of
+from pagebandit.service.sites import site_of
 from pagebandit.service.state import Service
 from pagebandit.service.visitors import automatic_context
 
@@ -56,7 +56,7 @@ class Decision(Struct, frozen=True, gc=False):
     group: str
     variants: dict[str, str]
     values: dict[str, Any]
-    edits: Edits | UnsetType = UNSET
+    edits: dict[str, Any] | UnsetType = UNSET  # for the snippet alone
     probabilities: ByVariant | UnsetType = UNSET
     rates: ByVariant | UnsetType | None = UNSET
     rate: float | UnsetType | None = UNSET

@@ -32,7 +32,14 @@ class Evaluation(Struct, frozen=True):
 read_call = body_reader(Evaluate)
 
 
-@route("POST", "/ofrep/v1/evaluate/flags/<key>", Access.SERVER, body=Evaluate, answer=Evaluation)
+@route(
+    "POST",
+    "/ofrep/v1/evaluate/flags/<key>",
+    Access.SERVER,
+    body=Evaluate,
+    answer=Evaluation,
+    problem=dict[str, Any],
+)
 async def evaluate(
     service: Service, request: Request, caller: Caller, key: str
 ) -> Evaluation | HTTPResponse:
