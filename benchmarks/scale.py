@@ -1,10 +1,11 @@
-"""Many experiments, many visits, and too many callers.
+"""Many experiments, many visits, too many callers, and the largest page.
 
-python -m benchmarks.scale {experiments,visits,overload} [--size N]
+python -m benchmarks.scale {experiments,visits,overload,page} [--size N]
 """
 
 import argparse
 import asyncio
+import random
 import resource
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -125,6 +126,8 @@ def many_visits(folder, url, size):
         sql(url, FILL, size or 20_000_000)
         sql(url, "alter table assignment add primary key (visitor, experiment, step, keyed)")
         speed()
+        report = server.http.get(f"/v1/experiments/{name}/report", headers=ADMIN)
+        print(f"a report takes {1000 * report.elapsed.total_seconds():.0f} ms")
 
 
 def overload(folder, url, size):
@@ -148,8 +151,55 @@ def overload(folder, url, size):
         )
 
 
+def largest_page(folder, url, size):
+    """20 features of 10 variants and 30 fields, at `size` visits a second, for 30 seconds."""
+    kinds = {f"c{number}": ("category", "number", "flag")[number % 3] for number in range(30)}
+    rng, rate, took = random.Random(0), size or 500, []
+    draw = {
+        "category": lambda: rng.choice("abcdefgh"),
+        "number": rng.random,
+        "flag": lambda: rng.random() < 0.5,
+    }
+
+    async def send(port, name, connections=5):
+        client, due = Client(port), time.monotonic()
+        for _ in range(30 * rate // connections):
+            await asyncio.sleep(
+                (due := due + rng.expovariate(rate / connections)) - time.monotonic()
+            )
+            context, started = (
+                {field: draw[kind]() for field, kind in kinds.items()},
+                time.monotonic(),
+            )
+            decision = await client.call(f"/v1/experiments/{name}/decide", {"context": context})
+            took.append(time.monotonic() - started)
+            page = decision["variants"]
+            if rng.random() < 0.04 + 0.04 * (page["f0"] == context["c0"]) + 0.03 * (
+                page["f1"] == "b"
+            ):
+                await client.call("/v1/convert", {"visit": decision["visit"]})
+
+    async def send_all(port, name):
+        await asyncio.gather(*(send(port, name) for _ in range(5)))
+
+    with Server(folder, url) as server:
+        name = server.apply({f"f{n}": "abcdefghij" for n in range(20)}, context=kinds, holdout=0.1)
+        eventually(lambda: server.report(name)["policy"] or time.sleep(0.5))
+        started = time.monotonic()
+        asyncio.run(send_all(server.port, name))
+        print(f"{len(took) / (time.monotonic() - started):.0f} visits a second")
+        print(f"median of the last third: {1000 * median(took[-len(took) // 3 :]):.1f} ms")
+        print(f"trainer lag at the end: {server.metric('pagebandit_trainer_lag_seconds'):.1f} s")
+        print(f"trainer: {megabytes(server.children('trainer')[0]):.0f} MB")
+
+
 if __name__ == "__main__":
-    parts = {"experiments": many_experiments, "visits": many_visits, "overload": overload}
+    parts = {
+        "experiments": many_experiments,
+        "visits": many_visits,
+        "overload": overload,
+        "page": largest_page,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--size", type=int)
