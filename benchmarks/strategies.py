@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from typing import get_args
 
-from pagebandit.cli.role import ONE_THREAD
+from pagebandit.trainer.threads import ONE_THREAD
 
 os.environ.update(ONE_THREAD)  # before NumPy loads
 

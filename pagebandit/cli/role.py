@@ -16,8 +16,6 @@ from pagebandit.cli.logs import start_logging
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.settings import Settings
 
-# Small matrices gain nothing from threads, and each process is meant to use one core.
-ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 TRAINER_NICENESS = 5  # beside the workers: a visitor is waiting for those
 
 

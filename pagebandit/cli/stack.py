@@ -24,12 +24,12 @@ from pagebandit.cli import supervisor
 from pagebandit.cli.connect import Unreachable, database_at, make_data_dir, use
 from pagebandit.cli.files import File, apply_all, describe
 from pagebandit.cli.logs import start_logging
-from pagebandit.cli.role import ONE_THREAD
 from pagebandit.cli.supervisor import Part, Signals
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.settings import Settings
 from pagebandit.store.cluster import Cluster
 from pagebandit.store.spool import Spool
+from pagebandit.trainer.threads import ONE_THREAD
 
 log = logging.getLogger(__name__)
 

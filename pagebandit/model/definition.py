@@ -119,6 +119,11 @@ def convert_definition(tables: dict[str, Any]) -> Definition:
     return definition
 
 
+def check_experiment_name(name: str, where: str) -> None:
+    if not EXPERIMENT_NAME.fullmatch(name):
+        raise Refusal("use 1 to 64 letters, digits, - and _, such as spring-sale", where)
+
+
 def _convert(value: Any, kind: Any, where: str) -> Any:
     try:
         return msgspec.convert(value, kind)
@@ -131,8 +136,7 @@ def _convert(value: Any, kind: Any, where: str) -> Any:
 def _check_settings(definition: Definition) -> None:
     names = [("name", definition.name), *(("start_from", name) for name in definition.start_from)]
     for key, name in names:
-        if not EXPERIMENT_NAME.fullmatch(name):
-            raise Refusal("use 1 to 64 letters, digits, - and _, such as spring-sale", key)
+        check_experiment_name(name, key)
     check_name(definition.goal, "goal")
     if definition.goal == DISPLAY:
         raise Refusal(f"{DISPLAY!r} is the event that confirms a visit; pick another name", "goal")

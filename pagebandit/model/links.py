@@ -53,11 +53,6 @@ def preview_url(page: str, experiment: str, variants: Mapping[str, str], token: 
     return with_query(page, urlencode(query | ({"pb_token": token} if token else {})))
 
 
-def picker_url(page: str) -> str:
-    """Opened from the dashboard, it has the snippet load the element picker and nothing else."""
-    return with_query(page, "pb_pick=1")
-
-
 def with_query(url: str, query: str) -> str:
     """Adds parameters as they were written, except those that the URL sets itself."""
     parts = urlsplit(url)

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from msgspec.structs import replace
 
-from pagebandit.model.definition import EXPERIMENT_NAME
+from pagebandit.model.definition import check_experiment_name
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.rules import Rules
 from pagebandit.store import experiments, policies
@@ -68,8 +68,7 @@ async def roll_back(database: Database, name: str, version: int, author: str) ->
 
 async def clone(database: Database, name: str, new_name: str, learned: bool, author: str) -> str:
     """A new experiment with the same definition, which may start from what this one `learned`."""
-    if not EXPERIMENT_NAME.fullmatch(new_name):
-        raise Refusal("use 1 to 64 letters, digits, - and _, such as spring-sale", "name")
+    check_experiment_name(new_name, "name")
     if await experiments.read(database, names=[new_name]):
         raise Refusal(f"there is already an experiment named {new_name!r}", "name", 409)
     source = (await experiments.named(database, name)).experiment

@@ -58,7 +58,7 @@ def replay(
     json: Json = False,
 ) -> None:
     """Estimate from a log what a strategy or a fixed page would have earned."""
-    from pagebandit.cli.role import ONE_THREAD
+    from pagebandit.trainer.threads import ONE_THREAD
 
     os.environ.update(ONE_THREAD)
     from pagebandit.cli.chart import progress_bar

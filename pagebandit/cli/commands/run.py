@@ -146,7 +146,8 @@ def train(
     metrics_port: MetricsPort = None, data_dir: DataDir = DATA_DIR, database_url: DatabaseUrl = None
 ) -> None:
     """Run the trainer alone. Several share the experiments, and stand by for each other."""
-    from pagebandit.cli.role import ONE_THREAD, run_trainer
+    from pagebandit.cli.role import run_trainer
+    from pagebandit.trainer.threads import ONE_THREAD
 
     os.environ.update(ONE_THREAD | dict(os.environ))  # before NumPy is loaded
     from pagebandit.cli.connect import database_at

@@ -65,7 +65,7 @@ def simulate(
     json: Json = False,
 ) -> None:
     """Try an experiment on a made-up audience, before spending traffic on it."""
-    from pagebandit.cli.role import ONE_THREAD
+    from pagebandit.trainer.threads import ONE_THREAD
 
     os.environ.update(ONE_THREAD)
     from pagebandit.cli.chart import progress_bar

@@ -13,6 +13,7 @@ import msgspec
 from pagebandit.store import experiments, jobs, samples
 from pagebandit.store.database import Database
 from pagebandit.store.leases import Lease
+from pagebandit.trainer.threads import ONE_THREAD
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +22,6 @@ NICENESS = 10  # learning and decisions come first, yet a busy machine does not 
 LONGEST_SECONDS = 900
 MOST_ATTEMPTS = 3  # so that a job that brings its trainer down is not begun for ever
 COMMAND = (sys.executable, "-P", "-m", "pagebandit.trainer.insights.job")
-ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 
 async def run(database: Database, leases: Mapping[int, Lease]) -> bool:
