@@ -2,7 +2,6 @@
 
 import math
 import re
-import tomllib
 from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
@@ -14,9 +13,10 @@ from pagebandit.model.exploration import Exploration
 from pagebandit.model.groups import LEARNER, GroupSection
 from pagebandit.model.guardrails import Guardrail
 from pagebandit.model.refusal import Refusal
-from pagebandit.model.section import Section, check_name
+from pagebandit.model.section import Section, check_name, convert
 from pagebandit.model.site import Goal, Paths, Redirect, Selector, check_site
 from pagebandit.model.times import parse_duration, parse_moment
+from pagebandit.model.toml import parse_toml
 
 MOST_BYTES = 1_000_000
 MOST_FEATURES = 20
@@ -95,23 +95,26 @@ def parse_definition(data: bytes) -> Definition:
     if len(data) > MOST_BYTES:
         raise Refusal(f"an experiment file may hold at most {MOST_BYTES:,} bytes")
     try:
-        return convert_definition(tomllib.loads(data.decode("utf-8-sig")))
+        text = data.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise Refusal("the file is not UTF-8 text; save it again with that encoding") from None
-    except (ValueError, RecursionError) as error:
-        raise Refusal(f"not valid TOML: {error}") from None
+    return convert_definition(parse_toml(text))
 
 
 def convert_definition(tables: dict[str, Any]) -> Definition:
     """Checks all that can be checked without the experiment's history."""
-    tables = msgspec.to_builtins(tables)  # TOML's dates become text, as they are in JSON
+    try:
+        tables = msgspec.to_builtins(tables)  # TOML's dates become text, as they are in JSON
+    except RecursionError:
+        raise Refusal("the experiment is nested too deeply") from None
+    _check_placement(tables)
     # msgspec's errors leave out the keys of a dict, so each entry is checked under its name first.
     for section, kind in NAMED_TABLES.items():
         if isinstance(entries := tables.get(section), dict):
             for name, entry in entries.items():
                 check_name(name, section)
-                _convert(entry, kind, f"{section}.{name}")
-    definition: Definition = _convert(tables, Definition, "")
+                convert(entry, kind, f"{section}.{name}")
+    definition: Definition = convert(tables, Definition)
     _check_settings(definition)
     _check_features(definition.features)
     _check_steps(definition)
@@ -124,13 +127,41 @@ def check_experiment_name(name: str, where: str) -> None:
         raise Refusal("use 1 to 64 letters, digits, - and _, such as spring-sale", where)
 
 
-def _convert(value: Any, kind: Any, where: str) -> Any:
+def _check_placement(tables: dict[str, Any]) -> None:
+    """A setting that is typed below a [table] belongs to it, and might pass for a variant."""
+    below = [(key, tables.get(key)) for key in ("context", "exploration", "carry")]
+    for key in ("goals", "rules"):
+        listed = tables.get(key)
+        below += [(f"{key}[{i}]", t) for i, t in enumerate(listed if type(listed) is list else ())]
+    for name, feature in _table(tables.get("features")).items():
+        where = f"features.{name[:64]}"
+        below += [(where, feature), (f"{where}.variants", _table(feature).get("variants"))]
+    for where, table in below:
+        for key, value in _table(table).items():
+            if _is_setting(key, value):
+                raise Refusal(
+                    "looks like a setting of the experiment; move it above the first [table], or "
+                    "if it is none, give it another name",
+                    f"{where}.{key}",
+                )
+
+
+def _table(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _is_setting(key: str, value: Any) -> bool:
+    if key not in Definition.__struct_fields__ or key == "name":
+        return False
+    if key == "goal":  # any text is a valid one, but `goal = "Reach yours"` is a variant
+        return isinstance(value, str) and bool(re.fullmatch("[a-z_]+", value))
     try:
-        return msgspec.convert(value, kind)
-    except (msgspec.ValidationError, UnicodeError) as error:
-        if kind is Kind:
-            raise Refusal('must be "category", "number" or "flag"', where) from None
-        raise Refusal.of_invalid(error, where) from None
+        _check_settings(
+            convert({"name": "x", "features": {}, "currency": "USD", key: value}, Definition)
+        )
+    except Refusal:
+        return False
+    return value is not None and not isinstance(value, dict)
 
 
 def _check_settings(definition: Definition) -> None:

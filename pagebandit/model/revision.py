@@ -11,6 +11,7 @@ from pagebandit.model.funnel import check_funnel, journey_fields
 from pagebandit.model.groups import check_groups
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.rules import Rules
+from pagebandit.model.wording import count_text
 
 # Retired slots still cost memory and time, so an experiment's whole history is bounded too.
 MOST_FEATURE_SLOTS = 40
@@ -110,7 +111,8 @@ def changes(old: Experiment | None, new: Experiment) -> list[str]:
     """What applying `new` does, a sentence each."""
     if old is None:
         shape = " × ".join(str(size) for size in new.sizes)
-        return [f"create {new.name}, with {shape} variants and {len(new.fields)} context fields"]
+        fields = count_text(len(new.definition.context), "context field")
+        return [f"create {new.name}, with {shape} variants and {fields}"]
     if new.version == old.version:
         return []
     said = [*_feature_changes(old, new)]

@@ -1,6 +1,10 @@
 """What every table of an experiment file has in common."""
 
+from typing import Any
+
+import msgspec
 from msgspec import Struct
+from msgspec.inspect import LiteralType, type_info
 
 from pagebandit.model.refusal import Refusal
 
@@ -9,6 +13,23 @@ LONGEST_NAME = 64
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
     """A table of the file, in which a misspelt key is an error."""
+
+
+def convert(value: Any, kind: Any, where: str = "") -> Any:
+    """`value` as a `kind`, or a refusal that names the key and any fixed choices for it."""
+    try:
+        return msgspec.convert(value, kind)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        refusal = Refusal.of_invalid(error, where)
+    wanted = type_info(kind)
+    for field in getattr(wanted, "fields", ()):
+        if refusal.field == f"{where}.{field.encode_name}".lstrip("."):
+            wanted = field.type
+    for option in getattr(wanted, "types", [wanted]):
+        if isinstance(option, LiteralType):
+            choices = ", ".join(f'"{choice}"' for choice in option.values)
+            raise Refusal(f"must be one of {choices}", refusal.field)
+    raise refusal
 
 
 def check_name(name: str, where: str) -> None:

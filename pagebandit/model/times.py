@@ -23,7 +23,8 @@ def parse_duration(text: str, field: str = "duration") -> float:
 
 def format_duration(seconds: float) -> str:
     unit = next((unit for unit in "dhm" if seconds >= UNITS[unit]), "s")
-    return f"{seconds / UNITS[unit]:.3g}{unit}"
+    count = seconds / UNITS[unit]
+    return f"{count:.3g}{unit}" if count < 100 else f"{count:.0f}{unit}"
 
 
 def parse_moment(text: str, field: str = "time", *, end_of_day: bool = False) -> float:

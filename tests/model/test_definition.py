@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pagebandit.model.definition import convert_definition, parse_definition
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.revision import changes, revise
-from pagebandit.model.times import parse_duration, parse_moment
+from pagebandit.model.times import format_duration, parse_duration, parse_moment
 from tests.experiments import experiment, tables
 
 EXAMPLES = sorted(Path(__file__).parents[2].glob("examples/*.toml"))
@@ -55,6 +55,41 @@ def test_a_mistake_is_refused_by_the_name_of_its_key(settings, field):
     with pytest.raises(Refusal) as refused:
         experiment(**settings)
     assert refused.value.field == field
+
+
+@pytest.mark.parametrize(
+    "line", ['origins = ["https://a.test"]', 'delay = "1m"', "holdout = 0.2", 'goal = "purchase"']
+)
+@pytest.mark.parametrize("table", ["", "[[goals]]\nclick = 'a'\n", "[carry]\n"])
+def test_a_setting_added_at_the_end_of_the_file_is_not_taken_for_a_variant(table, line):
+    with pytest.raises(Refusal, match="move it above the first"):
+        parse_definition(f"{FILE}{table}{line}".encode())
+
+
+def test_a_variant_may_be_named_like_a_setting():
+    lines = 'goal = "Reach yours"\ndelay = "No more waiting"\nname = "Ann"\nholdout = {}'
+    assert len(parse_definition((FILE + lines).encode()).features["title"].variants) == 5
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("goal = “sale”", "in 'goal = “sale”'; text needs straight quotation marks"),
+        ('holdout = "10%"', "holdout: must be a number, not text"),
+        ('origins = "https://a.test"', "origins: must be a [list], not text"),
+        ('optimize = "conversion"', 'optimize: must be one of "conversions", "revenue"'),
+        ('groups.a.method = "trees"', 'groups.a.method: must be one of "fuzzy"'),
+    ],
+)
+def test_a_slip_is_answered_with_what_to_write(line, advice):
+    with pytest.raises(Refusal) as refused:
+        parse_definition(f"{line}\n{FILE}".encode())
+    assert advice in str(refused.value)
+
+
+@pytest.mark.parametrize("text", ["90s", "1.5h", "400d", "1095d"])
+def test_a_printed_duration_can_be_typed_back(text):
+    assert parse_duration(format_duration(parse_duration(text))) == parse_duration(text)
 
 
 def test_the_largest_stated_experiment_is_accepted():
