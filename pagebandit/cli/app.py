@@ -1,10 +1,13 @@
 """The command tree, and the options and output that commands share."""
 
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from pagebandit.model.refusal import Refusal
 
 app = typer.Typer(
     help="Learns which title, image and button to show each visitor.",
@@ -25,6 +28,51 @@ DatabaseUrl = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Name = Annotated[str, typer.Argument(help="The experiment's name.")]
+Step = Annotated[str | None, typer.Option(help="A funnel's step; by default the first.")]
+Many = list[str] | None  # an option that may be repeated
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"pagebandit {version('pagebandit')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def parse_pairs(pairs: Many, example: str = "title=bold") -> dict[str, str]:
+    for pair in pairs or ():
+        if "=" not in pair:
+            raise Refusal(f"{pair!r} should look like {example}")
+    return dict(pair.split("=", 1) for pair in pairs or ())
+
+
+def parse_list(lists: Many) -> list[str]:
+    """The items of an option that may be repeated, or hold commas."""
+    return [item for many in lists or () for one in many.split(",") if (item := one.strip())]
+
+
+def note(text: str) -> None:
+    """On standard error, so that results stay clean."""
+    print(f"note: {text}", file=sys.stderr)
+
+
+def printable(text: str) -> str:
+    """Without the characters by which a visitor's or a page's text could steer a terminal."""
+    return "".join(filter(str.isprintable, text))
+
+
+def moment(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S}"
 
 
 def print_json(result: Any) -> None:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
+from pagebandit.cli.app import note
 from pagebandit.model.refusal import Refusal
 from pagebandit.store.cluster import START_SECONDS, Cluster
 from pagebandit.store.database import Database, Unavailable
@@ -16,7 +17,7 @@ T = TypeVar("T")
 
 
 class Unreachable(Refusal):
-    pass
+    """Postgres does not answer."""
 
 
 def make_data_dir(data_dir: Path) -> Path:
@@ -32,10 +33,15 @@ def database_at(data_dir: Path, database_url: str | None, *, create: bool = Fals
     if database_url:
         yield database_url
         return
-    if not create and not Cluster(data_dir).folder.exists():
-        raise Refusal(
-            f"there is no database in {data_dir}; run `pagebandit up FILE` first, or give "
-            "--data-dir or --database-url"
+    if not Cluster(data_dir).folder.exists():
+        if not create:
+            raise Refusal(
+                f"there is no database in {data_dir}; run this in the folder where `pagebandit up` "
+                "was run, or give --data-dir or --database-url"
+            )
+        note(
+            f"making a new database in {data_dir.resolve()}; a pagebandit that was started in "
+            "another folder will not see it"
         )
     cluster, deadline = Cluster(make_data_dir(data_dir)), time.monotonic() + START_SECONDS
     try:

@@ -19,16 +19,17 @@ def command_tree() -> Any:
         import_module(f"{commands.__name__}.{module.name}")
     tree: Any = typer.main.get_command(app)
     tree.commands = {name: tree.commands[name] for name in [*FIRST, *sorted(tree.commands)]}
-    _name_variables(tree)
+    for command in tree.commands.values():
+        command.short_help = command.help  # wrapped in the list, where it would be cut off
+        _name_variables(command)
     return tree
 
 
 def _name_variables(command: Any) -> None:
     for parameter in command.params:
         if parameter.param_type_name == "option":
-            parameter.envvar = "PAGEBANDIT_" + parameter.opts[0].lstrip("-").upper().replace(
-                "-", "_"
-            )
+            name = parameter.opts[0].lstrip("-").upper().replace("-", "_")
+            parameter.envvar = f"PAGEBANDIT_{name}"
     for child in getattr(command, "commands", {}).values():
         _name_variables(child)
 
@@ -43,6 +44,8 @@ def main() -> None:
         print(message if message.startswith("Usage:") else f"error: {message}", file=sys.stderr)
         sys.exit(2)
     except Refusal as refusal:
-        sys.exit(f"error: {' '.join(str(refusal).splitlines())}")
+        unknown = (refusal.field, refusal.status) == ("experiment", 404)
+        hint = "; `pagebandit list` shows them all" * unknown
+        sys.exit(f"error: {' '.join(str(refusal).splitlines())}{hint}")
     except OSError as error:
         sys.exit(f"error: {error.filename or 'system'}: {error.strerror or error}")

@@ -3,7 +3,7 @@
 import textwrap
 from typing import Any
 
-from pagebandit.cli.app import print_table
+from pagebandit.cli.app import print_table, printable
 from pagebandit.model.report import Counts, Lift, Overview, Report
 from pagebandit.model.wording import count_text, duration_text, lift_text, money
 
@@ -60,7 +60,7 @@ def print_report(report: Report) -> None:
 
 def _say(text: str) -> None:
     if text:
-        print("\n" + textwrap.fill("".join(filter(str.isprintable, text)), WIDTH))
+        print("\n" + textwrap.fill(printable(text), WIDTH))
 
 
 def _table(headings: list[str], rows: list[list[Any]], left: int = 1) -> None:

@@ -12,7 +12,7 @@ import threading
 
 import msgspec
 
-from pagebandit.cli.logs import start_logging
+from pagebandit.cli.log_lines import start_logging
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.settings import Settings
 

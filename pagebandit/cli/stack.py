@@ -2,7 +2,6 @@
 
 import logging
 import os
-import secrets
 import shutil
 import socket
 import subprocess
@@ -14,16 +13,17 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from http.client import HTTPConnection, HTTPException
-from ipaddress import ip_network
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
 from pagebandit.cli import supervisor
+from pagebandit.cli.admin_token import admin_token
 from pagebandit.cli.connect import Unreachable, database_at, make_data_dir, use
 from pagebandit.cli.files import File, apply_all, describe
-from pagebandit.cli.logs import start_logging
+from pagebandit.cli.log_lines import start_logging
+from pagebandit.cli.serving import Serving
 from pagebandit.cli.supervisor import Part, Signals
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.settings import Settings
@@ -46,11 +46,8 @@ class Stack:
 
     @property
     def url(self) -> str:
-        return (
-            f"http://[{self.host}]:{self.port}"
-            if ":" in self.host
-            else f"http://{self.host}:{self.port}"
-        )
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"http://{host}:{self.port}"
 
     def supervise(self, seconds: float = 0.1) -> bool:
         """Restarts what has died, and waits a moment. False once it is time to stop."""
@@ -71,39 +68,16 @@ class Stack:
             connection.close()
 
 
-def admin_token(data_dir: Path) -> str:
-    """`PAGEBANDIT_ADMIN_TOKEN`, or else one that is made once and kept in the data folder."""
-    if token := os.environ.get("PAGEBANDIT_ADMIN_TOKEN", "").strip():
-        return token
-    file = data_dir / "admin-token"
-    file.touch(mode=0o600)
-    if not file.read_text().strip():
-        file.write_text(secrets.token_urlsafe(32) + "\n")
-    return file.read_text().strip()
-
-
 @contextmanager
 def running(
-    settings: Settings,
-    host: str,
-    port: int,
-    workers: int,
-    metrics_address: str | None,
-    definitions: list[File] | None,
+    serving: Serving, definitions: list[File] | None, *, demo: bool = False
 ) -> Iterator[Stack]:
-    """Starts all parts, or without `definitions` only the service, and stops them afterwards.
-
-    An empty `settings.database_url` stands for the private Postgres.
-    """
-    for proxy in settings.trusted_proxies:
-        try:
-            ip_network(proxy, strict=False)
-        except ValueError:
-            raise Refusal(f"{proxy!r} is not an address or network", "--trusted-proxy") from None
+    """Starts all parts, or without `definitions` only the service, and stops them afterwards."""
+    settings, host = replace(serving.settings(), demo=demo), serving.host
     start_logging("supervisor")
-    signals, data_dir = Signals(), make_data_dir(Path(settings.data_dir))
+    signals, data_dir = Signals(), make_data_dir(serving.data_dir)
     with ExitStack() as cleanup:
-        listener = cleanup.enter_context(_listen(host, port))
+        listener = cleanup.enter_context(_listen(host, serving.port))
         parts = []
         if settings.database_url or definitions is None:
             url = cleanup.enter_context(database_at(data_dir, settings.database_url))
@@ -126,13 +100,13 @@ def running(
             prefix="pagebandit-metrics-"
         )
         cleanup.callback(shutil.rmtree, counters, ignore_errors=True)
-        if metrics_address:
+        if serving.metrics_port:
             from pagebandit.cli.metrics_port import serve_metrics
 
-            serve_metrics(metrics_address, url, Spool(data_dir))
+            serve_metrics(serving.metrics_port, url, Spool(data_dir))
         roles = [
             Part("a worker", partial(_spawn, settings, "worker", listener.fileno()))
-            for _ in range(workers)
+            for _ in range(serving.workers)
         ]
         if definitions is not None:
             roles.append(Part("the trainer", partial(_spawn, settings, "trainer")))

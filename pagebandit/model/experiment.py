@@ -101,6 +101,12 @@ class Experiment(Struct, frozen=True, dict=True):
         return groups[self.group or next(iter(groups))]
 
     @property
+    def measure(self) -> str:
+        """What is optimized: "conversions", or the currency of revenue."""
+        definition = self.definition
+        return (definition.optimize == "revenue" and definition.currency) or "conversions"
+
+    @property
     def step_count(self) -> int:
         return len(self.definition.steps) or 1
 

@@ -37,8 +37,10 @@ async def import_log(database: Database, entry: Entry, log: Log) -> Imported:
     experiment, now = entry.experiment, await experiments.now(database)
     # Rows without a time are old enough to be learned from at once.
     seen = np.nan_to_num(log.visits.seen, nan=entry.created - experiment.delay)
-    if seen.max() > now + DAY or seen.min() < now - OLDEST:
-        raise Refusal("the log's times must be in the last ten years")
+    if (latest := seen.max()) > now + DAY or seen.min() < now - OLDEST:
+        fault = "is in the future" if latest > now + DAY else "is over ten years old"
+        day = np.datetime64(int(latest if latest > now + DAY else seen.min()), "s").astype("M8[D]")
+        raise Refusal(f"{day} {fault}; the log's times must be in the last ten years", "time")
     ids, seen = _ids(entry, log, seen), np.minimum(seen, now)
     await add_partitions(database, ids)
     shares = Rules(experiment).widest.shares.astype("<f4").tobytes()

@@ -22,6 +22,8 @@ Reader: TypeAlias = Callable[[str], Readings]
 Write: TypeAlias = Callable[[Iterable[Sequence[Any]]], None]
 
 DELIMITERS = ",;\t|"
+# A spreadsheet would not open CSV under such a name, and an experiment file would be lost.
+OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".numbers", ".json", ".toml")
 MOST_TITLE_ROWS = 30  # above the header
 MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "-"}  # in a column of numbers or times
 PLAIN_NUMBER = re.compile(r"-?(?:0\.\d+|\d+(?:\.\d\d?|\.\d{4,})?)")  # the same in every country
@@ -162,6 +164,14 @@ class Table:
         return proven
 
 
+def check_target(path: Path) -> None:
+    """Refuses a path that a table cannot be written to."""
+    if not path.parent.is_dir() or (path.exists() and not path.is_file()):
+        raise Refusal(f"{path}: name a file in a folder that exists")
+    if path.suffix.lower() in OTHER_FORMATS:
+        raise Refusal(f"{path}: name a .csv, .csv.gz or .parquet file")
+
+
 @contextmanager
 def table_writer(path: Path | None, columns: Mapping[str, type]) -> Iterator[Write]:
     """Gives a function that appends rows. The file appears only once all of them are written.
@@ -172,8 +182,7 @@ def table_writer(path: Path | None, columns: Mapping[str, type]) -> Iterator[Wri
     if path is None:
         yield _csv_writer(sys.stdout, columns)
         return
-    if not path.parent.is_dir() or (path.exists() and not path.is_file()):
-        raise Refusal(f"{path}: name a file in a folder that exists")
+    check_target(path)
     with TemporaryDirectory(dir=path.parent, prefix=".pagebandit-") as folder:
         draft, suffix = Path(folder, "draft"), path.suffix.lower()
         if suffix in (".parquet", ".pq"):

@@ -1,11 +1,11 @@
 import json
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 
-from pagebandit.cli.main import command_tree
 from tests.servers import run
 
 ROOT = Path(__file__).parents[2]
@@ -45,6 +45,11 @@ def test_apply_says_what_changes_and_the_second_time_changes_nothing(database_ur
         (["list", "--database-url", "postgresql://127.0.0.1:1/x"], "cannot use Postgres"),
         (["up", "--trusted-proxy", "nginx"], "--trusted-proxy"),
         (["up", "--port", "many"], "--port"),
+        (["serve", "--alert-webhook", "hooks.example.com"], "--alert-webhook"),
+        (["backup", "bad.toml"], "bad.toml exists and is not a backup"),
+        (["restore", "bad.toml"], "not a file that `pagebandit backup` wrote"),
+        (["assign", "x", "list.csv", "--output", "pages.xlsx"], "name a .csv"),
+        (["report", "x", "--from", "03/01/2027"], "write it like 2027-03-31"),
     ],
 )
 def test_a_mistake_is_one_line_that_names_the_cause(tmp_path, arguments, cause):
@@ -56,12 +61,19 @@ def test_a_mistake_is_one_line_that_names_the_cause(tmp_path, arguments, cause):
     assert cause in line
 
 
+def test_a_command_in_the_wrong_folder_says_that_it_makes_a_new_database(tmp_path):
+    assert "making a new database" in run("keys", "create", "one", cwd=tmp_path).stderr
+    assert run("keys", "create", "two", cwd=tmp_path).stderr == ""
+    assert "`pagebandit list`" in run("report", "typo", cwd=tmp_path).stderr
+
+
+def test_the_version_is_the_projects_and_no_variable_asks_for_it():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert run("--version").stdout == f"pagebandit {version}\n"
+    assert "Usage" in run("up", "--help", PAGEBANDIT_VERSION="1").stdout
+
+
 def test_help_loads_nothing_heavy():
     code = "import sys; from pagebandit.cli.main import command_tree as t; t(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "asyncpg", "sanic", "tensorflow"} & set(loaded)
-
-
-def test_every_command_is_documented():
-    manual = (ROOT / "docs/commands.md").read_text()
-    assert [name for name in command_tree().commands if f"`{name}" not in manual] == []

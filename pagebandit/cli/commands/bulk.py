@@ -12,25 +12,28 @@ from pagebandit.cli.app import (
     DatabaseUrl,
     DataDir,
     Json,
+    Many,
     Name,
+    Step,
     app,
+    parse_list,
+    parse_pairs,
     print_json,
     print_table,
 )
-from pagebandit.cli.commands.experiments import parse_pairs
 from pagebandit.model.refusal import Refusal
-
-Many = list[str] | None
 
 
 @app.command()
 def assign(
     name: Name,
     file: Annotated[Path, typer.Argument(help="CSV or Parquet: ids and context fields.")],
-    out: Annotated[Path | None, typer.Option(help="By default, CSV on standard output.")] = None,
+    out: Annotated[
+        Path | None, typer.Option("--out", "--output", help="By default, CSV on standard output.")
+    ] = None,
     id_column: Annotated[str, typer.Option(help="The column of the recipients' ids.")] = "visitor",
     balance: Annotated[Many, typer.Option(help="Columns to balance the groups on: a,b.")] = None,
-    step: Annotated[str | None, typer.Option(help="Of a funnel; by default its first.")] = None,
+    step: Step = None,
     confirm: Annotated[
         bool, typer.Option("--confirm", help="Count each only after a `display` event.")
     ] = False,
@@ -39,14 +42,15 @@ def assign(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Give each recipient of an e-mail, or of any other batch, a page."""
-    from pagebandit.cli.bulk import assign_file, write_batch
+    from pagebandit.cli.assign_file import assign_file, write_batch
     from pagebandit.cli.connect import with_database
+    from pagebandit.store.tables import check_target
 
     if out and out.exists() and out.samefile(file):
         raise Refusal("would overwrite the recipients; name another file", "--out")
-    if out and not out.parent.is_dir():
-        raise Refusal("name a file in a folder that exists", "--out")
-    fields = [one.strip() for many in balance or () for one in many.split(",")]
+    if out:
+        check_target(out)  # before any page is stored
+    fields = parse_list(balance)
     batch = with_database(
         data_dir,
         database_url,
@@ -85,10 +89,10 @@ def upload(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Add conversions that happened offline. A file may be uploaded twice."""
-    from pagebandit.cli.bulk import upload_file
     from pagebandit.cli.connect import with_database
+    from pagebandit.cli.upload_file import upload_file
 
-    renamed = parse_pairs(column or [], "visitor=Email")
+    renamed = parse_pairs(column, "visitor=Email")
     result = with_database(
         data_dir, database_url, lambda database: upload_file(database, experiment, file, renamed)
     )

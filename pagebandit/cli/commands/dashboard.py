@@ -9,19 +9,19 @@ from pagebandit.cli.app import (
     DatabaseUrl,
     DataDir,
     Json,
+    Many,
     Name,
+    Step,
     app,
+    parse_pairs,
     print_json,
     print_table,
 )
-from pagebandit.cli.commands.experiments import parse_pairs
-from pagebandit.cli.commands.run import HOST, PORT, Port, PublicUrl
+from pagebandit.cli.serving import PORT, Port, PublicUrl, public_or_local
 from pagebandit.model.refusal import Refusal
 
 if TYPE_CHECKING:
     from pagebandit.store.database import Database
-
-Pairs = list[str] | None
 
 
 @app.command()
@@ -29,20 +29,18 @@ def dashboard(
     port: Port = PORT, public_url: PublicUrl = None, data_dir: DataDir = DATA_DIR
 ) -> None:
     """Print a link that signs in to the dashboard, valid for 15 minutes."""
-    import os
-
-    from pagebandit.cli.stack import admin_token
+    from pagebandit.cli.admin_token import admin_token, token_file
     from pagebandit.service.sessions import sign_in_link
     from pagebandit.service.settings import Settings
 
-    if not os.environ.get("PAGEBANDIT_ADMIN_TOKEN") and not (data_dir / "admin-token").exists():
+    if (file := token_file(data_dir)) and not file.exists():
         raise Refusal(
             f"there is no admin token in {data_dir}; run `pagebandit up` first, give --data-dir, "
             "or set PAGEBANDIT_ADMIN_TOKEN"
         )
     token = admin_token(data_dir)
     settings = Settings(database_url="", data_dir=str(data_dir), rate_limit=0, admin_token=token)
-    print(sign_in_link(settings, public_url or f"http://{HOST}:{port}"))
+    print(sign_in_link(settings, public_or_local(public_url, port)))
 
 
 @app.command()
@@ -61,10 +59,10 @@ def download(name: Name, data_dir: DataDir = DATA_DIR, database_url: DatabaseUrl
 @app.command()
 def preview(
     name: Name,
-    context: Annotated[Pairs, typer.Argument(help="Such as source=ads.")] = None,
+    context: Annotated[Many, typer.Argument(help="Such as source=ads.")] = None,
     visitor: Annotated[str, typer.Option(help="A real visitor's id.")] = "",
-    variant: Annotated[Pairs, typer.Option(help="Swap one in, such as title=bold.")] = None,
-    step: Annotated[str | None, typer.Option(help="Of a funnel; by default its first.")] = None,
+    variant: Annotated[Many, typer.Option(help="Swap one in, such as title=bold.")] = None,
+    step: Step = None,
     group: Annotated[str | None, typer.Option(help="By default theirs, or the first.")] = None,
     json: Json = False,
     data_dir: DataDir = DATA_DIR,
@@ -76,12 +74,12 @@ def preview(
     from pagebandit.service.preview import Preview, PreviewCall, preview
     from pagebandit.store import experiments, policies, schema
 
-    fields, swapped = parse_pairs(context or [], "source=ads"), parse_pairs(variant or [])
+    fields, swapped = parse_pairs(context, "source=ads"), parse_pairs(variant)
     call = PreviewCall(visitor=visitor, context=fields, step=step, group=group, variants=swapped)
 
     async def work(database: "Database") -> Preview:
-        served = await policies.served(database, [(await experiments.named(database, name)).id])
-        live = Live(await experiments.named(database, name), served)
+        entry = await experiments.named(database, name)
+        live = Live(entry, await policies.served(database, [entry.id]))
         for field in fields.keys() - live.experiment.definition.context.keys():
             raise Refusal("is not declared under [context]", field)
         secret = await schema.installation_secret(database)

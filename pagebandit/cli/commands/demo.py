@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from pagebandit.cli.app import DatabaseUrl, app
-from pagebandit.cli.commands.run import HOST, PORT, RATE_LIMIT, Host, Port, RateLimit, Workers
+from pagebandit.cli.serving import HOST, PORT, RATE_LIMIT, Host, Port, RateLimit, Serving, Workers
 
 
 @app.command()
@@ -34,15 +34,14 @@ def demo(
     from pagebandit.cli.files import read_definitions
     from pagebandit.cli.stack import running
     from pagebandit.service.sessions import sign_in_link
-    from pagebandit.service.settings import Settings
 
     files = read_definitions([Path(show.__file__).with_name("experiment.toml")])
     with tempfile.TemporaryDirectory(prefix="pagebandit-demo-") as scratch:
-        folder = str(data_dir or scratch)
-        settings = Settings(
-            database_url=database_url or "", data_dir=folder, rate_limit=rate_limit, demo=True
-        )
-        with running(settings, host, port, workers, None, files) as stack:
+        serving = Serving(
+            host=host, port=port, workers=workers, rate_limit=rate_limit,
+            data_dir=data_dir or Path(scratch), database_url=database_url,
+        )  # fmt: skip
+        with running(serving, files, demo=True) as stack:
             link = sign_in_link(stack.settings, stack.url, "/dashboard/experiments/demo")
             print(f"\nThe landing page: {stack.url}/demo/\nThe dashboard:    {link}")
             print("Ctrl-C stops everything.\n", flush=True)

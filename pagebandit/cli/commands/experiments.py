@@ -1,7 +1,7 @@
 """`apply`, and the commands that operate an experiment."""
 
+import sys
 from collections.abc import Awaitable, Callable
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -15,10 +15,11 @@ from pagebandit.cli.app import (
     Json,
     Name,
     app,
+    moment,
+    parse_pairs,
     print_json,
     print_table,
 )
-from pagebandit.model.refusal import Refusal
 
 if TYPE_CHECKING:
     from pagebandit.store.database import Database
@@ -37,8 +38,6 @@ def apply(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Create or edit experiments, saying first what will change."""
-    import sys
-
     from pagebandit.cli.connect import database_at, use
     from pagebandit.cli.files import apply_all, describe, read_definitions
 
@@ -104,13 +103,6 @@ def resume(
     operate(data_dir, database_url, json, lambda database: resume(database, name, AUTHOR))
 
 
-def parse_pairs(pairs: list[str], example: str = "title=bold") -> dict[str, str]:
-    for pair in pairs:
-        if "=" not in pair:
-            raise Refusal(f"{pair!r} should look like {example}")
-    return dict(pair.split("=", 1) for pair in pairs)
-
-
 @app.command()
 def ship(
     name: Name,
@@ -155,10 +147,6 @@ def clone(
     from pagebandit.store.operations import clone
 
     operate(data_dir, database_url, json, lambda db: clone(db, name, new_name, learned, AUTHOR))
-
-
-def moment(seconds: float) -> str:
-    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S}"
 
 
 @app.command()

@@ -5,9 +5,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pagebandit.cli.app import DATA_DIR, DatabaseUrl, DataDir, Json, Name, app, print_json
-from pagebandit.cli.commands.experiments import parse_pairs
-from pagebandit.cli.commands.run import LOCAL_URL, PublicUrl
+from pagebandit.cli.app import (
+    DATA_DIR,
+    DatabaseUrl,
+    DataDir,
+    Json,
+    Many,
+    Name,
+    app,
+    parse_pairs,
+    print_json,
+    printable,
+)
+from pagebandit.cli.serving import PublicUrl, public_or_local
 from pagebandit.model.refusal import Refusal
 
 if TYPE_CHECKING:
@@ -20,12 +30,11 @@ def init(name: Name = "landing", public_url: PublicUrl = None, json: Json = Fals
     from importlib.resources import files
     from string import Template
 
-    from pagebandit.model.definition import EXPERIMENT_NAME
-    from pagebandit.model.links import service_url, tag
+    from pagebandit.model.definition import check_experiment_name
+    from pagebandit.model.links import tag
 
-    if not EXPERIMENT_NAME.fullmatch(name := name.removesuffix(".toml")):
-        raise Refusal("use 1 to 64 letters, digits, - and _, such as spring-sale", "name")
-    html, file = tag(service_url(public_url or LOCAL_URL), name), Path(f"{name}.toml")
+    check_experiment_name(name := name.removesuffix(".toml"), "name")
+    html, file = tag(public_or_local(public_url), name), Path(f"{name}.toml")
     if file.exists():
         raise Refusal(f"{file} exists already; give another name")
     starter = Template(files("pagebandit.cli").joinpath("starter.toml").read_text("utf-8"))
@@ -37,7 +46,8 @@ def init(name: Name = "landing", public_url: PublicUrl = None, json: Json = Fals
         f"Wrote {file}. Put your own selectors and variants in it, then:\n\n"
         f"1. Run    pagebandit up {file}{option}\n"
         f"2. Paste this into the page's <head>:\n\n   {html}\n\n"
-        f"3. Check  pagebandit doctor https://YOUR-PAGE{option}"
+        f"3. Check  pagebandit doctor https://YOUR-PAGE{option}\n"
+        "          (in another terminal, in this folder)"
     )
 
 
@@ -52,7 +62,7 @@ def _check_page_url(page: str) -> None:
 def preview_link(
     name: Name,
     page: Annotated[str, typer.Argument(help="The URL of a page that has the tag.")],
-    variants: Annotated[list[str] | None, typer.Argument(help="Such as title=bold.")] = None,
+    variants: Annotated[Many, typer.Argument(help="Such as title=bold.")] = None,
     json: Json = False,
     data_dir: DataDir = DATA_DIR,
     database_url: DatabaseUrl = None,
@@ -63,7 +73,7 @@ def preview_link(
     from pagebandit.store import experiments, schema
 
     _check_page_url(page)
-    forced = parse_pairs(variants or [])
+    forced = parse_pairs(variants)
 
     async def link(database: "Database") -> str:
         (await experiments.named(database, name)).experiment.page(forced, "variants")
@@ -86,9 +96,9 @@ def doctor(
     """Check the database, the trainer, the public URL and a page, and say how to fix each fault."""
     from pagebandit.cli.checkup import Check, check_page, check_service, check_store
     from pagebandit.cli.connect import with_database
-    from pagebandit.model.links import service_url
+    from pagebandit.store.experiments import unknown
 
-    service = service_url(public_url or LOCAL_URL)
+    service = public_or_local(public_url)
     if page:
         _check_page_url(page)
     try:
@@ -97,7 +107,7 @@ def doctor(
         fix = "start Postgres, or give the --data-dir or --database-url that the service has"
         checks, definitions = [Check("database", False, str(refusal), fix)], {}
     if experiment and definitions and experiment not in definitions:
-        raise Refusal(f"there is no experiment named {experiment!r}", "--experiment")
+        raise unknown(experiment)
     checks += check_service(service, list(definitions))
     if page and definitions:
         checks += check_page(page, service, definitions, experiment)
@@ -105,8 +115,7 @@ def doctor(
         print_json(checks)
     else:
         for check in checks:
-            found = "".join(filter(str.isprintable, check.found))  # it may quote the page
-            print(f"{'ok   ' if check.ok else 'FAULT'} {check.check}: {found}")
+            print(f"{'ok   ' if check.ok else 'FAULT'} {check.check}: {printable(check.found)}")
             if check.fix:
                 print(f"      fix: {check.fix}")
     raise typer.Exit(0 if all(check.ok for check in checks) else 1)

@@ -4,13 +4,22 @@ from typing import Annotated, Literal
 
 import typer
 
-from pagebandit.cli.app import DATA_DIR, DatabaseUrl, DataDir, Json, app, print_json, print_table
-from pagebandit.cli.commands.experiments import moment, parse_pairs
-from pagebandit.cli.commands.run import LOCAL_URL, PublicUrl
+from pagebandit.cli.app import (
+    DATA_DIR,
+    DatabaseUrl,
+    DataDir,
+    Json,
+    Many,
+    app,
+    moment,
+    parse_pairs,
+    print_json,
+    print_table,
+)
+from pagebandit.cli.serving import PublicUrl, public_or_local
 
 keys_app = typer.Typer(help="Make, list and revoke server and postback keys.", no_args_is_help=True)
 app.add_typer(keys_app, name="keys")
-Pairs = list[str] | None
 
 
 @keys_app.command()
@@ -19,8 +28,8 @@ def create(
     kind: Annotated[
         Literal["server", "postback"], typer.Option(help="A postback key can only report sales.")
     ] = "server",
-    parameter: Annotated[Pairs, typer.Option(help="The network's name for one: visit=s1.")] = None,
-    status: Annotated[Pairs, typer.Option(help="The network's word for one: 1=approved.")] = None,
+    parameter: Annotated[Many, typer.Option(help="The network's name for one: visit=s1.")] = None,
+    status: Annotated[Many, typer.Option(help="The network's word for one: 1=approved.")] = None,
     public_url: PublicUrl = None,
     json: Json = False,
     data_dir: DataDir = DATA_DIR,
@@ -28,12 +37,12 @@ def create(
 ) -> None:
     """Make a key. It is shown only this once."""
     from pagebandit.cli.connect import with_database
-    from pagebandit.model.links import postback_url, service_url
+    from pagebandit.model.links import postback_url
     from pagebandit.store import keys
 
-    service = service_url(public_url or LOCAL_URL)
-    names = parse_pairs(parameter or [], "visit=s1")
-    new = keys.NewKey(name, kind, names, parse_pairs(status or [], "1=approved"))
+    service = public_or_local(public_url)
+    names = parse_pairs(parameter, "visit=s1")
+    new = keys.NewKey(name, kind, names, parse_pairs(status, "1=approved"))
     issued = with_database(data_dir, database_url, lambda db: keys.create(db, new), create=True)
     if json:
         return print_json(issued)

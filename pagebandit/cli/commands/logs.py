@@ -1,7 +1,6 @@
 """`replay`, `import` and `export`."""
 
 import os
-import sys
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,26 +12,24 @@ from pagebandit.cli.app import (
     DatabaseUrl,
     DataDir,
     Json,
+    Many,
     Name,
+    Step,
     app,
+    note,
+    parse_pairs,
     print_json,
-    print_table,
 )
-from pagebandit.cli.commands.experiments import parse_pairs
 from pagebandit.model.refusal import Refusal
 
 if TYPE_CHECKING:
-    from pagebandit.model.estimators import Estimate
     from pagebandit.model.experiment import Experiment
     from pagebandit.store.database import Database
     from pagebandit.store.imports import Imported
     from pagebandit.store.logs import Log
-    from pagebandit.trainer.offline.replay import Replayed
 
 LogFile = Annotated[Path, Argument(help="A CSV or Parquet file with a row for each visit.")]
-Columns = Annotated[
-    list[str] | None, Option("--column", help="The log's own heading, as converted=clicked.")
-]
+Columns = Annotated[Many, Option("--column", help="The log's own heading, as converted=clicked.")]
 SkipUnknown = Annotated[
     bool, Option("--skip-unknown", help="Pass over rows with variants that the experiment lacks.")
 ]
@@ -42,18 +39,16 @@ SkipUnknown = Annotated[
 def replay(
     file: Annotated[Path, Argument(help="An experiment file.")],
     log: LogFile,
-    strategy: Annotated[
-        list[str] | None, Option(help="By default the file's. It may be repeated.")
-    ] = None,
+    strategy: Annotated[Many, Option(help="By default the file's. It may be repeated.")] = None,
     page: Annotated[
-        list[str] | None, Option(help="A fixed page, as title=bold; repeat it for each feature.")
+        Many, Option(help="A fixed page, as title=bold; repeat it for each feature.")
     ] = None,
     column: Columns = None,
     even: Annotated[
         bool, Option("--even", help="The log has no probabilities: its pages were split evenly.")
     ] = False,
     skip_unknown: SkipUnknown = False,
-    step: Annotated[str | None, Option(help="Of a funnel. By default the first.")] = None,
+    step: Step = None,
     seed: Annotated[int, Option(min=0, help="For the strategies' own random choices.")] = 0,
     json: Json = False,
 ) -> None:
@@ -63,16 +58,16 @@ def replay(
     os.environ.update(ONE_THREAD)
     from pagebandit.cli.chart import progress_bar
     from pagebandit.cli.files import naming, read_definition
+    from pagebandit.cli.replay_text import print_replay
     from pagebandit.model.revision import revise
+    from pagebandit.model.steps import step_index
     from pagebandit.trainer.offline.replay import replay, with_page
     from pagebandit.trainer.strategies import with_strategy
 
     definition, now = read_definition(file), time.time()
     with naming(file):
         experiment = revise(None, definition, now)
-    if step not in (None, *definition.steps):
-        raise Refusal(f"the steps are: {', '.join(definition.steps) or 'none'}", "--step")
-    index = definition.steps.index(step) if step else 0
+    index = step_index(experiment, step)
     names = strategy or ([] if page else [group.strategy for group in experiment.groups[1:]])
     entrants = {name: with_strategy(experiment, name) for name in names}
     if page:
@@ -86,18 +81,16 @@ def replay(
     if json:
         print_json(result)
     else:
-        _print(result)
+        print_replay(result)
 
 
-def _read(
-    path: Path, experiment: "Experiment", columns: list[str] | None, skip: bool, *, even: bool
-) -> "Log":
+def _read(path: Path, experiment: "Experiment", columns: Many, skip: bool, *, even: bool) -> "Log":
     from math import isnan
 
     from pagebandit.cli.files import naming
     from pagebandit.store.logs import read_log, with_even_split
 
-    renamed = parse_pairs(columns or [], "converted=clicked")
+    renamed = parse_pairs(columns, "converted=clicked")
     with naming(path):
         log, lacking = read_log(path, experiment, renamed, skip_unknown=skip)
         if isnan(log.visits.probabilities[0]):
@@ -108,41 +101,8 @@ def _read(
                 )
             log = with_even_split(log, experiment, time.time())
     if lacking:
-        print(f"note: the log has no column for {', '.join(lacking)}", file=sys.stderr)
+        note(f"the log has no column for {', '.join(lacking)}")
     return log
-
-
-def _print(result: "Replayed") -> None:
-    rates = result.measure == "conversions"
-    form = ("{:.3%}" if rates else "{:,.3f}").format
-
-    def cell(found: "Estimate | None") -> str:
-        if found is None:
-            return "no such page in the log"
-        if found.low is None or found.high is None:
-            return f"{form(found.estimate)} (too few conversions)"
-        return f"{form(found.estimate)} ({form(max(0, found.low))} to {form(found.high)})"
-
-    print(
-        f"{'Conversion rate' if rates else f'{result.measure} per visit'} on {result.visits:,} "
-        f"visits, with 95% intervals. As logged: {cell(result.logged)}"
-    )
-    if result.left_out:
-        print(f"{result.left_out:,} more, of groups with a fixed page, were only learned from.")
-    for name, found in result.strategies.items():
-        print()
-        rows = [
-            ["doubly robust", cell(found.doubly_robust)],
-            ["self-normalised", cell(found.self_normalised)],
-            ["inverse propensity", cell(found.inverse_propensity)],
-            ["effective sample size", f"{found.effective_sample_size:,.0f}"],
-        ]
-        print_table([name, ""], rows, left=2)
-        if found.suspect:
-            print(
-                f"warning: the weights average {found.mean_weight:.2f}, not 1. The log's "
-                "probabilities are wrong, or it lacks pages that this would show."
-            )
 
 
 @app.command("import")
@@ -157,6 +117,7 @@ def import_(
 ) -> None:
     """Teach an experiment from a log. Reports do not count these visits."""
     from pagebandit.cli.connect import with_database
+    from pagebandit.model.wording import count_text
     from pagebandit.store import experiments
     from pagebandit.store.imports import import_log
 
@@ -169,7 +130,7 @@ def import_(
     if json:
         return print_json(result)
     return print(
-        f"{name}: imported {result.imported:,} visits for the trainer to learn from; "
+        f"{name}: imported {count_text(result.imported, 'visit')} for the trainer to learn from; "
         f"{result.already_known:,} were known already, and {result.skipped:,} show other variants"
     )
 
@@ -186,6 +147,7 @@ def export(
 ) -> None:
     """Write an experiment's visits as a log, which `replay` and `import` can read."""
     from pagebandit.cli.connect import with_database
+    from pagebandit.model.wording import count_text
     from pagebandit.trainer.offline.exporting import export_log
 
     if json and not log:
@@ -194,4 +156,4 @@ def export(
     if json:
         print_json({"visits": count})
     elif log:
-        print(f"{name}: wrote {count:,} visits to {log}")
+        print(f"{name}: wrote {count_text(count, 'visit')} to {log}")

@@ -3,44 +3,19 @@
 import math
 import os
 import time
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
-from msgspec import Struct
 from typer import Option
 
-from pagebandit.cli.app import Json, app, print_json, print_table
+from pagebandit.cli.app import Json, Many, app, print_json
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.times import DAY, parse_duration
-
-if TYPE_CHECKING:
-    from pagebandit.trainer.offline.forecast import Forecast
+from pagebandit.trainer.offline.tastes import EFFECT, ORDER_VALUE, AudienceKind
 
 MOST_VISITS = 2_000_000  # all are held in memory
 DAYS = 14
-
-
-class AudienceKind(StrEnum):
-    mixed = "mixed"
-    independent = "independent"
-    interacting = "interacting"
-    context = "context"
-    changing = "changing"
-
-
-class Simulated(Struct, frozen=True):
-    experiment: str
-    audience: str
-    seed: int
-    runs: int
-    visits: int
-    days: float
-    measure: str  # "conversions", or the currency of revenue
-    best_curve: list[float]
-    control_curve: list[float]
-    strategies: dict[str, "Forecast"]
 
 
 @app.command()
@@ -48,17 +23,19 @@ def simulate(
     file: Annotated[Path, typer.Argument(help="An experiment file.")],
     audience: Annotated[
         AudienceKind, Option(help="What taste depends on. `mixed` is interacting and context.")
-    ] = AudienceKind.mixed,
+    ] = "mixed",
     traffic: Annotated[int, Option(min=1, max=10**9, help="Visitors a day.")] = 3000,
     rate: Annotated[str, Option(help="The control page's conversion rate, as 0.05 or 5%.")] = "5%",
     days: Annotated[int | None, Option(min=1, max=3650, help=f"By default {DAYS}.")] = None,
     visits: Annotated[int | None, Option(min=100, help="Instead of --days.")] = None,
     strategy: Annotated[
-        list[str] | None, Option(help="Instead of the file's groups. Repeat it to race several.")
+        Many, Option(help="Instead of the file's groups. Repeat it to race several.")
     ] = None,
     compare: Annotated[bool, Option("--compare", help="Race every strategy.")] = False,
-    effect: Annotated[float, Option(help="How much variants differ, in log-odds.")] = 0.2,
-    order_value: Annotated[float, Option(help="The mean, if the file has a currency.")] = 50.0,
+    effect: Annotated[float, Option(help="How much variants differ, in log-odds.")] = EFFECT,
+    order_value: Annotated[
+        float, Option(help="The mean, if the file has a currency.")
+    ] = ORDER_VALUE,
     lag: Annotated[str | None, Option(help="The mean time to a conversion, as 6h.")] = None,
     seed: Annotated[int, Option(min=0, help="Picks the audience and the luck.")] = 0,
     runs: Annotated[int, Option(min=1, max=100, help="Audiences to average over.")] = 1,
@@ -70,6 +47,7 @@ def simulate(
     os.environ.update(ONE_THREAD)
     from pagebandit.cli.chart import progress_bar
     from pagebandit.cli.files import naming, read_definition
+    from pagebandit.cli.simulation_text import Simulated, print_simulation
     from pagebandit.model.groups import STRATEGIES
     from pagebandit.model.revision import revise
     from pagebandit.trainer.offline.hidden_audience import HiddenAudience
@@ -92,7 +70,7 @@ def simulate(
     audiences = {
         own: HiddenAudience(
             experiment,
-            audience.value,
+            audience,
             chance,
             own,
             effect=effect,
@@ -106,21 +84,19 @@ def simulate(
     entrants = {name: with_strategy(experiment, name) for name in names} or {groups: experiment}
     with progress_bar("simulate", count * runs * len(entrants), quiet=json) as progress:
         found = race(entrants, audiences, Clock(count, traffic, today), progress)
-    measure = (definition.optimize == "revenue" and definition.currency) or "conversions"
     result = Simulated(
-        experiment.name, audience.value, seed, runs, count, count / traffic, measure,
+        experiment.name, audience, seed, runs, count, count / traffic, experiment.measure,
         found.best_curve, found.control_curve, found.strategies,
     )  # fmt: skip
     if json:
         print_json(result)
     else:
-        _print(result)
+        print_simulation(result)
 
 
-def _check(option: str, value: float, low: float, high: float) -> float:
+def _check(option: str, value: float, low: float, high: float) -> None:
     if not low <= value <= high:
         raise Refusal(f"must be between {low:,} and {high:,}, not {value:,}", option)
-    return value
 
 
 def _parse_rate(text: str) -> float:
@@ -130,50 +106,3 @@ def _parse_rate(text: str) -> float:
     if not 0.00001 <= rate <= 0.99:
         raise Refusal("must be between 0.001% and 99%; write 5% or 0.05", "--rate")
     return rate
-
-
-def _print(result: Simulated) -> None:
-    from pagebandit.cli.chart import print_chart
-
-    ranked = dict(sorted(result.strategies.items(), key=lambda item: item[1].regret))
-    measure, rates = result.measure, result.measure == "conversions"
-    print(
-        f"{result.experiment}: {result.visits:,} visitors in {result.days:,.3g} days, "
-        f"{result.audience} audience, seed {result.seed}"
-        f"{f' and {result.runs - 1} more' if result.runs > 1 else ''}\n\n"
-        f"{'Conversion rate' if rates else f'{measure} per visitor'}, outside the holdout"
-    )
-    print_chart(
-        {name: found.curve for name, found in ranked.items()},
-        {"best page for each visitor": result.best_curve, "control page": result.control_curve},
-        ("{:.2%}" if rates else "{:,.2f}").format,
-        ("day 0", f"day {result.days:,.3g}"),
-    )
-    print()
-    lost = f"{measure} lost"
-    if len(ranked) > 1:
-        headings = ["strategy", "gained", lost, "final lift", "days to learn", "to prove"]
-        rows = [[name, *_cells(found)] for name, found in ranked.items()]
-        print_table(headings, rows)
-    else:
-        (found,) = ranked.values()
-        headings = [
-            f"{measure} gained over the control page",
-            f"{lost} against the best page for each visitor",
-            "lift over the control page at the end",
-            "days to learn 80% of what there is to gain over an even split",
-            "days until the report shows a lift over the holdout",
-        ]
-        for heading, cell in zip(headings, _cells(found), strict=True):
-            print(f"{cell:>10}  {heading}")
-    print("\nA dash means not within reach. The audience is made up; --runs averages over several.")
-
-
-def _cells(found: "Forecast") -> list[str]:
-    waits = (found.days_to_learn, found.days_to_prove)
-    return [
-        f"{found.gained:+,.0f}",
-        f"{found.regret:,.0f}",
-        "-" if found.lift is None else f"{found.lift:+.1%}",
-        *("-" if days is None else f"{days:,.1f}" for days in waits),
-    ]

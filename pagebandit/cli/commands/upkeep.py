@@ -7,6 +7,7 @@ import typer
 
 from pagebandit.cli.app import AUTHOR, DATA_DIR, DatabaseUrl, DataDir, Json, Name, app
 from pagebandit.cli.commands.experiments import operate
+from pagebandit.model.refusal import Refusal
 
 if TYPE_CHECKING:
     from pagebandit.store.database import Database
@@ -22,6 +23,10 @@ def backup(
     from pagebandit.cli.connect import database_at
     from pagebandit.store.backup import back_up
 
+    if file.is_file() and file.stat().st_size and not _is_backup(file):
+        raise Refusal(f"{file} exists and is not a backup; name another file")
+    if not file.parent.is_dir():
+        raise Refusal(f"{file}: name a file in a folder that exists")
     with database_at(data_dir, database_url) as url:
         back_up(url, file)
     print(f"Wrote {file}")
@@ -35,11 +40,19 @@ def restore(
 ) -> None:
     """Load a backup into an empty database, or into a new data folder."""
     from pagebandit.cli.connect import database_at, use
+    from pagebandit.model.wording import count_text
     from pagebandit.store import backup, experiments
 
+    if not _is_backup(file):
+        raise Refusal(f"{file} is not a file that `pagebandit backup` wrote")
     with database_at(data_dir, database_url, create=True) as url:
         backup.restore(url, file)
-        print(f"Restored {len(use(url, experiments.read))} experiments")
+        print(f"Restored {count_text(len(use(url, experiments.read)), 'experiment')}")
+
+
+def _is_backup(file: Path) -> bool:
+    with file.open("rb") as opened:
+        return opened.read(5) == b"PGDMP"
 
 
 @app.command()

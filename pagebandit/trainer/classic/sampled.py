@@ -14,7 +14,7 @@ from pagebandit.model.scored_policy import ScoredPolicy, Scores
 from pagebandit.model.visits import Labels, Visits
 from pagebandit.trainer.classic.base import Classic, State
 from pagebandit.trainer.classic.study import Study
-from pagebandit.trainer.classic.tally import LARGEST_VALUE
+from pagebandit.trainer.classic.tally import order_values
 from pagebandit.trainer.network import coding
 from pagebandit.trainer.network.buffer import Buffer
 
@@ -68,7 +68,7 @@ class Sampled(Classic[SampledState]):
             visits.pages,
             np.full(len(visits), shown, np.float32),
             labels.converted.astype(np.float32) * sign,
-            np.clip(np.nan_to_num(labels.values), 0, LARGEST_VALUE).astype(np.float32),
+            order_values(labels).astype(np.float32),
             np.zeros(len(visits), np.float32),
         )
         if shown:

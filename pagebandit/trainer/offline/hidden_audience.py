@@ -1,7 +1,5 @@
 """An audience with random tastes, made to fit any experiment."""
 
-from typing import Literal, TypeAlias
-
 import numpy as np
 
 from pagebandit.model.arrays import Array
@@ -11,11 +9,8 @@ from pagebandit.model.network import sigmoid
 from pagebandit.model.refusal import Refusal
 from pagebandit.trainer.offline.audience import Audience
 from pagebandit.trainer.offline.population import LEVELS, Population
+from pagebandit.trainer.offline.tastes import EFFECT, ORDER_VALUE, AudienceKind
 
-Kind: TypeAlias = Literal["mixed", "independent", "interacting", "context", "changing"]
-
-# The spread of log-odds among a feature's variants: the median over Upworthy's headline tests.
-EFFECT = 0.2
 TASTE_FIELDS = 2  # the other context fields are noise
 TASTES = LEVELS**TASTE_FIELDS  # a persona is one of these, in the first or the second half
 CLICK_THROUGH = 0.5  # of a funnel's control pages, unless the conversion rate needs more
@@ -27,12 +22,12 @@ class HiddenAudience(Audience):
     def __init__(
         self,
         experiment: Experiment,
-        kind: Kind = "mixed",
+        kind: AudienceKind = "mixed",
         rate: float = 0.05,
         seed: int = 0,
         *,
         effect: float = EFFECT,
-        order_value: float = 50.0,
+        order_value: float = ORDER_VALUE,
         lag: float = 0.0,
     ) -> None:
         fields, sizes = len(experiment.definition.context), experiment.sizes

@@ -24,7 +24,7 @@ MODEL = "network"  # predicts rewards for the doubly robust estimate, whatever i
 class Replayed(Struct, frozen=True):
     visits: int  # that the estimates rest on
     left_out: int  # of groups that never varied their page; they are only learned from
-    measure: str  # "conversions", or the currency of revenue
+    measure: str  # see `Experiment.measure`
     logged: Estimate  # what the log itself earned per visit
     strategies: dict[str, Evaluation]
 
@@ -92,9 +92,8 @@ def replay(
         )
         for name in entrants
     }
-    measure = (revenue and experiment.definition.currency) or "conversions"
     logged = mean_of(rewards, enough=bool(rewards.any()))
-    return Replayed(len(rewards), len(log) - len(rewards), measure, logged, found)
+    return Replayed(len(rewards), len(log) - len(rewards), experiment.measure, logged, found)
 
 
 def _randomised(log: Log) -> Array:
