@@ -1,6 +1,7 @@
 """The checks of `pagebandit doctor`. Each fault comes with what to do about it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from email.message import Message
 from http.client import HTTPException
 from ipaddress import ip_address
@@ -8,7 +9,7 @@ from urllib.error import HTTPError
 from urllib.parse import parse_qs, urljoin, urlsplit
 from urllib.request import Request, urlopen
 
-from bs4 import BeautifulSoup, Tag
+from bs4 import BeautifulSoup, ParserRejectedMarkup, Tag
 from msgspec import Struct
 from soupsieve import SelectorSyntaxError
 
@@ -105,11 +106,23 @@ def check_service(service: str, names: list[str]) -> Iterator[Check]:
 def check_page(
     url: str, service: str, definitions: dict[str, Definition], name: str | None
 ) -> Iterator[Check]:
-    """The page is read as its server sends it: its scripts are not run."""
     if isinstance(page := _fetch(url), str):
         yield Check("page", False, page, "give the address of a page that anyone can open")
+    else:
+        yield from check_html(page, service, definitions, name)
+
+
+def check_html(
+    page: Fetched, service: str, definitions: dict[str, Definition], name: str | None
+) -> Iterator[Check]:
+    """The page is read as its server sends it: its scripts are not run."""
+    try:
+        soup = BeautifulSoup(page.body, "html.parser")
+    except ParserRejectedMarkup:
+        yield Check(
+            "page", False, "its HTML cannot be read", "check it with `preview-link` instead"
+        )
         return
-    soup = BeautifulSoup(page.body, "html.parser")
     tags: dict[str, Tag] = {
         parse_qs(str(script["src"]).partition("?")[2]).get("experiment", [""])[0]: script
         for script in soup.select('script[src*="pagebandit.js"]')
@@ -129,7 +142,9 @@ def check_page(
 
 
 def _check_tag(script: Tag, name: str, known: bool, page: Fetched, service: str) -> Iterator[Check]:
-    source = str(script.get("data-service") or urljoin(page.url, str(script["src"])))
+    source = str(script.get("data-service") or script["src"])
+    with suppress(ValueError):  # what is no URL is not the service's either
+        source = urljoin(page.url, source)
     calls = source.partition("/pagebandit.js")[0]
     if not known:
         yield Check("tag", False, f"no experiment is named {name!r}", "apply it, or fix the tag")

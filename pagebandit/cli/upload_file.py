@@ -16,11 +16,23 @@ from pagebandit.service.uploads import Refused, Uploaded
 from pagebandit.store.database import Database
 from pagebandit.store.tables import Row, Table
 
+FAR_FUTURE = 2**33  # in 2242
+
 
 async def upload_file(
     database: Database, name: str | None, file: Path, renamed: dict[str, str]
 ) -> Uploaded:
     """The errors' rows are the file's lines. A file that cannot be read stores nothing."""
+    rows, catalog = read_events(file, renamed), Catalog(database)
+    live = None if name is None else await catalog.named(name)
+    recorder = Recorder(database, catalog)
+    result = await uploads.upload(recorder, rows, lambda row: as_call(row[1]), live)
+    result.errors = [Refused(rows[error.row][0], error.error) for error in result.errors]
+    return result
+
+
+def read_events(file: Path, renamed: dict[str, str]) -> list[tuple[int, Row]]:
+    """Each line's number, and its cells by the fields of an event."""
     columns = {field: field for field in EventCall.__struct_fields__}
     for field in renamed.keys() - columns.keys():
         raise Refusal(f"{field!r} is not one of {', '.join(columns)}", "--column")
@@ -31,20 +43,18 @@ async def upload_file(
             raise Refusal("needs a column `visit` or `visitor`; or name it: --column visitor=Email")
         if unread := sorted(set(table.columns) - set(columns.values())):  # perhaps misspelt
             note(f"{file} has columns that are not read: {', '.join(map(repr, unread))}")
-        rows = list(table.rows(numbers=[columns.get("value", "")], times=[columns.get("time", "")]))
+        rows = table.rows(numbers=[columns.get("value", "")], times=[columns.get("time", "")])
+        return [(line, {f: row[c] for f, c in columns.items() if c in row}) for line, row in rows]
 
-    def read(numbered: tuple[int, Row]) -> EventCall:
-        fields = {field: numbered[1].get(column) for field, column in columns.items()}
-        if status := fields.get("status"):
-            fields["status"] = read_status(status, {})
-        if (moment := fields.get("time")) is not None:
-            if moment % DAY == 0:  # a bare date, which may be the day of the visit itself
-                moment = max(moment, min(moment + DAY - 1, time.time()))
-            fields["time"] = datetime.fromtimestamp(moment, UTC).isoformat()
-        return event_call(fields)
 
-    catalog = Catalog(database)
-    live = None if name is None else await catalog.named(name)
-    result = await uploads.upload(Recorder(database, catalog), rows, read, live)
-    result.errors = [Refused(rows[error.row][0], error.error) for error in result.errors]
-    return result
+def as_call(row: Row) -> EventCall:
+    fields = dict(row)
+    if status := fields.get("status"):
+        fields["status"] = read_status(status, {})
+    if (moment := fields.get("time")) is not None:
+        if moment % DAY == 0:  # a bare date, which may be the day of the visit itself
+            moment = max(moment, min(moment + DAY - 1, time.time()))
+        # Years such as 1 and 9999 are refused later, but with a zone they would overflow here.
+        moment = min(max(moment, -1), FAR_FUTURE)
+        fields["time"] = datetime.fromtimestamp(moment, UTC).isoformat()
+    return event_call(fields)

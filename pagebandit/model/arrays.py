@@ -1,15 +1,18 @@
 """Named plain arrays, the only form in which policies and checkpoints are stored."""
 
 import io
+import zipfile
 from typing import Any, TypeAlias, TypeVar
 
 import msgspec
 import numpy as np
+from numpy.lib.format import read_array
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 Arrays: TypeAlias = dict[str, Array]
 T = TypeVar("T")
+ENTRY_COUNT = slice(-12, -10)  # in the record that ends a zip archive
 
 
 class Damaged(Exception):
@@ -24,10 +27,20 @@ def pack(arrays: Arrays) -> bytes:
 
 def unpack(data: bytes) -> Arrays:
     try:
-        with np.load(io.BytesIO(data), allow_pickle=False) as archive:
-            return dict(archive)
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            # Each is read whole before it is parsed, since only that checks its checksum.
+            arrays = {
+                name.removesuffix(".npy"): read_array(
+                    io.BytesIO(archive.read(name)), allow_pickle=False
+                )
+                for name in archive.namelist()
+            }
     except Exception as error:  # damage can look like almost any error of the zip or array format
         raise Damaged from error
+    # No checksum covers the directory, and `zipfile` takes a damaged one for a shorter one.
+    if not arrays or len(arrays) != int.from_bytes(data[ENTRY_COUNT], "little"):
+        raise Damaged
+    return arrays
 
 
 def to_array(value: object) -> Array:

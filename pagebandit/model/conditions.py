@@ -1,6 +1,7 @@
 """Conditions on the context, such as `{ source = ["ads", "email"], hour = { below = 5 } }`."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
 
 from msgspec import Struct
@@ -34,10 +35,18 @@ def compile_conditions(
 def _value_test(condition: Condition, kind: Kind, where: str) -> Callable[[Value], bool]:
     if not isinstance(condition, Range):
         listed = condition if isinstance(condition, list) else [condition]
+        _check_finite(listed, where)
         return ({CLEANERS[kind](value, where) for value in listed} - {None}).__contains__
     if kind != "number":
         raise Refusal(f"a range needs a number field, and this is a {kind}", where)
     low, high = condition.at_least, condition.below
+    _check_finite([low, high], where)
     if not low < high:
         raise Refusal("`at_least` must be less than `below`", where)
     return lambda value: isinstance(value, int | float) and low <= value < high
+
+
+def _check_finite(values: Sequence[Value], where: str) -> None:
+    """TOML has `inf` and `nan`, but JSON, in which an experiment is stored, has neither."""
+    if any(isinstance(value, float) and not math.isfinite(value) for value in values):
+        raise Refusal("a number must be finite; for a range with no end, leave that out", where)

@@ -8,14 +8,14 @@ from urllib.parse import quote, unquote_plus, urlencode, urlsplit
 
 from pagebandit.model.definition import Definition
 from pagebandit.model.refusal import Refusal
-from pagebandit.model.site import DESTINATION
+from pagebandit.model.site import is_url
 
 URL_CHARACTERS = "%/:?#[]@!$&'()*+,;="
 
 
 def service_url(text: str, where: str = "--public-url") -> str:
     """The service's address as the other functions take it: without a final slash."""
-    if not DESTINATION.fullmatch(text := text.strip()) or re.search("[?#]", text):
+    if not is_url(text := text.strip()) or re.search("[?#]", text):
         raise Refusal("must look like https://test.example.com", where)
     return text.rstrip("/")
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from msgspec import Meta
 
@@ -36,6 +36,14 @@ class Goal(Section, frozen=True):
 class Redirect(Section, frozen=True):
     feature: str  # its values are the URLs
     cookie: bool = True  # without one, a visitor who returns is a new visitor
+
+
+def is_url(text: str) -> bool:
+    """A whole web address, whose host is spelt out."""
+    try:
+        return bool(DESTINATION.fullmatch(text) and urlsplit(text))
+    except ValueError:  # no IPv6 address is between its brackets
+        return False
 
 
 def allows_origin(origins: Sequence[str], origin: str) -> bool:
@@ -119,7 +127,7 @@ def _check_goal(goal: Goal, where: str) -> None:
 
 
 def _check_destination(value: Any, where: str) -> None:
-    if not (isinstance(value, str) and value.isprintable() and DESTINATION.fullmatch(value)):
+    if not (isinstance(value, str) and value.isprintable() and is_url(value)):
         raise Refusal(
             'must be a whole URL without spaces, such as "https://example.com/a?sub={visit}"', where
         )

@@ -24,6 +24,7 @@ Write: TypeAlias = Callable[[Iterable[Sequence[Any]]], None]
 DELIMITERS = ",;\t|"
 # A spreadsheet would not open CSV under such a name, and an experiment file would be lost.
 OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".numbers", ".json", ".toml")
+LONGEST_ROW = 1_000_000  # characters; a small compressed file could hold one that fills the memory
 MOST_TITLE_ROWS = 30  # above the header
 MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "-"}  # in a column of numbers or times
 PLAIN_NUMBER = re.compile(r"-?(?:0\.\d+|\d+(?:\.\d\d?|\.\d{4,})?)")  # the same in every country
@@ -103,16 +104,28 @@ class Table:
 
             yield from enumerate(read_parquet(self._path))
             return
-        line = 1
+        line, room = 1, LONGEST_ROW
+
+        def lines(file: IO[str]) -> Iterator[str]:
+            nonlocal room
+            while text := file.readline(room + 1):
+                if (room := room - len(text)) < 0:
+                    raise csv.Error(f"a row may hold at most {LONGEST_ROW:,} characters")
+                yield text
+
         try:
             with _open(self._path, "rt", "utf-8-sig", packed=self._packed) as file:
-                reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=strict)
+                reader = csv.reader(
+                    lines(file), delimiter=delimiter, skipinitialspace=True, strict=strict
+                )
                 for cells in reader:
                     yield line, cells
-                    line = reader.line_num + 1
+                    line, room = reader.line_num + 1, LONGEST_ROW
         except UnicodeDecodeError:
             raise Refusal("the file is not UTF-8 text; save it again as CSV UTF-8") from None
         except csv.Error as error:
+            if room < 0 and (strict or line == 1):
+                raise Refusal(str(error), f"line {line}") from None
             if strict:
                 raise Refusal(f"check the quotation marks ({error})", f"line {line}") from None
         except (EOFError, zlib.error, gzip.BadGzipFile):

@@ -52,9 +52,9 @@ def init(name: Name = "landing", public_url: PublicUrl = None, json: Json = Fals
 
 
 def _check_page_url(page: str) -> None:
-    from pagebandit.model.site import DESTINATION
+    from pagebandit.model.site import is_url
 
-    if not DESTINATION.fullmatch(page):
+    if not is_url(page):
         raise Refusal("must be a whole URL, such as https://www.example.com/", "page")
 
 
