@@ -4,7 +4,6 @@ Keys without a field of their own are in `more`, as TOML, or are carried over fr
 a row `was`. So an edit loses nothing, whatever keys the file format gains.
 """
 
-import tomllib
 from copy import deepcopy
 from decimal import Decimal
 from typing import Any, Literal, TypeAlias, TypeVar
@@ -15,6 +14,7 @@ from msgspec import Struct
 from pagebandit.model.download import as_toml, tables_of
 from pagebandit.model.experiment import Experiment
 from pagebandit.model.refusal import Refusal
+from pagebandit.model.toml import parse_toml
 
 T = TypeVar("T")
 Tables: TypeAlias = dict[str, Any]
@@ -139,7 +139,7 @@ def tables_from(draft: Draft, old: Experiment | None) -> Tables:
         "guardrails": _named(rails, "guardrails"),
     }
     filled |= {key: _setting(draft.settings.get(key, ""), key) for key in SETTINGS}
-    tables = _toml(draft.more, "more")
+    tables = parse_toml(draft.more, "more")
     for key, value in filled.items():
         if value is not False and value not in ("", [], {}):
             table, own = _place(tables, key)
@@ -235,11 +235,4 @@ def _goal(row: GoalRow, where: str) -> Tables:
 def _group(row: GroupRow) -> Tables:
     where = f"groups.{row.name.strip()}"
     share = _share(row.share, f"{where}.share") if row.share.strip() else None
-    return _toml(row.options, where) | {"strategy": row.strategy, "share": share}
-
-
-def _toml(text: str, where: str) -> Tables:
-    try:
-        return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise Refusal(f"not valid TOML: {error}", where) from None
+    return parse_toml(row.options, where) | {"strategy": row.strategy, "share": share}

@@ -7,6 +7,7 @@ from sanic import Request
 
 from pagebandit.model.automatic import AUTOMATIC
 from pagebandit.model.definition import EXPERIMENT_NAME, MOST_BYTES, convert_definition
+from pagebandit.model.exploration import Exploration
 from pagebandit.model.groups import STRATEGIES
 from pagebandit.service.access import Access, Caller
 from pagebandit.service.dashboard import draft
@@ -25,6 +26,7 @@ CHOICES: dict[str, Any] = {
     "new_feature": NEW_FEATURE,
     "automatic": AUTOMATIC,
     "strategies": STRATEGIES,
+    "exploration": Exploration(),
 }
 
 

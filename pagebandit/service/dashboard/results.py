@@ -1,5 +1,6 @@
 """One experiment's results."""
 
+import time
 from urllib.parse import urlencode
 
 import msgspec
@@ -10,6 +11,7 @@ from pagebandit.model.report import Filters
 from pagebandit.service.dashboard import report_charts
 from pagebandit.service.dashboard.experiment import EXPERIMENT, current, view_of
 from pagebandit.service.dashboard.rendering import View, page
+from pagebandit.service.live import Live
 from pagebandit.service.state import Service
 from pagebandit.store import reports
 
@@ -32,8 +34,17 @@ async def results_page(service: Service, request: Request, name: str) -> View:
         csv_query="?" + urlencode(asked) if asked and not problem else "",
         has_money=has_money,
         by_revenue=has_money and (request.args.get("measure") or report.optimize) == "revenue",
+        random_shares=_random_shares(live),
         draw=report_charts,
     )
+
+
+def _random_shares(live: Live) -> dict[str, float]:
+    """By group, at the first step."""
+    now = time.time()
+    return {
+        group: live.random_share((0, group), now) for group in live.experiment.definition.groups
+    }
 
 
 def _filters(asked: dict[str, str]) -> Filters:

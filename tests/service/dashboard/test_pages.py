@@ -35,3 +35,10 @@ def test_names_that_python_or_javascript_use_are_only_names(server):
         assert answer.status_code == 200
         assert "__PROTO__" in answer.text
         assert "built-in method" not in answer.text
+
+
+def test_each_group_of_a_head_to_head_is_given_its_own_random_share(server):
+    groups = {"static": {"strategy": "fixed"}, "anything": {"strategy": "even"}}
+    name = server.apply(groups=groups)
+    page = server.http.get(f"/dashboard/experiments/{name}", headers=ADMIN).text
+    assert "0.0% in static, 100.0% in anything" in page
