@@ -1,7 +1,9 @@
 """How often an analysis reports a pattern where there is none, and finds one that was planted.
 
 python benchmarks/insights.py plain   [--allocator Even|Thompson|Network] [--runs N] [--visits N]
-python benchmarks/insights.py planted [the same] [--floor SHARE]
+python benchmarks/insights.py planted [the same] [--size TIMES] [--floor SHARE]
+
+Every setting that is not given is the product's default.
 """
 
 import argparse
@@ -11,36 +13,43 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from pagebandit.model.definition import Definition
 from pagebandit.trainer.insights.analysis import analyse
 from tests import planted
+
+
+def tally(worlds, name, insights):
+    """What to count of one run."""
+    if worlds == "plain":
+        invented = planted.inventions(name, insights)
+        return [*invented, *["any"] * bool(invented)]
+    return {"found": int(planted.FOUND[name](insights)), "stray": +planted.strays(name, insights)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("worlds", choices=["plain", "planted"])
-    parser.add_argument("--allocator", default="Thompson", choices=["Even", "Thompson", "Network"])
-    parser.add_argument("--runs", type=int, default=100, help="for each world")
+    parser.add_argument("--allocator", default="Network", choices=["Even", "Thompson", "Network"])
+    parser.add_argument("--runs", type=int, default=20, help="for each world")
     parser.add_argument("--visits", type=int, default=20_000)
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, default=3000)
+    parser.add_argument("--size", type=float, default=1, help="multiplies the planted log-odds")
     parser.add_argument("--floor", type=float, help="the network's lowest random share")
     parser.add_argument("--only", help="one world's name")
     options = parser.parse_args()
-    settings = {"exploration": {"end": options.floor}} if options.floor else {}
-    worlds = planted.PLAIN if options.worlds == "plain" else planted.PLANTED
+    settings = {"holdout": Definition(name="defaults", features={}).holdout}
+    if options.floor:
+        settings["exploration"] = {"end": options.floor}
+    allocator = getattr(planted, options.allocator)
+    worlds = planted.PLAIN if options.worlds == "plain" else planted.patterns(options.size)
     for number, (name, world) in enumerate(worlds.items()):
         if options.only not in (None, name):
             continue
         counts = Counter()
         for seed in range(options.first_seed, options.first_seed + options.runs):
-            allocator = getattr(planted, options.allocator)
             sample = planted.simulate(world, options.visits, [number, seed], allocator, **settings)
-            insights = analyse(sample)
-            if options.worlds == "planted":
-                counts["found"] += planted.FOUND[name](insights)
-            else:
-                invented = planted.inventions(name, insights)
-                counts.update([*invented, *["any"] * bool(invented)])
-        print(f"{name:30} {options.runs} runs: {dict(counts)}", flush=True)
+            counts.update(tally(options.worlds, name, analyse(sample)))
+        print(f"{name:36} {options.runs} runs: {dict(counts)}", flush=True)
 
 
 if __name__ == "__main__":

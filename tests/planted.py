@@ -21,7 +21,7 @@ FEATURES = {"title": ["calm", "bold", "witty"], "image": ["team", "product"], "b
 CONTEXT = {"source": "category", "mobile": "flag", "hour": "number", "click": "category"}
 SEGMENTS = {"night_owl": {"hour": {"below": 5}}, "paid": {"source": ["ads", "social"]}}
 SOURCES = np.array(["ads", "search", "email", "social"])
-ROUNDS = 40
+FEWEST_ROUNDS, MOST_PER_ROUND = 40, 500  # an allocator learns after each round of visits
 DRAWS = 32
 
 
@@ -62,6 +62,17 @@ def drift(c):
     return 0.5 * np.sin(9 * c.time) - 0.8 * (c.time > 0.37) + 0.4
 
 
+def days(c):
+    """Four weeks, each day with a level of its own."""
+    return np.random.default_rng(0).normal(0, 0.35, 28)[(28 * c.time).astype(int)]
+
+
+def tangle(c):
+    """No sum of single fields fits it, and the ads bring better visitors as time goes on."""
+    together = 0.8 * (c.mobile ^ (c.source == "search")) + 0.5 * np.sin(c.hour / 2) * c.mobile
+    return together + 1.5 * (c.source == "ads") * (c.time - 0.5) - 0.4
+
+
 def odds(*terms, rate=0.05):
     return lambda c: expit(logit(rate) + sum(term(c) for term in terms) + 0 * c.time)
 
@@ -75,20 +86,33 @@ PLAIN = {
     "context moves the odds": odds(appeal, drift, keenness),
     "context multiplies the rate": lambda c: 0.06 * np.exp(appeal(c) + keenness(c)),
     "context adds to the rate": lambda c: 0.1 + 0.1 * appeal(c) + 0.05 * keenness(c),
+    "days differ": odds(appeal, days),
+    "context moves the odds in a tangle": odds(appeal, days, tangle),
 }
-PLANTED = {
-    "rule": odds(appeal, drift, lambda c: 0.9 * (c.source == "ads") * (c.title == 2)),
-    "rule of two fields": odds(
-        appeal, drift, keenness, lambda c: 1.2 * (c.mobile & (c.hour >= 12)) * (c.button == 1)
-    ),
-    "tastes": odds(
-        drift,
-        lambda c: 0.6 * (c.title == (c.source == "ads") + 2 * (c.source == "email")),
-        lambda c: 0.4 * (c.button == 1 + c.mobile),
-    ),
-    "pair": odds(appeal, drift, lambda c: 0.8 * (c.title == 2) * (c.image == 0)),
-    "split": odds(drift, lambda c: 0.9 * c.mobile * (c.title > 0)),
-}
+
+
+def patterns(size):
+    """Worlds with a pattern, whose log-odds are multiplied by `size`."""
+
+    def world(pattern, *others):
+        return odds(*others, drift, lambda c: size * pattern(c))
+
+    def tastes(c):
+        liked = (c.source == "ads") + 2 * (c.source == "email")
+        return 0.6 * (c.title == liked) + 0.4 * (c.button == 1 + c.mobile)
+
+    return {
+        "rule": world(lambda c: 0.9 * (c.source == "ads") * (c.title == 2), appeal),
+        "rule of two fields": world(
+            lambda c: 1.2 * (c.mobile & (c.hour >= 12)) * (c.button == 1), appeal, keenness
+        ),
+        "tastes": world(tastes),
+        "pair": world(lambda c: 0.8 * (c.title == 2) * (c.image == 0), appeal),
+        "split": world(lambda c: 0.9 * c.mobile * (c.title > 0)),
+    }
+
+
+PLANTED = patterns(1)
 
 
 class Even:
@@ -157,7 +181,9 @@ def simulate(world, count, seed, allocator=Even, holdout=0.2, **settings):
     rng = np.random.default_rng(seed)
     trial = experiment(FEATURES, context=CONTEXT, segments=SEGMENTS, holdout=holdout, **settings)
     serving, contexts, rounds = allocator(trial, rng), [], []
-    for time in np.array_split(np.arange(count) / count, ROUNDS):
+    for time in np.array_split(
+        np.arange(count) / count, max(FEWEST_ROUNDS, count // MOST_PER_ROUND)
+    ):
         crowd = Crowd.arriving(time, rng)
         contexts += (theirs := crowd.contexts(trial, rng))
         pages, chances = serving.serve(crowd, theirs)
@@ -227,6 +253,16 @@ def claims(insights):
 def inventions(world, insights):
     """The false claims in a plain world. Where context moves the rate, segments are true."""
     return claims(insights) - ({"segment"} if world.startswith("context") else set())
+
+
+def strays(world, insights):
+    """Whether a rule or pair in a planted world names a feature that has no such pattern."""
+    tasted = {"rule of two fields": {"button"}, "tastes": {"title", "button"}, "pair": set()}
+    paired = {(pair.feature, pair.other_feature) for pair in insights.pairs if pair.found}
+    return bool(
+        {rule.feature for rule in insights.rules} - tasted.get(world, {"title"})
+        or paired - ({("title", "image")} if world == "pair" else set())
+    )
 
 
 def has_rule(insights, variant, *fields):

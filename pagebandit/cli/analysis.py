@@ -1,10 +1,10 @@
 """Gets an analysis from the trainer or, where none runs, computes it here."""
 
 import asyncio
-import sys
 
 import msgspec
 
+from pagebandit.cli.app import note
 from pagebandit.model.insights import Insights
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.steps import step_index
@@ -31,7 +31,7 @@ async def analysis(database: Database, name: str, step_name: str | None, *, last
 
     from pagebandit.trainer.insights.job import compute
 
-    print("No trainer is running; analysing the visits that one has counted.", file=sys.stderr)
+    note("no trainer is running, so the visits that one has counted are analysed here")
     found = compute(await samples.extract(database, entry, step))
     await jobs.finish(database, jobs.Job(entry.id, step), msgspec.json.encode(found))
     return found

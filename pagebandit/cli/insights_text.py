@@ -3,8 +3,8 @@
 from typing import Any
 
 from pagebandit.cli.app import print_table
-from pagebandit.model.descriptions import estimate_text, spell
-from pagebandit.model.insights import Bin, Calibration, Cell, Insights, Pair, Why
+from pagebandit.model.descriptions import estimate_text, hidden_layer_text, spell
+from pagebandit.model.insights import Bin, Calibration, Cell, Insights, Pair, Reach, Why
 from pagebandit.model.wording import count_text, percent
 
 NOTHING = "None beyond chance so far."
@@ -23,6 +23,7 @@ def print_insights(found: Insights) -> None:
     _segments(found)
     _heading("Rules, checked on visits that they were not found in")
     print("\n".join(f"{rule.text}." for rule in found.rules) or NOTHING)
+    _reach(found.rules_reach)
     _heading("Fields that matter, by their share of the evidence")
     weighty = [
         [w.field, f"{w.choice:.0%}", f"{w.rate:.0%}"] for w in found.fields if w.choice + w.rate
@@ -31,6 +32,7 @@ def print_insights(found: Insights) -> None:
     _variants(found)
     _heading("Variants that work together, or clash")
     _table(["variant", "with", "odds ratio"], [_pair(p) for p in found.pairs if p.found], left=2)
+    _reach(found.pairs_reach)
     _bubbles(found)
     return _calibration(found.calibration)
 
@@ -51,17 +53,22 @@ def print_why(why: Why) -> None:
         [[field, value, f"{one:+.3f}", f"{other:+.3f}"] for field, value, one, other in rows],
         left=2,
     )
-    _heading("Hidden units that fired")
-    _table(
-        ["unit", "goes", "activation", "usually"],
-        [
-            [u.unit, "; ".join(u.responds_to), f"{u.activation:+.2f}", f"{u.usual:+.2f}"]
-            for u in why.units
-            if u.fired
-        ],
-        left=2,
-        empty="None." if why.units else "The network does without its hidden layer so far.",
-    )
+    if why.combinations:
+        _heading("Fields that the network reads together; this is part of their contributions")
+        print_table(
+            ["combination", "visitors", "to converting", "to the lead over the control"],
+            [
+                [c.description, f"{c.share:.0%}", f"{c.to_output:+.3f}", f"{c.to_advantage:+.3f}"]
+                for c in why.combinations
+            ],
+        )
+    _heading(hidden_layer_text(why))
+    if fired := [
+        [u.unit, "; ".join(u.responds_to), f"{u.activation:+.2f}", f"{u.usual:+.2f}"]
+        for u in why.units
+        if u.fired
+    ]:
+        print_table(["unit", "goes", "activation", "usually"], fired, left=2)
 
 
 def _segments(found: Insights) -> None:
@@ -127,6 +134,11 @@ def _bins(what: str, bins: list[Bin], style: str) -> None:
         bar = "#" * round(BAR * seen.estimate / top)
         rows.append([bar, f"{one.predicted:{style}}", figures, one.visits])
     print_table([what, "predicted", "observed", "visits"], rows)
+
+
+def _reach(reach: Reach | None) -> None:
+    if reach:
+        print(reach.text)
 
 
 def _cell(cell: Cell) -> str:

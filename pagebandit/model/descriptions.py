@@ -2,7 +2,7 @@
 
 from pagebandit.model.conditions import Condition, Conditions, Range
 from pagebandit.model.context import Value
-from pagebandit.model.insights import Estimate
+from pagebandit.model.insights import Estimate, Why
 from pagebandit.model.report import Interval
 from pagebandit.model.wording import lift_text
 
@@ -14,6 +14,15 @@ def describe(conditions: Conditions) -> str:
 
 def estimate_text(lift: Estimate | None) -> str:
     return lift_text(Interval(lift.estimate, lift.low, lift.high) if lift else Interval())
+
+
+def hidden_layer_text(why: Why) -> str:
+    """What part the hidden layer has in a page, in a sentence."""
+    if why.units:
+        fired = sum(unit.fired for unit in why.units)
+        return f"{fired or 'None'} of the {len(why.units)} hidden units in use fired."
+    rest = "single fields and combinations" if why.combinations else "single fields"
+    return f"The hidden layer is not in use: it has not predicted better than {rest} do."
 
 
 def spell(value: Value) -> str:

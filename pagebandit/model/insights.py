@@ -115,6 +115,14 @@ class Pair(Struct, frozen=True):
     found: bool  # beyond doubt; any other synergy may be chance
 
 
+class Reach(Struct, frozen=True):
+    """What the visits could show of a typical rule or pair. A smaller one may be there unseen."""
+
+    text: str
+    odds_ratio: float | None = None  # the smallest that would be found four times in five
+    random_pages: int | None = None  # how many more it takes to bring that down to 1.5
+
+
 class Bin(Struct, frozen=True):
     visits: int
     predicted: float
@@ -141,6 +149,8 @@ class Insights(Struct, frozen=True):
     fields: list[FieldWeight]  # the weightiest first
     pairs: list[Pair]
     calibration: Calibration | None
+    rules_reach: Reach | None  # None without a field that tells visitors apart
+    pairs_reach: Reach | None  # None without two features
 
 
 class Analysis(Struct, frozen=True):
@@ -166,6 +176,15 @@ class Contribution(Struct, frozen=True):
     to_advantage: float
 
 
+class Combination(Struct, frozen=True):
+    """Two fields that the network reads together. What it adds is within their contributions."""
+
+    description: str  # of the values that it treats like this visitor's
+    share: float  # of recent visitors
+    to_output: float
+    to_advantage: float
+
+
 class Unit(Struct, frozen=True):
     unit: int
     activation: float  # from -1 to 1
@@ -187,4 +206,5 @@ class Why(Struct, frozen=True):
     advantage: float
     usual_advantage: float
     contributions: list[Contribution]  # the largest first
-    units: list[Unit]  # those that the network uses, the furthest from usual first
+    combinations: list[Combination]
+    units: list[Unit]  # the furthest from usual first; none if the hidden layer is not in use

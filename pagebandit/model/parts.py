@@ -122,6 +122,13 @@ class Cuts(Struct, frozen=True):
             codes and 1 <= self.cuts[at].clauses(codes) <= MOST_LISTED for at, codes in part
         )
 
+    def opposite(self, part: Part) -> Part | None:
+        """Exactly the other visitors, if a part can describe them."""
+        at, codes = part[0]
+        other = ((at, self.cuts[at].known - codes),)
+        exact = self.readable(other) and (self.members(other) != self.members(part)).all()
+        return other if exact else None
+
     def simplest(self) -> list[Part]:
         """Each part of one clause."""
         return [((at, codes),) for at, cut in enumerate(self.cuts) for codes in cut.choices()]

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from pagebandit.model.arrays import Array
+from pagebandit.model.combinations import combinations
 from pagebandit.model.context import Context, category
 from pagebandit.model.experiment import Experiment, Pages
 from pagebandit.model.insights import Contribution, Score, Why
@@ -94,6 +95,10 @@ class Scorer:
             for slot, share in zip(slots, shares.tolist(), strict=True)
         ]
         output, advantage = outputs([context])[0].tolist()
+        crossed, units = [], []
+        if isinstance(policy := self._policy, NetworkPolicy):
+            crossed = combinations(policy.network, experiment, context, self._usual, page)
+            units = hidden_units(policy, experiment, context, self._usual)
         return Why(
             score=score,
             control_rate=float(self._predict([context], experiment.control[None]).rates[0]),
@@ -104,9 +109,8 @@ class Scorer:
             contributions=sorted(
                 contributions, key=lambda c: -abs(c.to_output) - abs(c.to_advantage)
             ),
-            units=hidden_units(self._policy, experiment, context, self._usual)
-            if isinstance(self._policy, NetworkPolicy)
-            else [],
+            combinations=crossed,
+            units=units,
         )
 
     @cached_property

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from pagebandit.model.policy import Prediction
-from pagebandit.service.decisions import Placed
+from pagebandit.service.placing import Placed
 
 ByVariant: TypeAlias = dict[str, dict[str, float]]  # by feature, then by variant
 

@@ -15,6 +15,9 @@ MOST_VISITS = 200_000
 MOST_CELLS = 10_000_000  # visits times variants, which is what an analysis's memory grows with
 VISITS_PER_READ = 1000  # each read holds up the trainer's other work for a few milliseconds
 MOST_POLICIES = 24
+EARLY_SHARE = (
+    0.25  # of a sample: the first visits, among which a learner does most of its exploring
+)
 
 
 class Row(Struct, frozen=True, array_like=True, gc=False):
@@ -45,15 +48,19 @@ class Extract(Struct, frozen=True):
 
 
 async def extract(database: Database, entry: Entry, step: int) -> Extract:
-    """Past the limit, it takes runs of visits that are spread evenly over the experiment's life."""
+    """Past the limit, it takes the earliest visits, and runs spread evenly over the time since."""
     experiment = entry.experiment
     most = min(MOST_VISITS, MOST_CELLS // sum(experiment.sizes))
-    ((now, first, many),) = await database.fetch(SQL["span"], entry.id, most)
+    count = max(1, most // VISITS_PER_READ)
+    early = int(count * EARLY_SHARE)
+    # One read is spare, since a run starts on a whole second.
+    skipped = max(0, early - 1) * VISITS_PER_READ
+    ((now, first, many),) = await database.fetch(SQL["span"], entry.id, most, skipped)
     matured = now - experiment.delay
     # The ids of imported visits without a time are as old as the experiment.
     before = (int(max(matured, entry.created)) + 1).to_bytes(4)
     reads, versions, sampled = [], {experiment.version}, False
-    for left in range(max(1, most // VISITS_PER_READ), 0, -1):
+    for left in range(count, 0, -1):
         rows = await database.fetch(
             SQL["before"], entry.id, step, before, matured, VISITS_PER_READ, IMPORTED
         )
@@ -62,12 +69,14 @@ async def extract(database: Database, entry: Entry, step: int) -> Extract:
         if len(rows) < VISITS_PER_READ:
             break
         before = rows[-1]["id"]
-        if many:
+        if many and left > early:
             # Each read stands for an equal part of the time that is left.
             latest = second_of(rows[0]["id"])
-            onward = (latest - (latest - second_of(first)) // left + 1).to_bytes(4)
-            sampled |= onward < before or left == 1
+            onward = (latest - (latest - second_of(first)) // (left - early) + 1).to_bytes(4)
+            sampled |= onward < before
             before = min(before, onward)
+    else:
+        sampled |= many
     definitions = await database.fetch(SQL["definitions"], entry.id, list(versions))
     policies = {
         group.name: [

@@ -23,9 +23,8 @@ async def open_scorer(database: Database, name: str, step: str | None = None) ->
             if predicts(policy := decode_policy(row.data, view), view):
                 usual = await samples.latest_contexts(database, entry.id, index, USUAL_VISITORS)
                 return Scorer(view, policy, usual, time.time())
-    raise Refusal(
-        f"{name} has no model to score with: that takes a group whose strategy is `network`, and a "
-        "trainer that has learned from matured visits",
-        "experiment",
-        409,
-    )
+    lacking = "it needs a group whose strategy is `network`"
+    if any(group.strategy == "network" for group in entry.experiment.groups):
+        delay = entry.experiment.definition.delay
+        lacking = f"the trainer has yet to learn from a visit, which must first be {delay} old"
+    raise Refusal(f"{name} has no model to score with: {lacking}", "experiment", 409)

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pagebandit.model.conditions import Range, compile_conditions
-from pagebandit.model.descriptions import describe
-from pagebandit.model.encoding import Encoding, Vocabulary
+from pagebandit.model.descriptions import describe, hidden_layer_text
+from pagebandit.model.encoding import Cross, Encoding, Ranks, Vocabulary
 from pagebandit.model.network import Body, Heads
 from pagebandit.model.network_policy import Network, NetworkPolicy
 from pagebandit.model.parts import Cuts
@@ -101,7 +101,35 @@ def test_a_hidden_unit_is_explained_by_the_fields_that_it_reads():
     assert shares == pytest.approx({"new": half, "mobile": half, "noise": 0}, abs=1e-5)
     (unit,) = why.units
     assert unit.fired
+    assert hidden_layer_text(why) == "1 of the 1 hidden units in use fired."
     assert sorted(unit.responds_to) == ["up when mobile is true", "up when new is true"]
 
     other = scorer.why({"new": True, "mobile": False})
     assert (other.score.variants, other.units[0].fired) == ({"title": "a"}, False)
+
+
+def test_a_cross_is_explained_by_the_visitors_cell():
+    """b gains 0.8 for members whose cart is at least 0.1, and there is no hidden layer."""
+    trial = experiment({"title": "ab"}, context={"member": "flag", "cart": "number"})
+    starts = np.array([np.finfo(np.float32).min, 0.1, 50], np.float32)
+    coders = (
+        Vocabulary((True, False), np.zeros((3, 0), "f4")),
+        Ranks(starts, np.zeros((4, 0), "f4")),
+    )
+    cells = np.array([[0, 0, 1, 1], [2, 2, 3, 3], [0, 0, 1, 1]])
+    encoding = Encoding(coders, (Cross((0, 1), cells, np.eye(4, dtype=np.float32)),))
+    body = Body(encoding, np.zeros((5, 0), "f4"), (2,), np.array([[0, 0], [0, 1]], np.float32))
+    sources, columns, weights = np.array([0, 4]), np.array([0, 1]), np.array([-2, 0.8], np.float32)
+    rate, bank = Heads(sources, columns, weights), Heads(sources, columns, weights[None])
+    policy = NetworkPolicy(Network(body, rate, bank, trained=True), trial.sizes)
+    scorer = Scorer(trial, policy, list(product([True, False], [0.0, 70.0])), now=0)
+
+    why = scorer.why({"member": True, "cart": 20})
+    (found,) = why.combinations
+    assert (found.description, found.share) == ("member is true and cart is at least 0.1", 0.25)
+    assert (found.to_output, found.to_advantage) == pytest.approx((0.6, 0.6))
+    assert sum(part.to_advantage for part in why.contributions) == pytest.approx(0.6, abs=1e-5)
+    assert hidden_layer_text(why).startswith("The hidden layer is not in use")
+    (found,) = scorer.why({"cart": 0}, {"title": "b"}).combinations
+    assert found.description == "member is missing or rare and cart is below 0.1"
+    assert found.to_advantage == pytest.approx(-0.2)

@@ -98,6 +98,10 @@ def test_visitors_are_scored_without_making_visits(server, learned, tmp_path):
     assert [float(row["predicted_rate"]) for row in rows] == pytest.approx(
         [ads["rate"], search["rate"]], abs=1e-5
     )
+    file.write_text("name,source,hour\nTotal,ads,9\nBo,ads,9\nTotal,,18\n")
+    scored = command(server, "score", name, file)
+    assert [line.split(",")[0] for line in scored.stdout.splitlines()] == ["name", "Total", "Bo"]
+    assert "line 4, column 'name': left out" in scored.stderr
     file.write_text("source,mobile\nads,true\nads,perhaps\n")
     assert "line 3, column 'mobile'" in command(server, "score", name, file).stderr
 
@@ -150,7 +154,7 @@ def test_a_funnel_is_analysed_step_by_step_without_pages_that_were_never_display
 def test_a_sample_is_bounded_spread_over_time_and_outlives_an_edit(server, monkeypatch):
     name = server.apply(planted.FEATURES, groups={"learner": {"strategy": "even"}}, **SETTINGS)
     sample = planted.simulate(planted.odds(lambda c: 3 * (c.title == 1), rate=0.1), 8000, 0)
-    planted.store(server.database_url, name, sample, time.time() - 9000, 8000)
+    planted.store(server.database_url, name, sample, start := time.time() - 9000, 8000)
     server.settled_report(name)
     titles = {"title": ["calm", "bold", "witty", "new"], "offer": "xy"}
     apply(server.database_url, planted.FEATURES | titles, name, **SETTINGS)
@@ -163,6 +167,7 @@ def test_a_sample_is_bounded_spread_over_time_and_outlives_an_edit(server, monke
     extract = use(server.database_url, read)
     times = [row[1] for data in extract.reads for row in msgspec.msgpack.decode(data)]
     assert max(times) - min(times) > 6000
+    assert sorted(times)[100] < start + 1  # a learner explores most at first
     found = compute(extract)
     assert (found.visits, found.sampled) == (2000, True)
     lifts = {cell.variant: cell.lift for cell in found.segments[0].cells}
@@ -197,7 +202,7 @@ def test_an_imported_log_is_analysed_by_its_probabilities(server, tmp_path):
 def test_without_a_trainer_explain_computes_it_and_score_says_what_is_missing(database_url):
     name = apply(database_url)
     shown = run("explain", name, "--database-url", database_url)
-    assert "No trainer is running" in shown.stderr
+    assert "no trainer is running" in shown.stderr
     assert "nothing to explain" in shown.stdout
     assert state_of(database_url, name).state == "done"
     assert "no model" in run("explain", name, "--why", "--database-url", database_url).stderr

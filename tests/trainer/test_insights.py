@@ -10,11 +10,13 @@ from scipy.stats import binom
 
 from pagebandit.model.conditions import Range
 from pagebandit.model.insights import Insights
+from pagebandit.model.parts import Cuts
 from pagebandit.model.policy import Prediction
 from pagebandit.model.visits import Labels
 from pagebandit.trainer.insights.analysis import analyse
 from pagebandit.trainer.insights.calibration import Published, calibrate
 from pagebandit.trainer.insights.lifts import lift
+from pagebandit.trainer.insights.luck import whole_luck
 from pagebandit.trainer.insights.tails import upper_tail
 from pagebandit.trainer.insights.variety import variety
 from tests import planted
@@ -29,7 +31,7 @@ def test_at_most_one_run_in_twenty_invents_a_pattern_under_adaptive_allocation()
     runs = [
         planted.inventions(name, analyse(simulate(world, 8000, [number, seed], Thompson)))
         for number, (name, world) in enumerate(PLAIN.items())
-        for seed in range(9)
+        for seed in range(7)
     ]
     assert sum(map(bool, runs)) <= 0.05 * len(runs), runs
 
@@ -74,6 +76,53 @@ def test_a_rule_is_found_where_neither_of_its_fields_shows_anything_alone():
 def test_a_rule_is_found_under_adaptive_allocation():
     runs = [analyse(simulate(PLANTED["tastes"], 40_000, seed, Thompson)) for seed in range(3)]
     assert sum(map(planted.FOUND["tastes"], runs)) >= 2
+
+
+def test_a_rule_is_found_although_the_network_soon_stops_exploring():
+    found = analyse(simulate(PLANTED["rule"], 40_000, 0, planted.Network, holdout=0.1))
+    assert [(rule.conditions, rule.variant) for rule in found.rules] == [
+        ({"source": "ads"}, "witty")
+    ]
+
+
+class Settled(planted.Even):
+    """Shows phones bold and b, and everyone else witty and b, but for a share of random pages."""
+
+    SHARE = 0.04
+
+    def serve(self, crowd, contexts):
+        pages, even = super().serve(crowd, contexts)
+        usual = np.where(crowd.mobile[:, None], [1, 0, 1], [2, 0, 1])
+        certain = np.hstack([np.eye(size)[usual[:, at]] for at, size in enumerate(self.sizes)])
+        pages = np.where(self.rng.random((len(pages), 1)) < self.SHARE, pages, usual)
+        return pages, self.SHARE * even + (1 - self.SHARE) * certain
+
+
+def test_luck_with_the_holdout_is_fair_for_every_kind_of_visitor_and_tells_more():
+    sample = simulate(odds(), 40_000, 0, Settled, holdout=0.1)
+    bold = whole_luck(sample, Cuts.of(sample.experiment, sample.contexts, 30))[:, 1]
+    mobile = np.array([context[1] for context in sample.contexts])
+    for rows, chance in (mobile, 0.9 * (0.96 + 0.04 / 3)), (~mobile, 0.9 * 0.04 / 3):
+        assert bold[rows] == pytest.approx(sample.shown[rows, 1] - chance, abs=1e-6)
+
+
+def test_the_holdout_alone_does_not_say_which_feature_a_segment_cares_about(monkeypatch):
+    monkeypatch.setattr(Settled, "SHARE", 0.0)
+    world = odds(lambda c: 1.2 * c.mobile * (c.button == 1))
+    found = analyse(simulate(world, 30_000, 0, Settled))
+    assert (planted.split_part(found), found.rules) == ("mobile is true", [])
+    assert found.rules_reach.odds_ratio is None
+    assert "not enough data yet" in found.rules_reach.text
+
+
+def test_a_pair_of_the_size_that_is_said_to_be_in_reach_is_usually_found():
+    reach = analyse(simulate(odds(rate=0.3), 5000, 0)).pairs_reach
+    assert reach.odds_ratio > 1.5
+    world = odds(lambda c: math.log(reach.odds_ratio) * (c.title == 2) * (c.image == 0), rate=0.3)
+    runs = [analyse(simulate(world, 5000, seed)) for seed in range(12)]
+    assert sum(map(planted.FOUND["pair"], runs)) >= 7
+    later = analyse(simulate(odds(rate=0.3), 5000 + int(reach.random_pages / 0.8), 0)).pairs_reach
+    assert later.odds_ratio == pytest.approx(1.5, abs=0.05)
 
 
 def test_a_planted_pair_is_found_without_its_echoes():

@@ -5,13 +5,22 @@ from typing import Annotated
 
 import typer
 
-from pagebandit.cli.app import DATA_DIR, DatabaseUrl, DataDir, Json, Name, app, print_json
-from pagebandit.cli.commands.experiments import parse_pairs
+from pagebandit.cli.app import (
+    DATA_DIR,
+    DatabaseUrl,
+    DataDir,
+    Json,
+    Many,
+    Name,
+    Step,
+    app,
+    parse_pairs,
+    print_json,
+)
 from pagebandit.model.refusal import Refusal
 
-Step = Annotated[str | None, typer.Option(help="A funnel's step; by default the first.")]
 Variants = Annotated[
-    list[str] | None,
+    Many,
     typer.Option("--variant", help="FEATURE=VARIANT, in place of the one likeliest to be shown."),
 ]
 
@@ -20,7 +29,7 @@ Variants = Annotated[
 def explain(
     name: Name,
     context: Annotated[
-        list[str] | None,
+        Many,
         typer.Argument(help="FIELD=VALUE: a visitor, for --why, which it implies."),
     ] = None,
     why: Annotated[bool, typer.Option("--why", help="Explain one visitor's page.")] = False,
@@ -42,7 +51,7 @@ def explain(
             data_dir, database_url, lambda db: analysis(db, name, step, last=last)
         )
         return print_json(found) if json else print_insights(found)
-    sent, page = parse_pairs(context or [], "source=ads"), parse_pairs(variants or [])
+    sent, page = parse_pairs(context, "source=ads"), parse_pairs(variants)
     scorer = with_database(data_dir, database_url, lambda db: open_scorer(db, name, step))
     known = [field.name for field in scorer.fields.values()]
     for field in sent.keys() - known:
@@ -72,7 +81,7 @@ def score(
 
     if json and output:
         raise Refusal("give --json or --output, not both")
-    page = parse_pairs(variants or [])
+    page = parse_pairs(variants)
     scorer = with_database(data_dir, database_url, lambda db: open_scorer(db, name, step))
     scorer.experiment.page(page, "--variant")  # refuses a wrong name before anything is printed
     scored = ScoredFile(file, scorer, page)

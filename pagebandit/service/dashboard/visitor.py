@@ -5,6 +5,7 @@ import time
 
 from sanic import Request
 
+from pagebandit.model.descriptions import hidden_layer_text
 from pagebandit.model.links import preview_token, preview_url
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.site import DESTINATION
@@ -45,4 +46,5 @@ async def preview_page(service: Service, request: Request, name: str) -> View:
     except Refusal as refusal:
         why_not = refusal.message
     values = {"found": found, "problem": problem, "why": why, "why_not": why_not}
+    values["hidden_layer"] = why and hidden_layer_text(why)
     return view_of(service, live, "preview", features=features, site=site, link=link, **values)

@@ -1,7 +1,7 @@
 -- name: span
--- The database's clock, the first id, and whether there are more than $2 visits.
+-- The database's clock, the first id after $3 others, and whether there are more than $2 visits.
 select date_part('epoch', now()),
-    (select id from visit where experiment = $1 order by id limit 1),
+    (select id from visit where experiment = $1 order by id offset $3 limit 1),
     exists (select from visit where experiment = $1 order by id offset $2 limit 1)
 
 -- name: before

@@ -1,64 +1,75 @@
 """One analysis, from a sample of visits to all that is shown of it.
 
-A forest looks for leads in half of the visitors (`forest.py`). Each lead, each pair of variants and
-each cell of the heat map is then tested against a model without it (`baseline.py`), within one
-budget for errors (`budget.py`). Only what passes is called a rule, a segment, a pair or a split.
+A forest looks for leads in each half of the visitors (`forest.py`). Each lead, each pair of
+variants and each cell of the heat map is then tested against a model without it (`baseline.py`),
+within one budget for errors (`budget.py`). Only what passes is called a rule, a segment, a pair or
+a split.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import replace
 
+from pagebandit.model.arrays import Array
 from pagebandit.model.descriptions import describe
-from pagebandit.model.insights import Insights, Segment, Verdict
+from pagebandit.model.insights import Insights, Reach, Segment, Verdict
 from pagebandit.model.parts import Cuts
-from pagebandit.trainer.insights import findings, pairs, segments
+from pagebandit.trainer.insights import findings, pairs, reach, segments
 from pagebandit.trainer.insights.baseline import Baseline
 from pagebandit.trainer.insights.calibration import Published, calibrate
 from pagebandit.trainer.insights.findings import Finding
 from pagebandit.trainer.insights.forest import Forest, Lead
+from pagebandit.trainer.insights.luck import whole_luck
+from pagebandit.trainer.insights.preferences import Preferences
 from pagebandit.trainer.insights.sample import Sample
 from pagebandit.trainer.insights.variety import variety
-from pagebandit.trainer.insights.verdicts import Judge, holdout_luck
+from pagebandit.trainer.insights.verdicts import Judge, settled_luck
 
 FEWEST_CONVERSIONS = 40  # and as many misses, before any pattern is looked for
 RAREST_VALUE = 30  # visits
+TOO_EARLY = Reach(
+    f"There is not enough data yet: the search begins at {FEWEST_CONVERSIONS} conversions, and as "
+    "many misses."
+)
 
 
 class Patterns(Struct, frozen=True):
     baseline: Baseline
-    rates: list[Finding]
-    preferences: list[Finding]
-    pairs: list[tuple[int, int]]
-    splits: list[Lead]  # not checked yet
+    # A split is about whatever pages its parts were served, so its baseline knows nothing of pages.
+    pageless: Baseline
+    rates: list[Finding] = []
+    preferences: list[Finding] = []
+    pairs: list[tuple[int, int]] = []
+    splits: list[Lead] = []  # not checked yet
 
 
 def analyse(sample: Sample, step: int = 0, policies: Sequence[Published] = ()) -> Insights:
     cuts = Cuts.of(sample.experiment, sample.contexts, RAREST_VALUE)
     conversions = int(sample.converted.sum())
     enough = min(conversions, len(sample) - conversions) >= FEWEST_CONVERSIONS
-    baseline = Baseline.of(sample)
-    found = _patterns(sample, cuts, baseline) if enough else Patterns(baseline, [], [], [], [])
+    pageless = Baseline.of(sample)
+    # Later in a funnel, who arrives depends on their group, so the holdout is no fair comparison.
+    luck = sample.luck if step else whole_luck(sample, cuts)
+    found = Patterns(pageless, pageless)
+    if enough:
+        found = _patterns(sample, cuts, luck, pageless)
 
-    leads = [finding.lead for finding in (*found.preferences, *found.rates)]
-    audiences = segments.distinct(
-        segments.declared(sample) + segments.discovered(leads, sample, cuts)
-    )
+    leads = [finding.lead for finding in found.preferences]
+    ruled = segments.discovered(leads, cuts)
+    keen = segments.discovered([finding.lead for finding in found.rates], cuts)
+    audiences = segments.distinct((declared := segments.declared(sample)) + ruled + keen)
     differs = np.zeros((len(audiences), len(sample.columns)), bool)
     if enough:
-        differs = segments.differing(audiences, sample, found.baseline)
-    for lead in leads[: len(found.preferences)]:
-        differs[[segments.alike(one.members, lead.members) for one in audiences], lead.column] = (
-            True
-        )
+        differs = segments.differing(audiences, sample, Preferences(sample, luck, found.baseline))
+    for lead in leads:
+        alike = [segments.alike(one.members, lead.members) for one in audiences]
+        differs[alike, lead.column] = True
 
-    # Later in a funnel, who arrives depends on their group, so the holdout is no fair comparison.
     verdicts: Sequence[Verdict | None] = [None] * len(audiences)
     if step == 0:
-        parts = segments.distinct(audiences[1:] + segments.discovered(found.splits, sample, cuts))
-        verdicts = Judge(sample, found.baseline).verdicts(audiences, parts if enough else [])
+        parts = declared[1:] + keen + segments.discovered(found.splits, cuts) if enough else []
+        verdicts = Judge(sample, found.pageless).verdicts(audiences, parts, ruled)
 
     return Insights(
         experiment=sample.experiment.name,
@@ -85,23 +96,26 @@ def analyse(sample: Sample, step: int = 0, policies: Sequence[Published] = ()) -
         fields=findings.field_weights(sample, cuts, found.preferences, found.rates),
         pairs=pairs.heat_map(sample, found.baseline, found.pairs) if enough else [],
         calibration=calibrate(sample, policies),
+        rules_reach=reach.of_rules(sample, cuts, luck, found.baseline) if enough else TOO_EARLY,
+        pairs_reach=reach.of_pairs(sample, found.baseline) if enough else TOO_EARLY,
     )
 
 
-def _patterns(sample: Sample, cuts: Cuts, baseline: Baseline) -> Patterns:
+def _patterns(sample: Sample, cuts: Cuts, luck: Array, pageless: Baseline) -> Patterns:
     """Each kind of pattern could pass for another, so each is sought allowing for the others."""
-    forest = Forest(cuts, np.flatnonzero(~sample.checking))
-    leads = forest.likely_leads(np.ones(len(sample)), baseline)
-    rates = findings.confirm_rates(leads, sample, baseline)
-    baseline = baseline.knowing([lead.members for lead in leads])
-    found = Patterns(baseline, rates, [], [], [])
+    forests = [Forest(cuts, unseen) for unseen in (sample.checking, ~sample.checking)]
+    baseline = pageless.knowing([sample.shown])
+    leads = forests[0].likely_leads(np.ones(len(sample)), baseline)
+    rates = findings.confirm_rates(leads, baseline)
+    keen = [lead.members for lead in leads]
+    baseline, pageless = baseline.knowing(keen), pageless.knowing(keen)
     if not sample.columns:
-        return found
-    paired = pairs.find_pairs(sample, baseline)
-    with_pairs = baseline.knowing(pairs.together(sample, paired))
-    preferences = findings.find_preferences(forest, sample, with_pairs)
+        return Patterns(baseline, pageless, rates)
+    paired = pairs.find_pairs(sample, luck, baseline)
+    with_pairs = Preferences(sample, luck, baseline.knowing(pairs.together(sample, paired)))
+    preferences = findings.find_preferences(forests, with_pairs, sample)
     if paired and preferences:
-        terms = [term for one in preferences for term in findings.terms(one.lead, sample.shown)]
-        paired = pairs.find_pairs(sample, baseline.knowing(terms))
-    splits = forest.likely_leads(holdout_luck(sample), baseline)
-    return replace(found, preferences=preferences, pairs=paired, splits=splits)
+        terms = [term for one in preferences for term in findings.terms(one.lead, sample)]
+        paired = pairs.find_pairs(sample, luck, baseline.knowing(terms))
+    splits = [one for f in forests for one in f.likely_leads(settled_luck(sample), pageless)]
+    return Patterns(baseline, pageless, rates, preferences, paired, splits)

@@ -42,23 +42,29 @@ class Baseline:
 
     @classmethod
     def of(cls, sample: Sample) -> "Baseline":
-        """Knows the time, the holdout and each variant's own effect, but nothing of the context."""
+        """Knows the time and the holdout, but nothing of the page or the context."""
         rarer = min(sample.converted.sum(), len(sample) - sample.converted.sum())
         count = int(np.clip(rarer // CONVERSIONS_PER_PERIOD, 1, MOST_PERIODS))
-        periods = (np.arange(len(sample)) * count // len(sample))[:, None] == np.arange(count)
-        terms = [periods, sample.groups == HOLDOUT, sample.shown]
-        return cls(sample.converted, np.column_stack(terms))
+        # Periods are shorter while a learner explores, which is when its leanings change fastest.
+        explored = np.square(sample.luck).sum(axis=1) + 1e-9
+        progress = (1 + explored * len(sample) / explored.sum()).cumsum() / (2 * len(sample) + 1)
+        periods = (progress * count).astype(int)[:, None] == np.arange(count)
+        return cls(sample.converted, np.column_stack([periods, sample.groups == HOLDOUT]))
 
     def knowing(self, terms: Sequence[Array]) -> "Baseline":
         return Baseline(self._converted, np.column_stack([self._terms, *terms])) if terms else self
 
     @cached_property
+    def rates(self) -> Array:
+        return np.asarray(expit(self._fitted(ODDS)))
+
+    @cached_property
     def residuals(self) -> Array:
-        return np.asarray(self._converted - expit(self._fitted(ODDS)))
+        return np.asarray(self._converted - self.rates)
 
     @cached_property
     def variances(self) -> Array:
-        return ODDS.slope(expit(self._fitted(ODDS)))
+        return ODDS.slope(self.rates)
 
     def test(
         self,
@@ -77,13 +83,14 @@ class Baseline:
         if not pattern.any():
             return None
         terms = np.column_stack([np.ones(len(converted)), *[term[rows] for term in besides]])
+        allowed = np.column_stack([terms, self._terms[rows]])
         worst = 0.0
         for scale in scales:
             rates = scale.to_rate(_fit(scale, terms, converted, self._fitted(scale)[rows]))
             if scale is ODDS:
                 chances = rates.clip(1e-9, 1 - 1e-9)  # always the first, and always a probability
-            weighted = terms.T * scale.slope(rates)
-            own = pattern - terms @ np.linalg.lstsq(weighted @ terms, weighted @ pattern)[0]
+            slopes = scale.slope(rates)
+            own = pattern - allowed @ _solve(allowed, slopes, (slopes * pattern) @ allowed, 1e-4)
             worst = max(worst, upper_tail(own, chances, own @ (converted - rates)))
             if not worst < level:
                 return None
@@ -102,10 +109,15 @@ def _fit(scale: Scale, terms: Array, converted: Array, offset: Array) -> Array:
     for _ in range(25):
         rates = scale.to_rate(fitted)
         gradient = terms.T @ (converted - rates) - RIDGE * weights
-        curvature = (terms.T * scale.slope(rates)) @ terms + RIDGE * np.eye(len(weights))
-        step = np.linalg.solve(curvature, gradient)
+        step = _solve(terms, scale.slope(rates), gradient, RIDGE)
         weights += step / max(1.0, np.abs(step).max() / 1.5)  # a full step may overshoot a low rate
         fitted = offset + terms @ weights
         if scale is DIFFERENCES or step @ gradient < 0.05:
             break
     return fitted
+
+
+def _solve(terms: Array, slopes: Array, gradient: Array, ridge: float) -> Array:
+    """(terms,): the gradient over the curvature."""
+    scaled = terms * np.sqrt(slopes)[:, None]
+    return np.linalg.solve(scaled.T @ scaled + ridge * np.eye(len(gradient)), gradient)

@@ -5,8 +5,12 @@ holds however the tests depend on each other. The shares add up to 4%. The promi
 is room for p-values that are approximate, since the visits were allocated adaptively.
 """
 
-RULES = 0.015
-PAIRS = 0.01
-SEGMENTS = 0.005  # that convert more or less than others
-CELLS = 0.005  # of the heat map of variant by segment
-SPLITS = 0.005
+RULES = 0.01
+PAIRS = 0.02  # the most, since a learner leaves the least evidence of these
+SEGMENTS = 0.003  # that convert more or less than others
+CELLS = 0.003  # of the heat map of variant by segment
+SPLITS = 0.004
+
+# For splits along a part whose rule has held. It is outside the budget: where context is noise,
+# that rule was already the error.
+AFTER_A_RULE = 0.04

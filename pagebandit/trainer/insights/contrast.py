@@ -4,6 +4,8 @@ import numpy as np
 
 from pagebandit.model.arrays import Array
 
+WORTH_TESTING = 2.0  # a quick look's standard score; lower makes more tests in vain
+
 
 class Contrast:
     def __init__(self, luck: Array, residuals: Array, variances: Array) -> None:

@@ -1,10 +1,10 @@
 """Findings: the forest's leads that hold on the visits that it never saw."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pagebandit.model.arrays import Array
 from pagebandit.model.descriptions import describe
@@ -14,9 +14,8 @@ from pagebandit.trainer.insights import budget
 from pagebandit.trainer.insights.baseline import ODDS, Baseline
 from pagebandit.trainer.insights.forest import Forest, Lead
 from pagebandit.trainer.insights.lifts import lift
+from pagebandit.trainer.insights.preferences import Preferences
 from pagebandit.trainer.insights.sample import Sample
-
-REPLICATION = 0.05  # the p-value that a rule needs on the unseen half alone
 
 
 class Finding(Struct, frozen=True):
@@ -29,47 +28,59 @@ class Finding(Struct, frozen=True):
         return float(-np.log(self.p_value)) if self.p_value else self.lead.strength
 
 
-def confirm_rates(leads: Sequence[Lead], sample: Sample, baseline: Baseline) -> list[Finding]:
+def confirm_rates(leads: Sequence[Lead], baseline: Baseline) -> list[Finding]:
     """The parts that convert more or less, beyond what those before them account for."""
     found: list[Finding] = []
     for lead in leads:
         known = [finding.lead.members for finding in found]
         level = budget.SEGMENTS / len(leads)
-        p_value = baseline.test(lead.sign * lead.members, known, sample.checking, level, [ODDS])
+        p_value = baseline.test(lead.sign * lead.members, known, lead.unseen, level, [ODDS])
         if p_value is not None:
             found.append(Finding(lead, p_value))
     return found
 
 
-def find_preferences(forest: Forest, sample: Sample, baseline: Baseline) -> list[Finding]:
+def find_preferences(
+    forests: Sequence[Forest], preferences: Preferences, sample: Sample
+) -> list[Finding]:
     """The parts for which a variant does better. Their `column` is among the sample's.
 
     A learner stops trying a variant once it is fairly sure, so evidence is too scarce to rest on
-    half of it. A lead must hold on the other half, and over all visits it must pass at a level that
-    pays for every rule that could have been proposed.
+    half of it. A lead must hold on the half that its forest never saw, and over all visits it must
+    pass at a level that pays for every rule that could have been proposed.
     """
-    features = np.array([column.feature_slot for column in sample.columns])
-    leads = []
-    for feature in np.unique(features):
-        columns = np.flatnonzero(features == feature)
-        for lead in forest.leads(sample.luck[:, columns], baseline):
-            leads.append(Lead(lead.part, lead.members, columns[lead.column], 1, lead.strength))
+    leads: list[Lead] = []
+    for feature in np.unique(sample.features):
+        columns = np.flatnonzero(sample.features == feature)
+        for forest in forests:
+            proposed = forest.leads(preferences.luck[:, columns], preferences.baseline)
+            leads += [replace(lead, column=int(columns[lead.column])) for lead in proposed]
     found: list[Finding] = []
-    everyone = np.ones(len(sample), bool)
-    for lead in sorted(leads, key=lambda lead: -lead.strength):
-        luck = sample.luck[:, lead.column]
-        known = [term for finding in found for term in terms(finding.lead, sample.luck)]
-        test = partial(baseline.test, lead.members * luck, [lead.members, luck, *known])
-        level = budget.RULES * forest.cuts.prior(lead.part) / len(sample.columns)
-        p_value = test(sample.checking, REPLICATION)
-        if p_value is not None and test(everyone, level) is not None:
-            found.append(Finding(lead, p_value))
+    while held := [one for lead in leads if (one := _confirm(lead, preferences, sample))]:
+        # The best is allowed for before the next, or it would be found again in other words.
+        best = max(held, key=lambda one: one.evidence + np.log(one.lead.prior))
+        found.append(best)
+        leads = [one.lead for one in held if one is not best]
+        preferences = preferences.knowing(terms(best.lead, sample))
     return found
 
 
-def terms(lead: Lead, variants: Array) -> list[Array]:
+def rule_level(prior: float, sample: Sample) -> float:
+    """The share of the budget for one variant, in a part with this prior."""
+    return budget.RULES * prior / len(sample.columns)
+
+
+def _confirm(lead: Lead, preferences: Preferences, sample: Sample) -> Finding | None:
+    level = rule_level(lead.prior, sample)
+    p_value = preferences.test(lead.members, lead.column, np.ones(len(sample), bool), level)
+    if p_value is None or not preferences.holds(lead.members, lead.column, lead.unseen):
+        return None
+    return Finding(lead, p_value)
+
+
+def terms(lead: Lead, sample: Sample) -> list[Array]:
     """What a regression needs to allow for a preference."""
-    return [lead.members, variants[:, lead.column], lead.members * variants[:, lead.column]]
+    return [lead.members, lead.members & sample.shown[:, lead.column]]
 
 
 def as_rule(finding: Finding, sample: Sample, cuts: Cuts) -> Rule:
@@ -77,7 +88,7 @@ def as_rule(finding: Finding, sample: Sample, cuts: Cuts) -> Rule:
     conditions, luck = cuts.conditions(lead.part), sample.luck[:, lead.column]
     here, elsewhere = (
         lift(luck[rows], sample.converted[rows])
-        for rows in (sample.checking & lead.members, sample.checking & ~lead.members)
+        for rows in (lead.unseen & lead.members, lead.unseen & ~lead.members)
     )
     text = (
         f"IF {describe(conditions)} THEN {column.feature} = {column.variant} does better than it "
@@ -92,7 +103,7 @@ def as_rule(finding: Finding, sample: Sample, cuts: Cuts) -> Rule:
         feature=column.feature,
         variant=column.variant,
         share=float(lead.members.mean()),
-        checked_on=int((sample.checking & lead.members).sum()),
+        checked_on=int((lead.unseen & lead.members).sum()),
         lift=here,
         lift_elsewhere=elsewhere,
         p_value=finding.p_value,

@@ -1,7 +1,7 @@
 """Leads: parts of the audience that seem to respond differently, from a random forest.
 
 Every node of every tree is a candidate. The best is tidied, taken out of the data, and the next
-sought. All this sees only the visits that are not kept for checking; a lead proves nothing.
+sought. All this sees only half of the visitors; a lead proves nothing.
 """
 
 import math
@@ -18,7 +18,7 @@ from pagebandit.model.parts import Cuts, Part
 from pagebandit.trainer.insights.baseline import Baseline
 from pagebandit.trainer.insights.contrast import Contrast
 
-TREES, DEPTH = 16, 3  # deeper rules are harder to read, and need more visits to confirm
+TREES, DEPTH = 10, 3  # deeper rules are harder to read, and need more visits to confirm
 MOST_PER_TREE = 30_000  # visits
 SMALLEST_SHARE = 0.01
 MOST_LEADS = 4
@@ -30,26 +30,35 @@ AGAINST_THE_GRAIN = 0.9
 class Lead(Struct, frozen=True):
     part: Part
     members: Array  # (visits,) bool
+    unseen: Array  # (visits,) bool: those that played no part in finding it
+    prior: float  # its share among all the parts that could have been proposed
     column: int
     sign: int  # 1 if the part responds more than the others, or else -1
     strength: float  # its log-likelihood ratio plus its log prior; below 0 it is a long shot
 
 
+def inputs(cuts: Cuts, visits: int) -> tuple[list[tuple[int, int]], Array]:
+    """What a tree splits on: (cut, code) for each input, and a (visits, inputs) matrix.
+
+    A number is one input, listed with code 0; each other value is one of its own.
+    """
+    listed = [
+        (at, code)
+        for at, cut in enumerate(cuts.cuts)
+        for code in ([0] if cut.ordered else sorted(cut.known))
+    ]
+    matrix = np.empty((visits, len(listed)), np.float32, "F")
+    for column, (at, code) in enumerate(listed):
+        codes = cuts.cuts[at].codes
+        matrix[:, column] = codes == code if code else codes
+    return listed, matrix
+
+
 class Forest:
-    def __init__(self, cuts: Cuts, rows: Array) -> None:
-        """`rows` are the positions of the visits that it may see."""
-        self.cuts, self._rows = cuts.take(rows), rows
-        self._all = cuts
-        # A number is one input, its code; each other value is one of its own.
-        self._inputs = [
-            (at, code)
-            for at, cut in enumerate(cuts.cuts)
-            for code in ([0] if cut.ordered else sorted(cut.known))
-        ]
-        self._matrix = np.empty((len(rows), len(self._inputs)), np.float32, "F")
-        for column, (at, code) in enumerate(self._inputs):
-            codes = self.cuts.cuts[at].codes
-            self._matrix[:, column] = codes == code if code else codes
+    def __init__(self, cuts: Cuts, unseen: Array) -> None:
+        self._all, self._unseen, self._rows = cuts, unseen, np.flatnonzero(~unseen)
+        self.cuts = cuts.take(self._rows)
+        self._inputs, self._matrix = inputs(self.cuts, len(self._rows))
 
     def leads(self, luck: Array, baseline: Baseline) -> list[Lead]:
         """`luck` is (visits, columns). With several columns, a lead names one that does better."""
@@ -60,23 +69,27 @@ class Forest:
         parts = [*self.cuts.simplest(), *self._nodes(contrast.responses)]
         parts = [part for part in dict.fromkeys(parts) if self.cuts.readable(part)]
         leads: list[Lead] = []
-        while len(leads) < MOST_LEADS:
-            worth = cache(partial(self._worth, contrast))
-            best = max(parts, key=worth)
-            while worth(near := max(self.cuts.near(best), key=worth, default=best)) > worth(best):
-                best = near
-            scores = contrast.scores(members := self.cuts.members(best))
-            column, strength = int(scores.argmax()), worth(best)
-            if abs(scores[column]) < WEAKEST_SCORE or strength == -np.inf:
-                break
-            sign = 1 if scores[column] > 0 else -1
-            leads.append(Lead(best, self._all.members(best), column, sign, strength))
-            contrast.explain(members, column)
+        while len(leads) < MOST_LEADS and (lead := self._best(contrast, parts)):
+            leads.append(lead)
+            contrast.explain(lead.members[rows], lead.column)
         return leads
 
     def likely_leads(self, luck: Array, baseline: Baseline) -> list[Lead]:
         """`luck` is (visits,)."""
         return [lead for lead in self.leads(luck[:, None], baseline) if lead.strength > 0]
+
+    def _best(self, contrast: Contrast, parts: list[Part]) -> Lead | None:
+        """The worthiest of the parts, tidied."""
+        worth = cache(partial(self._worth, contrast))
+        best = max(parts, key=worth)
+        while worth(near := max(self.cuts.near(best), key=worth, default=best)) > worth(best):
+            best = near
+        scores = contrast.scores(self.cuts.members(best))
+        column, strength = int(scores.argmax()), worth(best)
+        if abs(scores[column]) < WEAKEST_SCORE or strength == -np.inf:
+            return None
+        members, sign = self._all.members(best), 1 if scores[column] > 0 else -1
+        return Lead(best, members, self._unseen, self.cuts.prior(best), column, sign, strength)
 
     def _worth(self, contrast: Contrast, part: Part) -> float:
         members = self.cuts.members(part)

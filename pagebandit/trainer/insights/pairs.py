@@ -1,42 +1,57 @@
 """Variants that work together, or clash. No forest is needed: every pair is tested."""
 
+import math
+
 import numpy as np
+from scipy.special import logit
 
 from pagebandit.model.arrays import Array
+from pagebandit.model.groups import HOLDOUT
 from pagebandit.model.insights import Pair
 from pagebandit.trainer.insights import budget
 from pagebandit.trainer.insights.baseline import Baseline
+from pagebandit.trainer.insights.contrast import WORTH_TESTING
 from pagebandit.trainer.insights.sample import Sample
 
 MOST_TESTED = 20  # the likeliest pairs; the budget is divided among all the same
 MOST_MAPPED = 48  # variants in the heat map, the most explored; any pair that is found is added
-LEAST_INFORMATION = 1.0  # below this a synergy's standard error is above 1 in log-odds
+LARGEST_ERROR = 1.0  # in log-odds, of a synergy that is shown
 
 
-def find_pairs(sample: Sample, baseline: Baseline) -> list[tuple[int, int]]:
-    """Columns. Each pair is allowed for before the next, or its echoes would be found too."""
-    luck, everyone = sample.luck, np.ones(len(sample), bool)
-    untested = _across_features(sample)
-    distinct = np.array([not column.mirrors for column in sample.columns])
-    level = budget.PAIRS / max(1, 2 * untested[np.ix_(distinct, distinct)].sum())
+def find_pairs(sample: Sample, luck: Array, baseline: Baseline) -> list[tuple[int, int]]:
+    """Columns. Each pair is allowed for before the next, or its echoes would be found too.
+
+    `luck` is as `whole_luck` gives it. The chances that it implies are allowed for, so a pair gets
+    no credit for the visitors or the times that the policy chose for it.
+    """
+    shown, everyone = sample.shown, np.ones(len(sample), bool)
+    untested, levels = across_features(sample), pair_levels(sample)
     # Between two features of two variants, four cells tell the same. The one that sells is named.
-    shown = sample.shown.astype(np.float32)
-    appeal = 1e-4 * ((shown.T * sample.converted) @ shown) / (shown.T @ shown + 1)
+    appeal = 1e-4 * _tables(sample, sample.converted)[0] / (_tables(sample, everyone)[0] + 1)
+    synergies, errors = estimates(sample, baseline)
     found: list[tuple[int, int]] = []
     for _ in range(MOST_TESTED):
-        responses, information = _screen(sample, baseline)
-        scores = np.where(untested, responses / np.sqrt(information + 0.25), 0)
+        scores = np.where(untested, synergies / errors, 0)
         one, other = divmod(int((np.abs(scores) + appeal * untested).argmax()), len(scores))
-        if abs(scores[one, other]) < 2:
+        if abs(scores[one, other]) < WORTH_TESTING:
             break
         untested[one, other] = False
-        pattern = np.sign(scores[one, other]) * luck[:, one] * luck[:, other]
-        if baseline.test(pattern, [luck[:, one], luck[:, other]], everyone, level) is not None:
+        pattern = np.sign(scores[one, other]) * (shown[:, one] & shown[:, other])
+        chances = [shown[:, at] - luck[:, at] for at in (one, other)]
+        besides = [*chances, chances[0] * chances[1]]
+        if baseline.test(pattern, besides, everyone, levels[one, other]) is not None:
             found.append((one, other))
             baseline = baseline.knowing(together(sample, found[-1:]))
-        elif abs(scores[one, other]) < 4:
-            break
+            synergies, errors = estimates(sample, baseline)
     return found
+
+
+def pair_levels(sample: Sample) -> Array:
+    """(columns, columns): each two features get as much of the budget, for tests both ways."""
+    features = sample.features
+    distinct = np.bincount(features, [not column.mirrors for column in sample.columns])
+    couples = max(1, math.comb(np.count_nonzero(distinct), 2))
+    return budget.PAIRS / (2 * couples * np.outer(distinct[features], distinct[features]))
 
 
 def together(sample: Sample, pairs: list[tuple[int, int]]) -> list[Array]:
@@ -44,14 +59,12 @@ def together(sample: Sample, pairs: list[tuple[int, int]]) -> list[Array]:
 
 
 def heat_map(sample: Sample, baseline: Baseline, found: list[tuple[int, int]]) -> list[Pair]:
-    responses, information = _screen(sample, baseline)
-    # One Newton step from no synergy, shrunk a little.
-    synergies = np.expm1((responses / (information + LEAST_INFORMATION)).clip(-3, 3))
+    synergies, errors = estimates(sample, baseline)
     shown, columns = sample.shown.astype(np.float32), sample.columns
     visits = shown.T @ shown
     mapped = np.zeros(len(columns), bool)
     mapped[np.argsort(-np.square(sample.luck).sum(axis=0))[:MOST_MAPPED]] = True
-    cells = np.argwhere(_across_features(sample) & np.outer(mapped, mapped)).tolist()
+    cells = np.argwhere(across_features(sample) & np.outer(mapped, mapped)).tolist()
     return [
         Pair(
             columns[one].feature,
@@ -59,9 +72,8 @@ def heat_map(sample: Sample, baseline: Baseline, found: list[tuple[int, int]]) -
             columns[other].feature,
             columns[other].variant,
             int(visits[one, other]),
-            float(synergies[one, other])
-            if (one, other) in found
-            or (visits[one, other] and information[one, other] > LEAST_INFORMATION)
+            math.expm1(synergies[one, other])
+            if (one, other) in found or errors[one, other] < LARGEST_ERROR
             else None,
             (one, other) in found,
         )
@@ -69,13 +81,30 @@ def heat_map(sample: Sample, baseline: Baseline, found: list[tuple[int, int]]) -
     ]
 
 
-def _across_features(sample: Sample) -> Array:
+def across_features(sample: Sample) -> Array:
     """(columns, columns) bool: each pair of variants of different features, once."""
-    features = np.array([column.feature_slot for column in sample.columns])
-    return np.asarray(np.triu(features[:, None] != features))
+    return np.asarray(np.triu(sample.features[:, None] != sample.features))
 
 
-def _screen(sample: Sample, baseline: Baseline) -> tuple[Array, Array]:
-    """(columns, columns) twice: the score of each pair's term, and its variance."""
-    luck, squares = sample.luck, sample.luck**2
-    return (luck.T * baseline.residuals) @ luck, (squares.T * baseline.variances) @ squares
+def estimates(sample: Sample, baseline: Baseline) -> tuple[Array, Array]:
+    """(columns, columns) twice: each pair's synergy in log-odds, and its standard error.
+
+    It is the log odds ratio of a 2 × 2 table, less the one that the baseline expects.
+    """
+    visits = _tables(sample, np.ones(len(sample))) + 1
+    won, expected = (_tables(sample, of) + 0.5 for of in (sample.converted, baseline.rates))
+    both, first, second, neither = logit(won / visits) - logit(expected / visits)
+    variances = 1 / (_tables(sample, baseline.variances) + 1e-3)
+    return both - first - second + neither, np.sqrt(variances.sum(axis=0))
+
+
+def _tables(sample: Sample, values: Array) -> Array:
+    """(4, columns, columns): sums over the visits that showed both, the first, the second, neither.
+
+    The holdout is left out, since the baseline gives it a rate of its own.
+    """
+    values = values * (sample.groups != HOLDOUT)
+    shown = sample.shown.astype(float)
+    both, each = (shown.T * values) @ shown, values @ shown
+    first, second = each[:, None] - both, each - both
+    return np.stack([both, first, second, values.sum() - both - first - second]).clip(0)

@@ -9,6 +9,7 @@ from msgspec import Struct
 from pagebandit.model.arrays import Array
 from pagebandit.model.context import Context
 from pagebandit.model.experiment import Experiment, Pages
+from pagebandit.model.groups import HOLDOUT
 from pagebandit.model.visits import Labels
 
 
@@ -31,7 +32,7 @@ class Sample(Struct, frozen=True, dict=True):
     labels: Labels
     groups: Array  # (visits,) names
     holdout_shares: Array  # (visits,) the chance that each had of being in the holdout
-    checking: Array  # (visits,) bool: a random half of the visitors, on which nothing is fitted
+    checking: Array  # (visits,) bool: a random half of the visitors
     window: float  # the outcome window, in seconds
     settled: Array  # (visits,) bool: older than that
 
@@ -55,10 +56,14 @@ class Sample(Struct, frozen=True, dict=True):
         return columns
 
     @cached_property
+    def features(self) -> Array:
+        """(columns,): each one's feature slot."""
+        return np.array([column.feature_slot for column in self.columns], int)
+
+    @cached_property
     def shown(self) -> Array:
         """(visits, columns) bool."""
-        features = [column.feature_slot for column in self.columns]
-        return np.asarray(self.pages[:, features] == [column.slot for column in self.columns])
+        return np.asarray(self.pages[:, self.features] == [column.slot for column in self.columns])
 
     @cached_property
     def luck(self) -> Array:
@@ -71,3 +76,8 @@ class Sample(Struct, frozen=True, dict=True):
         slots = [starts[column.feature_slot] + column.slot for column in self.columns]
         luck = self.shown - self.chances[:, slots].astype(float)
         return np.where(np.abs(luck) < 1e-6, 0.0, luck)  # chances are stored as float32
+
+    @cached_property
+    def holdout_luck(self) -> Array:
+        """(visits,): the same for being outside the holdout."""
+        return np.asarray(self.holdout_shares - (self.groups == HOLDOUT))

@@ -12,10 +12,10 @@ from pagebandit.model.descriptions import describe
 from pagebandit.model.insights import EVERYONE, Cell
 from pagebandit.model.parts import Cuts
 from pagebandit.trainer.insights import budget
-from pagebandit.trainer.insights.baseline import Baseline
-from pagebandit.trainer.insights.contrast import Contrast
+from pagebandit.trainer.insights.contrast import WORTH_TESTING
 from pagebandit.trainer.insights.forest import Lead
 from pagebandit.trainer.insights.lifts import lift
+from pagebandit.trainer.insights.preferences import Preferences
 from pagebandit.trainer.insights.sample import Sample
 
 MOST_APART = 0.15
@@ -23,29 +23,34 @@ MOST_APART = 0.15
 
 class Audience(Struct, frozen=True):
     name: str
+    others: str  # what to call everyone else
     kind: Literal["everyone", "named", "discovered"]
     conditions: Conditions
     members: Array  # (visits,) bool
     fair: Array  # (visits,) bool: those that played no part in choosing it
+    prior: float  # its share among all those of its kind that could have been spoken of
 
 
 def declared(sample: Sample) -> list[Audience]:
     """Everyone, and the named segments as they are defined today, also for older visits."""
     everyone, experiment = np.ones(len(sample), bool), sample.experiment
-    found = [Audience(EVERYONE, "everyone", {}, everyone, everyone)]
+    found = [Audience(EVERYONE, "nobody", "everyone", {}, everyone, everyone, 1.0)]
     for slot, holds in experiment.segments.items():
         field = experiment.fields[slot]
         members = np.fromiter(map(holds, sample.contexts), bool, len(sample))
-        found.append(Audience(field.name, "named", field.segment or {}, members, everyone))
+        names, prior = (field.name, f"not ({field.name})"), 1 / len(experiment.segments)
+        found.append(Audience(*names, "named", field.segment or {}, members, everyone, prior))
     return found
 
 
-def discovered(leads: Iterable[Lead], sample: Sample, cuts: Cuts) -> list[Audience]:
+def discovered(leads: Iterable[Lead], cuts: Cuts) -> list[Audience]:
     found = []
-    for part, lead in {lead.part: lead for lead in leads}.items():
-        conditions = cuts.conditions(part)
+    for lead in leads:
+        name = describe(conditions := cuts.conditions(lead.part))
+        opposite = cuts.opposite(lead.part)
+        others = describe(cuts.conditions(opposite)) if opposite else f"not ({name})"
         found.append(
-            Audience(describe(conditions), "discovered", conditions, lead.members, sample.checking)
+            Audience(name, others, "discovered", conditions, lead.members, lead.unseen, lead.prior)
         )
     return found
 
@@ -65,20 +70,18 @@ def alike(some: Array, others: Array) -> bool:
     return bool(np.count_nonzero(some ^ others) <= MOST_APART * smaller)
 
 
-def differing(audiences: Sequence[Audience], sample: Sample, baseline: Baseline) -> Array:
+def differing(audiences: Sequence[Audience], sample: Sample, preferences: Preferences) -> Array:
     """(audiences, columns) bool: where a variant does better or worse than for the others."""
     found = np.zeros((len(audiences), len(sample.columns)), bool)
     tests = 2 * (len(audiences) - 1) * sum(not column.mirrors for column in sample.columns)
     for row, audience in enumerate(audiences[1:], 1):
-        members, fair = audience.members, audience.fair
-        contrast = Contrast(sample.luck[fair], baseline.residuals[fair], baseline.variances[fair])
-        for at, score in enumerate(contrast.scores(members[fair])):
+        for at, score in enumerate(preferences.contrast.scores(audience.members)):
             if sample.columns[at].mirrors:
                 found[row, at] = found[row, at - 1]
-            elif abs(score) > 2:
-                luck, level = sample.luck[:, at], budget.CELLS / tests
-                pattern = np.sign(score) * members * luck
-                found[row, at] = baseline.test(pattern, [members, luck], fair, level) is not None
+            elif abs(score) >= WORTH_TESTING:
+                better = audience.members == (score > 0)
+                p_value = preferences.test(better, at, audience.fair, budget.CELLS / tests)
+                found[row, at] = p_value is not None
     return found
 
 

@@ -1,56 +1,59 @@
 """Each segment against its own share of the holdout: keep, switch, split or wait."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 
 from pagebandit.model.arrays import Array
 from pagebandit.model.descriptions import estimate_text
-from pagebandit.model.groups import HOLDOUT
 from pagebandit.model.insights import Evidence, Verdict
 from pagebandit.model.stats.intervals import ALPHA
 from pagebandit.trainer.insights import budget
 from pagebandit.trainer.insights.baseline import Baseline
-from pagebandit.trainer.insights.contrast import Contrast
+from pagebandit.trainer.insights.contrast import WORTH_TESTING, Contrast
 from pagebandit.trainer.insights.lifts import lift
 from pagebandit.trainer.insights.sample import Sample
 from pagebandit.trainer.insights.segments import Audience
 
 # No lift can be shown to be exactly nil, so "it does not beat the holdout" means "not by this".
 WORTHWHILE = 0.05
+Levels: TypeAlias = Sequence[tuple[Audience, float]]  # parts, each with its test's two-sided level
 
 
-def holdout_luck(sample: Sample) -> Array:
-    """(visits,): as `Sample.luck`, for being outside the holdout. Unsettled visits have none."""
-    return np.asarray((sample.holdout_shares - (sample.groups == HOLDOUT)) * sample.settled)
+def settled_luck(sample: Sample) -> Array:
+    """(visits,): the holdout's luck, of which unsettled visits have none."""
+    return np.asarray(sample.holdout_luck * sample.settled)
 
 
 class Judge:
     def __init__(self, sample: Sample, baseline: Baseline) -> None:
-        self._sample, self._baseline, self._luck = sample, baseline, holdout_luck(sample)
+        self._sample, self._baseline, self._luck = sample, baseline, settled_luck(sample)
         # Counting later conversions would favour older visits, and pages that sell sooner.
         self._converted = sample.converted * (sample.labels.lags <= sample.window)
 
-    def verdicts(self, audiences: Sequence[Audience], parts: Sequence[Audience]) -> list[Verdict]:
-        """`parts` are where a split may run. Everyone comes first, and gets half of that budget.
+    def verdicts(
+        self, audiences: Sequence[Audience], parts: Sequence[Audience], ruled: Sequence[Audience]
+    ) -> list[Verdict]:
+        """A split may run along `parts`, or along the `ruled` ones, for which a rule has held.
 
-        Everyone's interval is like the report's, and those of the others hold all at once.
+        Everyone comes first. Its interval is like the report's, and it gets half of the budget for
+        splits. The intervals of the others hold all at once.
         """
-        others = len(audiences) - 1
-        return [
-            self._verdict(audience, parts, ALPHA / others, budget.SPLITS / 2 / others)
-            if index
-            else self._verdict(audience, parts, ALPHA, budget.SPLITS / (2 if others else 1))
-            for index, audience in enumerate(audiences)
-        ]
+        others, verdicts = len(audiences) - 1, []
+        for index, audience in enumerate(audiences):
+            share = 1 / 2 / others if index else 1 / 2 if others else 1
+            # Halved between named and discovered parts. A prior pays for the search for its part.
+            levels = [(part, share * budget.SPLITS / 2 * part.prior) for part in parts]
+            levels += [(part, share * budget.AFTER_A_RULE / len(ruled)) for part in ruled]
+            verdicts.append(self._verdict(audience, levels, ALPHA / others if index else ALPHA))
+        return verdicts
 
-    def _verdict(
-        self, audience: Audience, parts: Sequence[Audience], alpha: float, level: float
-    ) -> Verdict:
+    def _verdict(self, audience: Audience, levels: Levels, alpha: float) -> Verdict:
         evidence = self._evidence(audience.name, audience.members & audience.fair, alpha)
         if (gain := evidence.lift) is None:
             return Verdict("wait", self._why_unknown(evidence), evidence)
-        if split := self._split(audience, parts, level):
+        if split := self._split(audience, levels):
             part, rest = split
             reason = (
                 f"It works only for one part, {part.who}: {estimate_text(part.lift)} over the "
@@ -66,21 +69,17 @@ class Judge:
             "wait", f"Too early to say: {estimate_text(gain)} over the holdout.", evidence
         )
 
-    def _split(
-        self, whole: Audience, parts: Sequence[Audience], level: float
-    ) -> tuple[Evidence, Evidence] | None:
+    def _split(self, whole: Audience, levels: Levels) -> tuple[Evidence, Evidence] | None:
         """A part that beats the holdout, and by more than the rest, which shows no lift."""
         luck, baseline, splits = self._luck, self._baseline, []
-        for part in parts:
-            rows = whole.members & whole.fair & part.fair
-            contrast = Contrast(
-                luck[rows, None], baseline.residuals[rows], baseline.variances[rows]
-            )
-            if abs(score := contrast.scores(part.members[rows])[0]) < 2:
+        rows = whole.members & whole.fair
+        contrast = Contrast(luck[rows, None], baseline.residuals[rows], baseline.variances[rows])
+        for part, level in levels:
+            if abs(score := contrast.scores(part.members[rows])[0]) < WORTH_TESTING:
                 continue
-            names = [part.name, f"not ({part.name})"][:: 1 if score > 0 else -1]
+            names = [part.name, part.others][:: 1 if score > 0 else -1]
             better = part.members == (score > 0)
-            if baseline.test(better * luck, [better, luck], rows, level / 2 / len(parts)) is None:
+            if baseline.test(better * luck, [better, luck], rows, level / 2) is None:
                 continue
             works = self._evidence(names[0], rows & better, ALPHA)
             rest = self._evidence(names[1], rows & ~better, ALPHA)
@@ -88,7 +87,8 @@ class Judge:
                 # A rest that merely has too few visits is no evidence that it does not work there.
                 shown = rest.lift.high < works.lift.estimate
                 plainly_named = 0.01 * (score > 0)  # breaks a tie with the part's complement
-                splits += [(abs(score) + plainly_named, works, rest)] * shown
+                worth = score**2 / 2 + np.log(part.prior) + plainly_named
+                splits += [(worth, works, rest)] * shown
         return max(splits, key=lambda split: split[0])[1:] if splits else None
 
     def _evidence(self, who: str, rows: Array, alpha: float) -> Evidence:
