@@ -10,7 +10,6 @@ import typer
 from pagebandit.model.refusal import Refusal
 
 app = typer.Typer(
-    help="Learns which title, image and button to show each visitor.",
     epilog="Every option is also a variable: --data-dir is PAGEBANDIT_DATA_DIR.",
     no_args_is_help=True,
     add_completion=False,
@@ -46,7 +45,7 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    pass
+    """Learns which title, image and button to show each visitor."""
 
 
 def parse_pairs(pairs: Many, example: str = "title=bold") -> dict[str, str]:

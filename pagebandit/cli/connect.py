@@ -36,8 +36,8 @@ def database_at(data_dir: Path, database_url: str | None, *, create: bool = Fals
     if not Cluster(data_dir).folder.exists():
         if not create:
             raise Refusal(
-                f"there is no database in {data_dir}; run this in the folder where `pagebandit up` "
-                "was run, or give --data-dir or --database-url"
+                f"there is no database in {data_dir}; run `pagebandit up FILE` first, go to the "
+                "folder where that was run, or give --data-dir or --database-url"
             )
         note(
             f"making a new database in {data_dir.resolve()}; a pagebandit that was started in "

@@ -133,6 +133,11 @@ class Experiment(Struct, frozen=True, dict=True):
         return tuple(len(feature.variants) for feature in self.features)
 
     @cached_property
+    def starts(self) -> Array:
+        """(features,): where each begins when all variant slots are put in one row."""
+        return np.cumsum([0, *self.sizes[:-1]])
+
+    @cached_property
     def control(self) -> Pages:
         return np.array([feature.control for feature in self.features], np.uint8)
 

@@ -33,6 +33,7 @@ from pagebandit.model.stats.tally import (
     VARIANTS,
     VISITORS,
     VISITS,
+    WIDTH,
     Tally,
     total,
     variant_key,
@@ -67,7 +68,7 @@ class Material(Struct, frozen=True, kw_only=True):
 
 
 def _all_arms(tally: Tally) -> Array:
-    return np.asarray(sum(lift.arms(tally).values(), np.zeros(8)))
+    return np.asarray(sum(lift.arms(tally).values(), np.zeros(WIDTH)))
 
 
 def report(material: Material) -> Report:
@@ -163,7 +164,7 @@ def _features(
 
 def _by_group(experiment: Experiment, traffic: Tally) -> dict[str, Array]:
     """(steps, columns) for each present group, and then for each that has been removed."""
-    sums: dict[str, Array] = defaultdict(lambda: np.zeros((experiment.step_count, 8)))
+    sums: dict[str, Array] = defaultdict(lambda: np.zeros((experiment.step_count, WIDTH)))
     present = {group.name: sums[group.name] for group in experiment.groups}
     for name, table in traffic.items():
         if name.kind == ARM:

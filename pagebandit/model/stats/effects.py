@@ -38,7 +38,7 @@ def weights(experiment: Experiment, steps: Array, pages: Pages, chances: Array) 
         if slot != feature.control and not feature.retired
     ]
     feature, control, slot, step = np.array(contrasts, np.int64).reshape(-1, 4).T
-    starts = np.cumsum([0, *experiment.sizes[:-1]])[feature]
+    starts = experiment.starts[feature]
     own, other = chances.take(starts + slot, axis=1), chances.take(starts + control, axis=1)
     scale = (steps[:, None] == step) / np.maximum(own + other, np.float32(1e-30))
     shown = pages.take(feature, axis=1)

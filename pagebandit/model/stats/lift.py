@@ -56,7 +56,7 @@ def over_steps(sums: Array) -> Array:
 
 
 def arms(tally: Tally) -> dict[Name, Array]:
-    """Each arm's sums over all steps. An arm is a group during one split of the traffic."""
+    """Each arm's sums over all steps."""
     return {name: over_steps(table.sums) for name, table in tally.items() if name.kind == ARM}
 
 

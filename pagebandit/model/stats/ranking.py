@@ -36,7 +36,7 @@ def surprises(
         if not feature.retired
     ]
     feature, slot, step = np.array(live).T
-    columns = np.cumsum([0, *experiment.sizes[:-1]])[feature] + slot
+    columns = experiment.starts[feature] + slot
     found = (pages.take(feature, axis=1) == slot.astype(np.uint8)) - chances.take(columns, axis=1)
     found *= steps[:, None] == step
     return np.array([variant_key(f, slot) for f, slot, _ in live]), found

@@ -26,8 +26,9 @@ class Table(Struct, frozen=True):
 Tally: TypeAlias = dict[Name, Table]
 
 # The kinds of table: what their keys are, and their columns.
-ARM = "arm"  # by step: the eight columns below
-VISITS, CONVERSIONS, VALUE, UNVERIFIED, VISITORS, BUYERS, REVENUE, REVENUE_SQUARED = range(8)
+ARM = "arm"  # a group during one split of the traffic; by step: the columns below
+WIDTH = 8
+VISITS, CONVERSIONS, VALUE, UNVERIFIED, VISITORS, BUYERS, REVENUE, REVENUE_SQUARED = range(WIDTH)
 EVENT = "event"  # one key: visitors who had it
 ORDERS = "orders"  # by bin of value: count, sum, sum of squares
 VARIANTS = Name("variants")  # by `variant_key`: the first four columns of an arm

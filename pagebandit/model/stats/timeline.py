@@ -18,6 +18,7 @@ from pagebandit.model.stats.tally import (
     VARIANTS,
     VISITORS,
     VISITS,
+    WIDTH,
     Table,
     Tally,
     series,
@@ -63,7 +64,7 @@ class Timeline:
         results = self._series(self._results, ARM, self._starts)
         so_far = {name: Table(t.keys, t.sums.cumsum(axis=0)) for name, t in results.items()}
         bands = [self._band(measure(so_far)) for measure in (lift.conversions, lift.revenue)]
-        sums = sum(self._arms.values(), np.zeros((len(self._starts), 8))).tolist()
+        sums = sum(self._arms.values(), np.zeros((len(self._starts), WIDTH))).tolist()
         return [
             Point(at, round(row[VISITS]), round(row[CONVERSIONS]), converted, spent)
             for at, row, converted, spent in zip(self._starts, sums, *bands, strict=True)
@@ -92,7 +93,7 @@ class Timeline:
     def days(self) -> dict[date, Counts]:
         starts = range(self._starts.start // DAY * DAY, max(self._traffic, default=-1) + 1, DAY)
         arms = lift.arms(self._series(self._traffic, ARM, starts))
-        sums = sum(arms.values(), np.zeros((len(starts), 8)))
+        sums = sum(arms.values(), np.zeros((len(starts), WIDTH)))
         return {
             EPOCH + timedelta(start // DAY): counts_of(row)
             for start, row in zip(starts, sums, strict=True)

@@ -37,7 +37,7 @@ class HiddenAudience(Audience):
             raise Refusal("needs at least two features", "--audience interacting")
         rng = np.random.default_rng([seed, 0])
         self.lag, self._population = lag, Population(experiment)
-        self._starts, slots = np.cumsum([0, *sizes[:-1]]), sum(sizes)
+        self._starts, slots = experiment.starts, sum(sizes)
         self._fields = rng.permutation(fields)[:TASTE_FIELDS]
         control = experiment.control + self._starts
 
