@@ -14,7 +14,6 @@ from pagebandit.model.scored_policy import ScoredPolicy, Scores
 from pagebandit.model.visits import Labels, Visits
 from pagebandit.trainer.classic.base import Classic, State
 from pagebandit.trainer.classic.study import Study
-from pagebandit.trainer.classic.tally import order_values
 from pagebandit.trainer.network import coding
 from pagebandit.trainer.network.buffer import Buffer
 
@@ -61,16 +60,8 @@ class Sampled(Classic[SampledState]):
 
     def take(self, visits: Visits, labels: Labels, shown: int, sign: int) -> None:
         state = self.state
-        rows = Buffer(
-            visits.keys.astype(np.int64),
-            visits.seen.astype(float),
-            coding.mark(visits.contexts, self.experiment.fields, state.names),
-            visits.pages,
-            np.full(len(visits), shown, np.float32),
-            labels.converted.astype(np.float32) * sign,
-            order_values(labels).astype(np.float32),
-            np.zeros(len(visits), np.float32),
-        )
+        marks = coding.mark(visits.contexts, self.experiment.fields, state.names)
+        rows = Buffer.of(visits, labels, marks, shown, sign)
         if shown:
             state.buffer += rows
             state.news += len(rows)

@@ -9,13 +9,18 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from pagebandit.model.arrays import Array
+from pagebandit.model.context import LARGEST_NUMBER
 from pagebandit.model.experiment import Pages
+from pagebandit.model.visits import Labels, Visits
 
 # A larger buffer finds fainter patterns in a long experiment; checkpoints and refits grow with it.
 MOST_BYTES = 3_000_000
 ALWAYS_ROOM_FOR = 24_000  # rows, however wide
 SORTED_FIELDS = 6  # those with the fewest values; more slow the thinning, and seldom help
 KEPT_SHARE = 0.85  # thinning further makes it rarer, and loses more each time
+# Pages by the chance with which they were shown. The unlikely ones are the few that tell what a
+# context makes of the variants that it seldom sees.
+BOLDNESS = (0.6, 0.2, 0.05)
 
 
 class Buffer(Struct, frozen=True):
@@ -23,6 +28,7 @@ class Buffer(Struct, frozen=True):
     seen: Array
     marks: Array  # (rows, fields) float32, see `coding.py`
     pages: Pages
+    boldness: Array  # uint8: a place in `BOLDNESS`
     shown: Array  # float32, as are the rest
     won: Array
     values: Array  # of each of the row's conversions
@@ -33,7 +39,27 @@ class Buffer(Struct, frozen=True):
         """Rows that count for nothing."""
         marks, pages = np.zeros((rows, 0), np.float32), np.zeros((rows, 0), np.uint8)
         nil = np.zeros(rows, np.float32)
-        return cls(np.zeros(rows, np.int64), np.zeros(rows), marks, pages, nil, nil, nil, nil)
+        keys, bold = np.zeros(rows, np.int64), np.zeros(rows, np.uint8)
+        return cls(keys, np.zeros(rows), marks, pages, bold, nil, nil, nil, nil)
+
+    @classmethod
+    def of(cls, visits: Visits, labels: Labels, marks: Array, shown: int, sign: int) -> "Buffer":
+        """Rows that add `shown` (1 or 0) visits each, and their labels `sign` (1 or -1) times."""
+        values, lags = (
+            np.fmin(np.fmax(column, 0), LARGEST_NUMBER).astype(np.float32)
+            for column in (labels.values, labels.lags)
+        )
+        return cls(
+            visits.keys.astype(np.int64),
+            visits.seen.astype(float),
+            marks,
+            visits.pages,
+            np.digitize(visits.probabilities, BOLDNESS).astype(np.uint8),
+            np.full(len(visits), shown, np.float32),
+            labels.converted.astype(np.float32) * sign,
+            values,
+            lags,
+        )
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -72,7 +98,7 @@ class Buffer(Struct, frozen=True):
         room = max(ALWAYS_ROOM_FOR, MOST_BYTES // max(row_bytes, 1))
         if len(self) <= room:
             return self
-        worth = self._worth()
+        worth = self._surprise() * self._worth()
         chances = np.zeros(len(self))
         for _ in range(8):  # the scale at which the chances, capped at 1, fill the room
             free = chances < 1
@@ -87,10 +113,31 @@ class Buffer(Struct, frozen=True):
         kept, weights = self.take(rows), (1 / chances[rows]).astype(np.float32)
         return replace(kept, shown=kept.shown * weights, won=kept.won * weights)
 
-    def _worth(self) -> Array:
-        """Rows tell more if their outcome is the rarer one, their variants rare, or they recent."""
+    def discounted(self) -> "Buffer":
+        """Weighted for what it can tell, which after thinning is less than what it stands for.
+
+        Otherwise the sample's noise would pass for strong evidence. A row's discount is the design
+        effect (Kish, 1965) of the visits like it, whatever their outcome, so it biases no rate.
+        """
+        weighted = np.maximum(self.shown, np.abs(self.won)) > 1
+        if not weighted.any():
+            return self
+        worth, rate = self._worth(), self.rate
+        # Thinning leaves all weighted rows equally telling, and so each with about this surprise:
+        coarseness = np.median((self._surprise() * worth)[weighted]) / worth
+        effect = (np.maximum(coarseness, rate) + np.maximum(coarseness, 1 - rate)).astype("f4")
+        return replace(self, shown=self.shown / effect, won=self.won / effect)
+
+    def _surprise(self) -> Array:
+        """A row tells more if its outcome is the rarer one."""
         rate = self.rate
-        surprise = np.abs(self.won) * (1 - rate) + np.abs(self.shown - self.won) * rate
-        rarity = sum((1 / (1 + np.bincount(v, self.shown)))[v] for v in self.pages.T)
-        newer = np.cumsum(self.shown[::-1], dtype=float)[::-1]
-        return np.asarray(surprise * np.sqrt(rarity / (newer + 0.05 * newer[0] + 1)))
+        return np.asarray(np.abs(self.won) * (1 - rate) + np.abs(self.shown - self.won) * rate)
+
+    def _worth(self) -> Array:
+        """Gives each variant and each class of boldness equal room, and recent visits more."""
+        kinds = (self.boldness, *self.pages.T)
+        rarity = sum((1 / (1 + np.bincount(kind, self.shown)))[kind] for kind in kinds)
+        order = np.argsort(self.seen, kind="stable")[::-1]
+        newer = np.empty(len(self))
+        newer[order] = np.cumsum(self.shown[order], dtype=float)
+        return np.asarray(rarity / np.sqrt(newer + 0.05 * newer.max() + 1))

@@ -30,7 +30,6 @@ GROWTH, FEWEST_NEWS, MOST_NEWS = 0.25, 20, 250_000
 LONGEST_STEP = 1.5  # of any weight in an online step; beyond it the linearisation is not trusted
 YOUNG = 300  # conversions, before which the network is too unsure to tell a change by
 LOSS_MEMORY = 2000  # visits
-LARGEST_VALUE = 1e15
 THINNING, REFITTING, DRAWING, VALUING = range(4)  # random streams
 
 
@@ -102,23 +101,9 @@ class NetworkLearner:
         return learner
 
     def _rows(self, visits: Visits, labels: Labels, shown: int, sign: int) -> Buffer:
-        experiment = self._experiment
-        pages = np.zeros((len(visits), len(experiment.features)), np.uint8)
-        pages[:, : visits.pages.shape[1]] = visits.pages
-        values, lags = (
-            np.fmin(np.fmax(column, 0), LARGEST_VALUE).astype(np.float32)
-            for column in (labels.values, labels.lags)
-        )
-        return Buffer(
-            visits.keys.astype(np.int64),
-            visits.seen.astype(float),
-            coding.mark(visits.contexts, experiment.fields, self._state.names),
-            pages,
-            np.full(len(visits), shown, np.float32),
-            labels.converted.astype(np.float32) * sign,
-            values,
-            lags,
-        )
+        fields, features = self._experiment.fields, self._experiment.features
+        marks = coding.mark(visits.contexts, fields, self._state.names)
+        return Buffer.of(visits, labels, marks, shown, sign).widened(len(fields), len(features))
 
     def _take_in(self, rows: Buffer, news: float, now: float, past: bool) -> None:
         """`rows` are in the buffer already, and are worth `news` visits."""

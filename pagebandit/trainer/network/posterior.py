@@ -75,9 +75,12 @@ class Posterior(Struct, frozen=True, dict=True):
         return linearise(self.sources, self.columns, body, replay, logits)
 
     def as_awaited(self, news: Evidence) -> Evidence:
-        """Late conversions, less those that the visits' growing older would bring on every page."""
-        bends = self.evidence.curvature[0]
-        return replace(news, pull=news.pull - news.pull[0] * bends / (bends[0] + 4))
+        """Late conversions, less those that each stretch's growing older would bring to all of its
+        pages alike."""
+        count = self.levels.stretches
+        bends = self.evidence.curvature[-count:]
+        awaited = news.pull[-count:] / (bends[:, 0] + 4 / count)
+        return replace(news, pull=news.pull - awaited @ bends)
 
     def stepped(self, news: Evidence) -> "Posterior":
         return replace(self, evidence=self.evidence + news)

@@ -57,8 +57,8 @@ def refit(state: State, experiment: Experiment, rng: np.random.Generator) -> Non
 
 
 def present_era(state: State) -> Buffer:
-    """The visits of the present audience. There is always a row."""
-    rows = state.buffer
+    """The visits of the present audience, weighted for fitting. There is always a row."""
+    rows = state.buffer.discounted()
     if state.era > -np.inf:
         rows = rows.take(np.flatnonzero(rows.seen >= state.era))
     return rows if len(rows) else Buffer.blank(1).widened(rows.marks.shape[1], rows.pages.shape[1])

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from pagebandit.model.arrays import pack, unpack
 from pagebandit.model.policies import encode_policy
 from pagebandit.model.visits import Labels, Visits
+from pagebandit.trainer.network import buffer
 from pagebandit.trainer.network.buffer import Buffer
 from pagebandit.trainer.network.learner import NetworkLearner
 from tests.audiences import Run, by_variant
@@ -73,12 +74,30 @@ def test_thinning_keeps_each_variants_totals():
     pages = rng.choice(3, (rows, 1), p=[0.9, 0.099, 0.001]).astype(np.uint8)
     ones, won = np.ones(rows, np.float32), (rng.random(rows) < 0.05).astype(np.float32)
     keys = np.arange(rows)
-    full = Buffer(keys, keys * 1.0, np.zeros((rows, 8), np.float32), pages, ones, won, ones, ones)
+    marks, bold = np.zeros((rows, 8), np.float32), np.zeros(rows, np.uint8)
+    full = Buffer(keys, keys * 1.0, marks, pages, bold, ones, won, ones, ones)
     thin = full.thinned(rng)
     assert len(thin) < rows / 3
     for whole, kept in ((ones, thin.shown), (won, thin.won)):
         totals = np.bincount(pages[:, 0], whole)
         assert np.bincount(thin.pages[:, 0], kept) == pytest.approx(totals, rel=0.005)
+
+
+def test_long_after_the_buffer_is_full_visitors_still_get_their_best_page(monkeypatch):
+    monkeypatch.setattr(buffer, "MOST_BYTES", 0)
+    monkeypatch.setattr(buffer, "ALWAYS_ROOM_FOR", 5000)
+
+    def rates(contexts, pages):
+        liked = np.array([source == "ads" for source, _, _ in contexts])
+        return 0.1 + 0.06 * (pages[:, 0] == liked) + 0.06 * (pages[:, 1] == 2)
+
+    run = Run(experiment({"title": "abc", "image": "xyz"}, context=CONTEXT), rates, visitors)
+    run.play(5000)
+    right = []
+    for _ in range(10):
+        run.play(30_000, batch=5000)
+        right.append(run.right())
+    assert np.mean(right) > 0.95
 
 
 def test_a_forgotten_visit_leaves_nothing_in_the_checkpoint():

@@ -38,7 +38,8 @@ def test_tallies_hold_the_totals_of_each_page_in_each_period(seed):
     rng, count = np.random.default_rng(seed), 2000
     pages, seen = rng.integers(0, 4, (count, 2), np.uint8), rng.uniform(0, 3, count)
     trials, won = rng.random((2, count), np.float32)
-    visits = Buffer(np.arange(count), seen, np.zeros((count, 0)), pages, trials, won, won, won)
+    marks, bold = np.zeros((count, 0)), np.zeros(count, np.uint8)
+    visits = Buffer(np.arange(count), seen, marks, pages, bold, trials, won, won, won)
     body = Body(Encoding(), np.zeros((1, 0), np.float32), (4, 4), np.eye(8, 9, 1, np.float32))
     replay = replay_of(visits, body, Levels(cuts=(1.0, 2.0)), trials, won)
     tallies = replay.tallies
