@@ -5,11 +5,14 @@ python -m benchmarks.scale {experiments,visits,overload,page} [--size N]
 
 import argparse
 import asyncio
+import os
 import random
-import resource
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from statistics import median
+
+import numpy as np
 
 from benchmarks.load import CONTEXT, FEATURES, megabytes
 from benchmarks.scratch import scratch
@@ -19,7 +22,8 @@ from pagebandit.model.definition import convert_definition
 from pagebandit.store import experiments
 from tests.client import Client
 from tests.experiments import tables
-from tests.servers import ADMIN, Server, eventually, sql
+from tests.rush import Phase, rush
+from tests.servers import ADMIN, Server, apply, eventually, sql
 
 NEW_VISITORS = """
 wrk.method = "POST"
@@ -100,55 +104,61 @@ def many_experiments(folder, url, size):
 
 
 def many_visits(folder, url, size):
+    """Runs alternate between a full database and a new one, so both meet the machine's moods."""
+    name = apply(url, FEATURES, context=CONTEXT, holdout=0.1)
     with Server(folder, url, command="serve") as server:
-        name = server.apply(FEATURES, context=CONTEXT, holdout=0.1)
+        server.decide(name)
+    sql(url, "alter table assignment drop constraint assignment_pkey")  # it is faster built last
+    sql(url, FILL, size or 20_000_000)
+    sql(url, "alter table assignment add primary key (visitor, experiment, step, keyed)")
+    sql(url, "vacuum analyze")  # which a table that grew over months has had
+    full_against_empty(folder, url, name)
 
-        def speed():
-            sql(url, "checkpoint")
-            runs = [
-                wrk(f"{server.url}/v1/experiments/{name}/decide", NEW_VISITORS, seconds=3)
-                for _ in range(4)
+
+def full_against_empty(folder, url, name):
+    with scratch() as (other, empty_url), ExitStack() as servers:
+        apply(empty_url, FEATURES, name, context=CONTEXT, holdout=0.1)
+        full, empty = (
+            servers.enter_context(Server(*where, command="serve"))
+            for where in ((folder, url), (other, empty_url))
+        )
+        # A running service has been through its index of visitors, which a bulk load has not.
+        sql(url, "select count(*) from (select visitor from assignment order by 1) visitors")
+        sql(url, "checkpoint")  # the worst moment: each page of the index is next logged whole
+        os.sync()
+        rates = np.array(
+            [
+                wrk(f"{s.url}/v1/experiments/{name}/decide", NEW_VISITORS, seconds=3).per_second
+                for s in (full, empty) * 6
             ]
-            ((count,),) = sql(url, "select count(*) from assignment")
-            print(
-                f"up to {count:,} visits:", *(f"{run.per_second:,.0f}" for run in runs), "a second"
-            )
-            print(f"  median {median(run.per_second for run in runs):,.0f}", flush=True)
-            return count
-
-        count = speed()
-        sizes = """select sum(pg_total_relation_size(oid)) from pg_class
-            where relkind = 'r' and relname ~ $1"""
-        print(f"{sql(url, sizes, '^(visit|assignment|queue)')[0][0] / count:.0f} bytes a visit")
-        sql(
-            url, "alter table assignment drop constraint assignment_pkey"
-        )  # it is faster built last
-        sql(url, FILL, size or 20_000_000)
-        sql(url, "alter table assignment add primary key (visitor, experiment, step, keyed)")
-        speed()
-        report = server.http.get(f"/v1/experiments/{name}/report", headers=ADMIN)
+        ).reshape(-1, 2)
+        print("full: ", *(f"{rate:,.0f}" for rate in rates[:, 0]))
+        print("empty:", *(f"{rate:,.0f}" for rate in rates[:, 1]))
+        for label, part in (("all runs", rates), ("the first three", rates[:3])):
+            print("{}: {:,.0f} against {:,.0f} a second".format(label, *part.mean(axis=0)))
+        sizes = """select sum(pg_total_relation_size(oid)) / (select count(*) from assignment)
+            from pg_class where relkind = 'r' and relname ~ '^(visit|assignment|queue)'"""
+        print(f"{sql(empty_url, sizes)[0][0]:.0f} bytes a visit")
+        report = full.http.get(f"/v1/experiments/{name}/report", headers=ADMIN)
         print(f"a report takes {1000 * report.elapsed.total_seconds():.0f} ms")
 
 
 def overload(folder, url, size):
-    """The service refuses beyond 500 waiting decisions, so that many callers are its capacity."""
-    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    """Open-loop, for `size` seconds at three times what the worker answers on 64 connections."""
     with Server(folder, url, command="serve") as server:
         decide = f"{server.url}/v1/experiments/{server.apply(FEATURES, context=CONTEXT)}/decide"
-        for connections in (64, 500, 1500, 4500, 64):
-            run = wrk(decide, NEW_VISITORS, connections=connections, seconds=3, allow_errors=True)
-            refused = run.errors / run.requests
-            print(
-                f"{connections} connections: {run.per_second * (1 - refused):,.0f} a second, "
-                f"{refused:.0%} refused, median {run.median_ms:.0f} ms, p99 {run.p99_ms:.0f} ms"
-            )
-        print(
-            "503s:",
-            server.metric("pagebandit_errors_total", status="503"),
-            "of",
-            server.metric("pagebandit_errors_total"),
-            "errors",
-        )
+        capacity = median(wrk(decide, NEW_VISITORS, seconds=2).per_second for _ in range(3))
+        print(f"capacity: {capacity:,.0f} a second")
+        schedule = [(0.5, 2), (3, 1), (3, (size or 10) - 1), (0.5, 1), (0.5, 3)]
+        phases = [Phase(load * capacity, seconds) for load, seconds in schedule]
+        for phase in rush(server, server.apply(FEATURES, context=CONTEXT), phases):
+            print(f"{phase.per_second:,.0f} a second for {phase.seconds} s:")
+            for what, took in (("answered", phase.answered), ("refused", phase.refused)):
+                if took:
+                    middle, p99 = 1000 * np.percentile(took, [50, 99])
+                    rate = len(took) / phase.seconds
+                    print(f"  {rate:,.0f} {what}: median {middle:.0f} ms, p99 {p99:.0f} ms")
+        print(f"the ledger matches; worker: {megabytes(server.children('worker')[0]):.0f} MB")
 
 
 def largest_page(folder, url, size):

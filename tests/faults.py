@@ -2,19 +2,25 @@
 
 import asyncio
 import random
+import re
 import shutil
 import signal
+import subprocess
 import threading
 import time
 from contextlib import contextmanager, suppress
 from urllib.parse import parse_qs, urlsplit
 
+import asyncpg
 import msgspec
 import psutil
 
 from pagebandit.store.cluster import Cluster
 from tests.client import Client
 from tests.servers import eventually, sql
+
+SLEEP = """create function slow() returns trigger language plpgsql
+    as 'begin perform pg_sleep({seconds}); return null; end'"""
 
 
 class Traffic:
@@ -95,7 +101,8 @@ class Traffic:
             "value": sum(orders),
             "unmatched": 0,
         }
-        assert {key: report[key] for key in expected} == expected
+        found = {key: report[key] for key in expected}
+        assert found == expected, (found, expected)
         return expected
 
 
@@ -106,7 +113,7 @@ class Postgres:
         folder.mkdir(exist_ok=True)
         self._cluster = Cluster(folder)
         assert self._cluster.claim()
-        self.direct = self._cluster.start()
+        self.direct, self.log = self._cluster.start(), folder / "postgres.log"
         self.sockets = parse_qs(urlsplit(self.direct).query)["host"][0]
         self._linked, self._loop = asyncio.Event(), asyncio.new_event_loop()
         self._linked.set()
@@ -146,6 +153,16 @@ class Postgres:
         self._loop.call_soon_threadsafe(self._linked.set)
 
     @contextmanager
+    def slow(self, seconds):
+        """Each statement that stores visits takes this much longer."""
+        sql(self.direct, SLEEP.format(seconds=seconds))
+        sql(self.direct, "create trigger slow after insert on assignment execute function slow()")
+        try:
+            yield
+        finally:
+            sql(self.direct, "drop function slow cascade")
+
+    @contextmanager
     def frozen(self):
         self._signal(signal.SIGSTOP)
         try:
@@ -166,6 +183,35 @@ class Postgres:
         self._cluster.process.wait()
         yield
         self._start_again()
+
+    def megabytes(self):
+        return int(subprocess.check_output(["du", "-sm", self._cluster.folder]).split()[0])
+
+    @contextmanager
+    def moved_to(self, disk):
+        home, away = self._cluster.folder, disk / "postgres"
+        with self.restarted():
+            subprocess.run(["mv", home, away], check=True)
+            home.symlink_to(away)
+        try:
+            yield
+        finally:
+            with self.restarted():
+                home.unlink()
+                subprocess.run(["mv", away, home], check=True)
+
+    @contextmanager
+    def out_of_log(self, full):
+        """Uses up the log's spare files while the disk is `full`, until Postgres panics."""
+        switch = "select pg_logical_emit_message(true, 'test', ''), pg_switch_wal()"
+        with full():
+            with suppress(OSError, asyncpg.PostgresError, asyncpg.InterfaceError):
+                for _ in range(5000):
+                    sql(self.direct, switch)
+            eventually(lambda: re.search("PANIC.*No space left", self.log.read_text()))
+            yield
+        with self.restarted():  # as its supervisor would, if it has given up
+            pass
 
     def _start_again(self):
         process = self._cluster.spawn()

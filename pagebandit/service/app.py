@@ -12,14 +12,15 @@ from importlib import import_module
 from typing import Any
 
 from sanic import HTTPResponse, Request, Sanic
-from sanic.exceptions import SanicException
+from sanic.exceptions import MethodNotAllowed, SanicException
 from sanic.handlers import ErrorHandler
 
 from pagebandit.model.refusal import Refusal
 from pagebandit.service import metrics, routes
 from pagebandit.service.access import Access
-from pagebandit.service.connections import Connection
+from pagebandit.service.connections import accepting, raise_file_limit
 from pagebandit.service.openapi import Problem
+from pagebandit.service.overload import Load
 from pagebandit.service.route import LARGEST_BODY, ROUTES, TASKS, Route, json_response
 from pagebandit.service.settings import Settings
 from pagebandit.service.state import Service
@@ -55,6 +56,9 @@ def error_response(error: BaseException, route: str) -> HTTPResponse:
         status, problem = 503, Problem("the database is not available; try again shortly")
     elif isinstance(error, SanicException) and error.status_code == 413:
         status, problem = 413, Problem("body: is larger than this call allows", "body")
+    elif isinstance(error, MethodNotAllowed):
+        usable = sorted(set(error.headers.get("Allow", "").split(", ")) - {"OPTIONS"})
+        status, problem = 405, Problem(f"method not allowed; use {' or '.join(usable)}")
     elif isinstance(error, SanicException) and error.status_code != 500:
         # Sanic's own messages quote the URL, which may hold a key.
         status, problem = error.status_code, Problem(HTTPStatus(error.status_code).phrase.lower())
@@ -69,7 +73,7 @@ def error_response(error: BaseException, route: str) -> HTTPResponse:
         response.headers["retry-after"] = "1"
     elif status == 401:
         response.headers["www-authenticate"] = "Bearer"
-    elif status == 405 and isinstance(error, SanicException):
+    elif isinstance(error, MethodNotAllowed):
         response.headers.update(error.headers)
     return response
 
@@ -87,7 +91,8 @@ def guard(app: Sanic[Any, Any], route: Route) -> Callable[..., Coroutine[Any, An
     streamed, shared = route.largest_body > LARGEST_BODY, access is Access.KEYLESS
 
     async def guarded(request: Request, **parameters: str) -> HTTPResponse:
-        started, service = time.perf_counter(), context.service
+        started, service, load = time.perf_counter(), context.service, context.load
+        load.answering += shared
         try:
             caller = service.gate.admit(request, access)
             if streamed:  # a large body is read only once its sender has been admitted
@@ -97,6 +102,8 @@ def guard(app: Sanic[Any, Any], route: Route) -> Callable[..., Coroutine[Any, An
             response = answer if isinstance(answer, HTTPResponse) else json_response(answer)
         except Exception as error:
             response = error_response(error, name)
+        finally:
+            load.answering -= shared
         response.headers.setdefault("cache-control", "no-store")
         if shared:  # an experiment's `origins` are checked by the route, which can say why
             response.headers.setdefault("access-control-allow-origin", "*")
@@ -131,6 +138,7 @@ def create_app(settings: Settings) -> Sanic[Any, Any]:
     @app.before_server_start
     async def start(app: Sanic[Any, Any]) -> None:
         service = app.ctx.service = Service(settings)
+        app.ctx.load = Load()
         work = [*service.chores(), *(task(service) for task in TASKS)]
         app.ctx.tasks = [asyncio.create_task(coroutine) for coroutine in work]
         gc.freeze()  # what has been loaded stays, so the collector need not walk it again
@@ -147,11 +155,12 @@ def create_app(settings: Settings) -> Sanic[Any, Any]:
 def run_worker(settings: Settings, listener: socket.socket) -> None:
     """Serves until SIGTERM. The supervisor, not Sanic, starts and restarts workers."""
     gc.set_threshold(20_000)  # a batch's objects would otherwise set off a collection each
+    raise_file_limit()
     create_app(settings).run(
         sock=listener,
-        protocol=Connection,
+        protocol=accepting(listener),  # type: ignore[arg-type]
         single_process=True,
         access_log=False,
         motd=False,
-        backlog=2048,
+        backlog=4096,
     )

@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 
 from pagebandit.model.refusal import Refusal
 from pagebandit.service import metrics
+from pagebandit.service.overload import OVERLOADED
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -36,7 +37,7 @@ class Batcher(Generic[Item, Answer]):
     def submit(self, item: Item) -> "asyncio.Future[Answer]":
         """The item is handled even if its caller hangs up."""
         if len(self._items) >= self._most_waiting:
-            raise Refusal("the service is overloaded; try again shortly", None, 503)
+            raise Refusal(OVERLOADED, None, 503)
         if not self._items and len(self._lanes) < self._most_lanes:
             self._lanes.add(self._loop.create_task(self._drain()))
         future = self._loop.create_future()

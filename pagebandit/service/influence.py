@@ -1,28 +1,30 @@
 """Bounds what one keyless client can teach an experiment.
 
-Each source has a daily allowance of visits. Further ones are answered and counted, but marked, so
-that neither the learners nor the statistics take them in. The mark is set before the outcome is
-known, so an office that is over its allowance costs a little data and biases nothing.
+Each source has an allowance of visits. Further ones are answered and counted, but marked, so that
+neither the learners nor the statistics take them in. The mark is set before the outcome is known,
+so an office that is over its allowance costs some data and favours no page.
 """
 
-import asyncio
-from collections import Counter
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Sequence
 from functools import lru_cache
 from hashlib import blake2b
 from ipaddress import ip_network
 
 from pagebandit.model.times import DAY
-from pagebandit.store import floods
-from pagebandit.store.database import Database, Unavailable
+from pagebandit.service.counts import Counts
 from pagebandit.store.visits import NewVisit
 
-# Few addresses bring a page more new visitors than this, and each made-up one may convert.
-ALLOWANCE = 3  # visits a day, per source and worker,
-SHARE = 0.001  # and this share of the others' visits
+# Each made-up visit may convert, which weighs as much as twenty honest visits at a rate of 5%. So
+# the allowance is small, and time alone does not renew it: it is a few visits,
+ALLOWANCE = 3
+SHARE_EVER = 0.0001  # and this share of all that others have sent;
+SHARE_TODAY = 0.001  # but in one day at most this share of theirs, so that it cannot be saved up.
+# Offices and carriers pass that every day. A flood, for the alert, is what passes this in a day.
+FLOOD, FLOOD_SHARE = 20, 0.05
 # 4,096 IPv4 addresses share each number, so a source cannot be turned back into an address.
 SOURCES = 2**20
+MOST_SOURCES = 20_000  # kept in memory; a count is then short by at most half of `SHARE_EVER`
+SITE_PREFIX = 48  # of IPv6 addresses, one customer may be given this many
 # A private address may be a developer's or an undeclared proxy's, which is all the traffic there
 # is. It raises the alert too, but is bounded only after this many visits from elsewhere.
 PRIVATE_UNTIL = 20
@@ -31,64 +33,79 @@ PRIVATE_UNTIL = 20
 @lru_cache(4096)
 def source_of(secret: bytes, network: str) -> int:
     """A number above zero for a caller's network; above `SOURCES` if that is a private one."""
-    number = int.from_bytes(blake2b(network.encode(), digest_size=4, key=secret).digest())
     try:
-        private = not ip_network(network).is_global
+        parsed = ip_network(network)
     except ValueError:
         private = True
+    else:
+        private = not parsed.is_global
+        network = str(parsed.supernet(new_prefix=SITE_PREFIX)) if parsed.version == 6 else network
+    number = int.from_bytes(blake2b(network.encode(), digest_size=4, key=secret).digest())
     return 1 + number % SOURCES + SOURCES * private
 
 
+class Quota:
+    """Each source may have a fixed number of visits, and a share of the others'."""
+
+    def __init__(self, fixed: int, share: float) -> None:
+        self._fixed, self._share, self.total = fixed, share, 0
+        self._visits: dict[int, int] = {}
+
+    def others(self, source: int) -> int:
+        return self.total - self._visits.get(source, 0)
+
+    def spent(self, source: int) -> bool:
+        own = self._visits.get(source, 0)
+        return own >= self._fixed + self._share * (self.total - own)
+
+    def count(self, source: int, step: int) -> None:
+        self.total += step
+        self._visits[source] = self._visits.get(source, 0) + step
+        if len(self._visits) > MOST_SOURCES:  # Misra and Gries's summary of the frequent ones
+            self._visits = {source: n - 1 for source, n in self._visits.items() if n > 1}
+
+
 class Influence:
-    """One experiment's, as one worker has seen it."""
+    """One experiment's, as one worker has seen it since it started."""
 
-    def __init__(self) -> None:
-        self._day, self._today, self._ever = 0, 0, 0
-        self._visits: Counter[int] = Counter()  # today's, within the allowance
-        self._private: Counter[int] = Counter()  # ever
-        self.excess: Counter[int] = Counter()  # beyond the allowance, and not yet reported
+    def __init__(self, experiment: int, floods: Counts[tuple[int, int]]) -> None:
+        self._experiment, self._floods = experiment, floods
+        self._ever = Quota(ALLOWANCE, SHARE_EVER)
+        self._begin(0)
 
-    def mark(self, visits: Iterable[NewVisit], now: float) -> None:
+    def _begin(self, day: int) -> None:
+        self._day, self._today = day, Quota(ALLOWANCE, SHARE_TODAY)
+        self._sent = Quota(FLOOD, FLOOD_SHARE)  # unlike the others, it counts marked visits too
+
+    def mark(self, visits: Sequence[NewVisit], now: float) -> None:
         """Negates the source of each visit that is over its allowance."""
         if (day := int(now // DAY)) != self._day:
-            self._day, self._today, self._visits = day, 0, Counter()
-        for visit in visits:
-            if (source := visit.source) and self._exhausted(source):
-                self.excess[source] += 1
-                if source <= SOURCES or self._ever - self._private[source] >= PRIVATE_UNTIL:
-                    visit.source = -source
-                    continue
+            self._begin(day)
+        for visit in self._keyless(visits, 1):
+            source = visit.source or 0
+            if self._sent.spent(source):
+                self._floods.add((self._experiment, source))
+            bounded = source <= SOURCES or self._ever.others(source) >= PRIVATE_UNTIL
+            if bounded and (self._ever.spent(source) or self._today.spent(source)):
+                source = visit.source = -source
             self._count(source, 1)
 
-    def unmark(self, visits: Iterable[NewVisit]) -> None:
+    def unmark(self, visits: Sequence[NewVisit]) -> None:
         """Takes back visits that were not stored after all, as for a visitor who returned."""
-        for visit in visits:
-            if (source := abs(visit.source or 0)) in self.excess:
-                self.excess[source] -= 1
-            if (visit.source or 0) >= 0:
-                self._count(visit.source, -1)
+        for visit in self._keyless(visits, -1):
+            self._count(source := visit.source or 0, -1)
+            if self._sent.spent(abs(source)):
+                self._floods.add((self._experiment, abs(source)), -1)
 
-    def _exhausted(self, source: int) -> bool:
-        own = self._visits[source]
-        return own >= ALLOWANCE + SHARE * (self._today - own)
+    def _keyless(self, visits: Sequence[NewVisit], step: int) -> list[NewVisit]:
+        """The visits that have a source. The rest are only counted."""
+        keyless = [visit for visit in visits if visit.source]
+        for quota in (self._ever, self._today, self._sent):
+            quota.total += step * (len(visits) - len(keyless))
+        return keyless
 
-    def _count(self, source: int | None, step: int) -> None:
-        self._today += step
-        self._ever += step
-        if source:
-            self._visits[source] += step
-            if source > SOURCES:
-                self._private[source] += step
-
-
-async def report_floods(database: Database, influences: Mapping[int, Influence]) -> None:
-    """Stores what each experiment has seen beyond the allowances, once a second."""
-    while True:
-        await asyncio.sleep(1)
-        counts: dict[tuple[int, int], int] = {}
-        for id, influence in influences.items():
-            counts |= {(id, source): n for source, n in influence.excess.items() if n > 0}
-            influence.excess.clear()
-        if counts:
-            with suppress(Unavailable):
-                await floods.add(database, counts)
+    def _count(self, source: int, step: int) -> None:
+        self._sent.count(abs(source), step)
+        if source > 0:
+            self._ever.count(source, step)
+            self._today.count(source, step)

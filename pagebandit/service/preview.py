@@ -10,9 +10,9 @@ from pagebandit.model.context import Context
 from pagebandit.model.groups import HOLDOUT
 from pagebandit.model.ids import LONGEST_VISITOR, visitor_hash
 from pagebandit.model.refusal import Refusal
-from pagebandit.service.decisions import Placed
 from pagebandit.service.explanation import Explanation, explain
 from pagebandit.service.live import Live, Step
+from pagebandit.service.placing import Placed
 from pagebandit.store import visits
 from pagebandit.store.database import Database
 

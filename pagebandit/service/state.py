@@ -10,13 +10,14 @@ from pagebandit.service.access import Gate
 from pagebandit.service.addresses import network_of
 from pagebandit.service.catalog import Catalog
 from pagebandit.service.countries import Countries
+from pagebandit.service.counts import Counts
 from pagebandit.service.decisions import Decisions
-from pagebandit.service.fault_counts import FaultCounts
-from pagebandit.service.influence import report_floods, source_of
+from pagebandit.service.influence import source_of
 from pagebandit.service.outage import Outage
 from pagebandit.service.recorder import Recorder
 from pagebandit.service.replay import Replay
 from pagebandit.service.settings import Settings
+from pagebandit.store import faults
 from pagebandit.store.database import Database
 from pagebandit.store.spool import Spool
 
@@ -41,14 +42,14 @@ class Service:
         self.decisions = Decisions(self._fast, self.catalog, self.outage)
         self.recorder = Recorder(self._fast, self.catalog, self.outage)
         self.countries = Countries(settings, self.gate.proxies)
-        self.faults = FaultCounts(self.database)
+        self.faults = Counts(faults.add)
 
     def chores(self) -> list[Coroutine[Any, Any, None]]:
         """What keeps the worker's state current, for as long as it runs."""
         replay = Replay(self._background, self.outage, self.catalog, self.recorder)
         keys = self.gate.keyring.follow(self._background, self.outage)
-        floods = report_floods(self.database, self.decisions.influence)
-        return [floods, keys, self.catalog.follow(), replay.follow(), self.faults.follow()]
+        counts = self.faults.follow(self.database), self.decisions.floods.follow(self.database)
+        return [keys, self.catalog.follow(), replay.follow(), *counts]
 
     def source(self, request: Request) -> int | None:
         """Of a keyless caller, unless the limits on those are lifted."""

@@ -1,4 +1,4 @@
-"""Counts of the visits that keyless sources have sent beyond their allowance, for the alert."""
+"""Counts of the visits that keyless sources have flooded an experiment with, for the alert."""
 
 from collections.abc import Mapping
 

@@ -24,9 +24,7 @@ class Status(Struct, frozen=True):
     policy_age: float | None
     automatic_window: float
     counted: float | None  # when the tallies last changed
-    floods: list[
-        list[int]
-    ]  # the source that is furthest over its allowance, if any, and its visits
+    flood: list[int] | None  # the source of the largest recent flood, and its visits
 
     def lag(self, delay: float) -> float:
         """How long the oldest matured visit has been waiting for the trainer."""
@@ -51,7 +49,7 @@ class Status(Struct, frozen=True):
             uncounted=self.oldest_uncounted or 0.0,
             overdue=self.overdue(entry.experiment.delay),
             trainers=trainers,
-            flood=(self.floods[0][0], self.floods[0][1]) if self.floods else None,
+            flood=(self.flood[0], self.flood[1]) if self.flood else None,
         )
 
 

@@ -3,8 +3,11 @@
 import re
 
 import numpy as np
+import pytest
 
-from pagebandit.service.influence import ALLOWANCE, Influence, source_of
+from pagebandit.service.counts import Counts
+from pagebandit.service.influence import Influence, source_of
+from pagebandit.store import floods
 from pagebandit.store.visits import NewVisit
 from tests.servers import Server, eventually
 
@@ -43,29 +46,65 @@ def test_a_flood_is_not_learned_raises_an_alert_and_can_be_excluded(database_url
         assert server.settled_report(name)["visits"] == 0
 
 
-def marked(influence, network, count, now=0):
-    source = source_of(b"secret", network)
+@pytest.fixture
+def flooded():
+    return Counts(floods.add)
+
+
+@pytest.fixture
+def influence(flooded):
+    return Influence(1, flooded)
+
+
+def marked(influence, sources, day=0):
     visits = [
         NewVisit(b"", b"", False, False, source, None, "", 1, 0, b"", 1, b"", "")
-        for _ in range(count)
+        for source in sources
     ]
-    influence.mark(visits, now)
+    influence.mark(visits, day * 86400)
     return visits
 
 
-def over(visits):
-    return sum(visit.source < 0 for visit in visits)
+def within(visits):
+    return sum(visit.source > 0 for visit in visits)
 
 
-def test_the_allowance_is_daily_and_a_returning_visitor_uses_none_of_it():
-    influence = Influence()
+def test_a_returning_visitor_uses_no_allowance_and_is_no_flood(influence, flooded):
     for _ in range(100):
-        influence.unmark(marked(influence, "1.1.1.1", 1))
-    assert over(marked(influence, "1.1.1.1", 100)) == 100 - ALLOWANCE
-    assert over(marked(influence, "1.1.1.1", ALLOWANCE, now=86400)) == 0
+        influence.unmark(marked(influence, [7]))
+    assert within(marked(influence, [7] * 100)) == 3
+    before = flooded.unstored.total()
+    influence.unmark(marked(influence, [7] * 50))
+    assert flooded.unstored.total() == before == 80
 
 
-def test_an_undeclared_proxy_or_a_developer_is_learned_from_in_full():
-    influence = Influence()
-    assert over(marked(influence, "127.0.0.1", 1000)) == 0
-    assert influence.excess.total() == 1000 - ALLOWANCE
+def test_the_allowance_grows_with_the_traffic_of_others_and_not_with_time(influence):
+    assert sum(within(marked(influence, [7] * 5, day)) for day in range(30)) == 3
+    marked(influence, [None] * 99_000, day=30)
+    assert within(marked(influence, [7] * 100, day=31)) == 3  # it cannot be spent all at once
+    assert sum(within(marked(influence, [7] * 5, day)) for day in range(32, 60)) == 13 - 6
+
+
+def test_a_steady_source_stays_bounded_among_more_sources_than_are_remembered(influence):
+    taken = 0
+    for start in range(10, 100_010, 1000):
+        marked(influence, range(start, start + 1000))
+        taken += within(marked(influence, [7] * 5))
+    assert 13 <= taken <= 14 + 5  # 3 and 0.01%, rounded up, and at most 0.005% forgotten
+
+
+def test_an_office_is_no_flood_however_long_it_keeps_coming(influence, flooded):
+    for day in range(60):
+        marked(influence, ([None] * 40 + [7]) * 50, day)
+    assert not flooded.unstored
+
+
+def test_the_networks_of_one_ipv6_customer_are_one_source():
+    networks = "2a02:8100:1:1::/64", "2a02:8100:1:ff00::/64", "2a02:8100:2:1::/64"
+    one, same, other = (source_of(b"secret", network) for network in networks)
+    assert one == same != other
+
+
+def test_an_undeclared_proxy_or_a_developer_is_learned_from_in_full(influence, flooded):
+    assert within(marked(influence, [source_of(b"secret", "127.0.0.1")] * 1000)) == 1000
+    assert flooded.unstored.total() == 980

@@ -16,9 +16,9 @@ from pagebandit.model.links import preview_token
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.access import Access, Caller
 from pagebandit.service.agents import LONGEST_AGENT, kind_of
-from pagebandit.service.decisions import Placed
 from pagebandit.service.explanation import ByVariant, explain
 from pagebandit.service.live import Live, Step
+from pagebandit.service.placing import Placed
 from pagebandit.service.proposals import Ask
 from pagebandit.service.recorder import Identifier
 from pagebandit.service.route import body_reader, route

@@ -41,7 +41,7 @@ async def postback(service: Service, request: Request, caller: Caller) -> Record
     except Unexpanded as error:
         known = WELL_FORMED.fullmatch(error.visit) and experiment_of(parse_visit_id(error.visit))
         experiment = known if known and known in service.catalog.by_id else 0
-        service.faults.add(experiment, "macro", error.parameter)
+        service.faults.add((experiment, "macro", error.parameter))
         raise
     return Recorded(await service.recorder.record(event_call(event), keyed=True))
 

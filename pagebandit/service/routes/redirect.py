@@ -58,7 +58,7 @@ async def redirect(service: Service, request: Request, caller: Caller, name: str
             context,
             source=service.source(request),
         )
-        with suppress(Unavailable):  # a click that was paid for is not lost with the database
+        with suppress(Unavailable, Refusal):  # no outage or overload may lose a paid click
             placed = await service.decisions.batcher(live.id, step.index).submit(ask)
     page = placed.page if placed else live.page_for_all(step, context, time.time())
     url = (placed.step if placed else step).describe(page)[1][settings.feature]
@@ -69,4 +69,4 @@ async def redirect(service: Service, request: Request, caller: Caller, name: str
         answer["set-cookie"] = (
             f"{COOKIE}={visitor}; Max-Age={COOKIE_SECONDS}; HttpOnly; SameSite=Lax{secure}"
         )
-    return HTTPResponse(status=302, headers=answer)
+    return HTTPResponse(status=302, headers=answer, content_type="text/plain")

@@ -79,5 +79,5 @@ async def missing(service: Service, request: Request, caller: Caller, name: str)
     definition = live.experiment.definition
     features = sorted(definition.features.keys() & read_missing(request).features)
     for selector in {selector_of(definition, feature) for feature in features}:
-        service.faults.add(live.id, "selector", selector)
+        service.faults.add((live.id, "selector", selector))
     return Missing(features)

@@ -8,9 +8,8 @@ select e.id, p.trained, p.loss,
         from serving s join policy using (experiment, version, step, "group") where s.experiment = e.id),
     p.outcome_window,
     (select date_part('epoch', updated) from tally where (experiment, part, segment, start) = (e.id, 0, '', -1)),
-    array(
-        select array[source, visits] from flood f where experiment = e.id and last > now() - interval '3 days'
-            and not exists (select from exclusion x where (x.experiment, x.source) = (e.id, f.source))
+    (select array[source, visits] from flood f where experiment = e.id and last > now() - interval '3 days'
+        and not exists (select from exclusion x where (x.experiment, x.source) = (e.id, f.source))
         order by visits desc limit 1)
 from experiment e join progress p on p.experiment = e.id
 where e.id between coalesce($1, 0) and coalesce($1, 16777215)
