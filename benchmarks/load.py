@@ -93,6 +93,8 @@ def compare(rivals, folder, database_url, runs, seconds):
             seconds=seconds if connections > 1 else 1,
         )
         found[label].append(run.per_second if connections > 1 else run.median_ms)
+        if connections > 1:
+            found[f"{label}, p99 ms"].append(run.p99_ms)
 
     with ExitStack() as stack:
         server = stack.enter_context(Server(folder, database_url))

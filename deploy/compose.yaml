@@ -1,5 +1,6 @@
 # Put DOMAIN, PAGEBANDIT_ADMIN_TOKEN, POSTGRES_PASSWORD and GRAFANA_PASSWORD in deploy/.env, then:
 #   docker compose -f deploy/compose.yaml up -d
+# Past five million visits, also set POSTGRES_BUFFERS, to 100MB for each million.
 name: pagebandit
 
 x-pagebandit: &settings
@@ -10,7 +11,7 @@ x-pagebandit: &settings
 services:
   postgres:
     image: postgres:17
-    command: [postgres, -c, shared_buffers=256MB, -c, max_wal_size=2GB,
+    command: [postgres, -c, "shared_buffers=${POSTGRES_BUFFERS:-256MB}", -c, max_wal_size=8GB,
               -c, log_min_error_statement=panic, -c, log_error_verbosity=terse]
     environment:
       POSTGRES_USER: pagebandit

@@ -21,14 +21,18 @@ from pagebandit.model.refusal import Refusal
 from pagebandit.store.binaries import find_binaries
 
 START_SECONDS = 120.0  # recovery after a crash can take a while
+# While its log grows, Postgres holds up every commit to fill each new file with zeros. That can
+# take 50 ms at the usual 16 MB. Smaller files make it a short wait, more often.
+LOG_FILE_MEGABYTES = 2
 SETTINGS = {
     "listen_addresses": "",
-    "shared_buffers": "256MB",
-    "max_wal_size": "2GB",
+    "wal_buffers": "16MB",  # these two would otherwise shrink with the files
+    "min_wal_size": "64MB",
     "log_min_error_statement": "panic",  # statements and details may quote visitors' data
     "log_error_verbosity": "terse",
     "log_checkpoints": "off",
 }
+CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 
 
 class Cluster:
@@ -77,7 +81,8 @@ class Cluster:
         if self._sockets is None:  # short, since a socket's path may have only about 100 bytes
             self._sockets = tempfile.mkdtemp(prefix="pagebandit-", dir="/tmp")
             _hand_over(Path(self._sockets))
-        settings = SETTINGS | {"unix_socket_directories": self._sockets, "port": "5432"}
+        socket = {"unix_socket_directories": self._sockets, "port": "5432"}
+        settings = SETTINGS | _sizes(self.folder) | socket
         options = [f"--{key}={value}" for key, value in settings.items()]
         self.process = self._run(binaries / "postgres", self.folder, *options)
         return self.process
@@ -103,7 +108,7 @@ class Cluster:
         fresh.mkdir(mode=0o700)
         _hand_over(fresh)
         options = ("--username=pagebandit", "--auth=trust", "--encoding=UTF8", "--locale=C")
-        if self._run(initdb, fresh, *options).wait():
+        if self._run(initdb, fresh, *options, f"--wal-segsize={LOG_FILE_MEGABYTES}").wait():
             raise Refusal(f"Postgres could not make its cluster: {self._last_words()}")
         fresh.rename(self.folder)
 
@@ -160,6 +165,23 @@ class Cluster:
     def _last_words(self) -> str:
         lines = self._log.read_text(errors="replace").strip().splitlines()[-3:]
         return f"{' '.join(lines)} (from {self._log})"
+
+
+def _sizes(folder: Path) -> dict[str, str]:
+    """Each new visitor changes a random page of their index, which takes 50 MB a million.
+
+    So the buffers should hold it, and checkpoints be rare, since after one each page is logged
+    whole again. Both are limits: Postgres takes the memory and the disk only as it needs them.
+    """
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    for limit in CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):  # there is none
+            memory = min(memory, int(Path(limit).read_text()))
+    buffers, log = memory // 8 >> 20, shutil.disk_usage(folder).total // 10 >> 20
+    return {
+        "shared_buffers": f"{min(max(buffers, 128), 4096)}MB",
+        "max_wal_size": f"{min(max(log, 64), 8192)}MB",
+    }
 
 
 def _account() -> pwd.struct_passwd | None:
