@@ -59,7 +59,7 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, Deployment(Path(folder), 400) as deployment:
         soak(deployment, options.minutes, options.cut_off)
-        for fault in mishaps.FAULTS[len(mishaps.UNNOTICED) :]:
+        for fault in mishaps.FAULTS[mishaps.FAULTS.index(mishaps.postgres_disk_full) :]:
             traffic = deployment.traffic()
             try:
                 fault(

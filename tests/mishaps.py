@@ -10,7 +10,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -149,31 +149,66 @@ def services_start_while_postgres_is_away(deployment, traffic, seconds):
         traffic.flow()
 
 
-def disk_full(deployment, traffic, seconds):
-    """The spool's disk fills up while Postgres is away, so for a time nothing can be stored."""
-    disk = deployment.folder / "disk"
-    disk.mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", disk]
+@contextmanager
+def small_disk(folder, megabytes):
+    """Mounts one at the folder, and yields a context in which it is full."""
+    mount = ["mount", "-t", "tmpfs", "-o", f"size={megabytes}m,mode=700", "tmpfs", folder]
+    folder.mkdir(exist_ok=True)
     if os.geteuid() or subprocess.run(mount, capture_output=True).returncode:
         pytest.skip("filling a disk needs the right to mount one")
+
+    @contextmanager
+    def full():
+        with suppress(OSError), (folder / "filler").open("wb", buffering=0) as filler:
+            while True:
+                filler.write(bytes(1 << 20))
+        try:
+            yield
+        finally:
+            (folder / "filler").unlink()
+
     try:
-        deployment.services[0].stop()
-        deployment.start_service(0, disk)
-        deployment.services[1].stop()
-        with deployment.postgres.restarted():
-            traffic.flow()
-            with suppress(OSError):
-                (disk / "filler").write_bytes(bytes(16 << 20))
-            eventually(lambda: 503 in {status for _, status in traffic.failures})
-            time.sleep(seconds / 2)
-            (disk / "filler").unlink()
-            traffic.flow()
-        eventually(lambda: deployment.services[0].metric("pagebandit_spooled") == 0)
+        yield full
     finally:
-        deployment.start_service(1)
-        deployment.services[0].stop()
-        deployment.start_service(0)
-        subprocess.run(["umount", disk], check=True)
+        subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def spool_disk_full(deployment, traffic, seconds):
+    """The spool's disk fills up while Postgres is away, so for a time nothing can be stored."""
+    with small_disk(disk := deployment.folder / "disk", 16) as full:
+        try:
+            deployment.services[0].stop()
+            deployment.start_service(0, disk)
+            deployment.services[1].stop()
+            with deployment.postgres.restarted():
+                traffic.flow()
+                with full():
+                    eventually(lambda: 503 in {status for _, status in traffic.failures})
+                    time.sleep(seconds / 2)
+                traffic.flow()
+            eventually(lambda: deployment.services[0].metric("pagebandit_spooled") == 0)
+        finally:
+            deployment.start_service(1)
+            deployment.services[0].stop()
+            deployment.start_service(0)
+
+
+def postgres_disk_full(deployment, traffic, seconds):
+    """First its tables cannot grow; then nor can its log, which brings it down."""
+    postgres = deployment.postgres
+    disk = deployment.folder / "postgres-disk"
+    with (
+        small_disk(disk, postgres.megabytes() + 200) as full,
+        postgres.moved_to(disk),
+    ):
+        deployment.learning(traffic)
+        with full():
+            eventually(lambda: "could not extend file" in postgres.log.read_text())
+            last(traffic, seconds)
+        deployment.learning(traffic)
+        with postgres.out_of_log(full):
+            last(traffic, seconds)
+        deployment.learning(traffic)
 
 
 SKEWED_CLOCK = """
@@ -230,6 +265,7 @@ UNNOTICED = [
     postgres_restarted,
     postgres_cut_off,
     trainer_frozen_and_resumed,
+    postgres_disk_full,
 ]
 FAULTS = [
     *UNNOTICED,
@@ -237,7 +273,7 @@ FAULTS = [
     checkpoint_and_policy_corrupted,
     rolling_restart,
     services_start_while_postgres_is_away,
-    disk_full,
+    spool_disk_full,
     service_clock_jumps,
     postgres_clock_jumps,
 ]

@@ -144,10 +144,8 @@ class Catalog:
             named = {
                 f"experiment {id}": msgspec.msgpack.encode(copy) for id, copy in copies.items()
             }
-            try:
+            with suppress(Unavailable):  # it has been logged
                 await outage.locally(outage.spool.keep, named)
-            except Unavailable as error:
-                log.warning("%s", error)
 
     async def _start_from_copy(self, outage: Outage) -> None:
         if self.ready:

@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import math
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import ParamSpec, TypeVar
 
@@ -12,6 +14,10 @@ log = logging.getLogger(__name__)
 P = ParamSpec("P")
 T = TypeVar("T")
 
+# A Postgres whose disk is full answers every read, so it seems to be back until the next write.
+RELAPSE_SECONDS = 3.0  # an outage that begins this soon after the last also lasts this long
+WARN_SECONDS = 60.0
+
 
 class Outage:
     """Once a statement has failed, no request waits for Postgres until `replay.py` says so."""
@@ -20,12 +26,17 @@ class Outage:
         """A command has no spool, so what Postgres cannot take is simply refused."""
         self._spool, self.away = spool, False
         self._turn = asyncio.Lock()  # SQLite's own lock is waited for by sleeping
+        self._ended = self._held_until = self._warned = -math.inf
 
     @property
     def spool(self) -> Spool:
         if self._spool is None:
             raise Unavailable("it is not answering")
         return self._spool
+
+    @property
+    def relapsed(self) -> bool:
+        return time.monotonic() < self._held_until
 
     async def add_visits(self, visits: Sequence[SpooledVisit]) -> list[SpooledVisit]:
         return await self.locally(self.spool.add_visits, visits)
@@ -46,14 +57,23 @@ class Outage:
     async def locally(self, work: Callable[P, T], *a: P.args, **k: P.kwargs) -> T:
         """Calls one of the spool's methods."""
         async with self._turn:
-            return await asyncio.to_thread(work, *a, **k)
+            try:
+                return await asyncio.to_thread(work, *a, **k)
+            except Unavailable as error:
+                if time.monotonic() - self._warned > WARN_SECONDS:
+                    log.warning("%s", error)
+                    self._warned = time.monotonic()
+                raise
 
     def begin(self, cause: Unavailable) -> None:
         if self._spool and not self.away:
             log.warning("Postgres is away (%s); using the spool", cause)
-            self.away = True
+            self.away, now = True, time.monotonic()
+            if now - self._ended < RELAPSE_SECONDS:
+                self._held_until = now + RELAPSE_SECONDS
 
     def end(self) -> None:
         if self.away:
             log.info("Postgres is back")
+            self._ended = time.monotonic()
         self.away = False

@@ -34,6 +34,8 @@ class Replay:
         outage, rested = self._outage, IDLE_SECONDS
         while True:
             await asyncio.sleep(PROBE_SECONDS)
+            if outage.relapsed:
+                continue
             if not outage.away and (rested := rested + PROBE_SECONDS) < IDLE_SECONDS:
                 continue
             rested = 0.0

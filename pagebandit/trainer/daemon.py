@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import pkgutil
 import signal
 import time
@@ -29,6 +30,7 @@ log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.25
 RETRY_SECONDS = 5.0  # after a round that failed for no known reason
+WARN_SECONDS = 60.0  # between warnings of an outage, which each loop meets on its own
 # Unless it has a backlog, an experiment rests this many times as long as its round took.
 REST = 2.0
 MOST_LOADED = 200  # experiments whose learners stay in memory; the rest wait in their checkpoints
@@ -41,6 +43,7 @@ class Trainer:
         self._learning: dict[int, Learning] = {}  # the least recently used first
         self._resting: dict[tuple[int, Stage], float] = {}
         self._entries: dict[int, Entry] = {}
+        self._warned = -math.inf
 
     async def renew(self) -> None:
         self._leases = await leases.renew(self._database, self._id)
@@ -130,16 +133,30 @@ class Trainer:
             metrics.ERRORS.labels("chore").inc()
             return False
 
+    async def _repeat(self, step: Callable[[], Awaitable[bool | None]], pause: float) -> None:
+        """Repeats a step: at once if it says that there is more to do, and through any outage."""
+        while True:
+            try:
+                more = await step()
+            except Unavailable as error:
+                if time.monotonic() - self._warned > WARN_SECONDS:
+                    log.warning("Postgres is away (%s); the trainer will keep trying", error)
+                    self._warned = time.monotonic()
+                more = False
+            await asyncio.sleep(0 if more else pause)
+
     async def run(self) -> None:
         """Runs until cancelled. The loops are apart so that slow learning delays no report."""
         try:
             async with asyncio.TaskGroup() as loops:
-                loops.create_task(_repeat(self.renew, leases.LEASE_SECONDS / 8))
+                loops.create_task(self._repeat(self.renew, leases.LEASE_SECONDS / 8))
                 for stage in Stage:
-                    loops.create_task(_repeat(partial(self.work, stage), POLL_SECONDS))
+                    loops.create_task(self._repeat(partial(self.work, stage), POLL_SECONDS))
                 for module in pkgutil.iter_modules(chores.__path__):
                     chore = import_module(f"{chores.__name__}.{module.name}")
-                    loops.create_task(_repeat(partial(self._chore, chore), chore.PAUSE_SECONDS))
+                    loops.create_task(
+                        self._repeat(partial(self._chore, chore), chore.PAUSE_SECONDS)
+                    )
         finally:
             with suppress(Unavailable, TimeoutError):
                 await asyncio.wait_for(leases.leave(self._database, self._id), 1)
@@ -149,19 +166,6 @@ def _wait(entry: Entry, stage: Stage, usual_window: float) -> float:
     """The age at which a visit is due in a stage."""
     window = entry.experiment.definition.outcome_window
     return (0.0, entry.experiment.delay, parse_duration(window) if window else usual_window)[stage]
-
-
-async def _repeat(step: Callable[[], Awaitable[bool | None]], pause: float) -> None:
-    """Repeats a step: at once if it says that there is more to do, and through any outage."""
-    away = False
-    while True:
-        try:
-            more, away = await step(), False
-        except Unavailable as error:
-            if not away:
-                log.warning("Postgres is away (%s); the trainer will keep trying", error)
-            more, away = False, True
-        await asyncio.sleep(0 if more else pause)
 
 
 async def train(database_url: str) -> None:

@@ -1,12 +1,14 @@
 -- name: adoptable
 -- Events that are kept under these visitors' hashes, each with the visit that came before it.
+-- That may be an alias, if the visitor returned while their first visit was still in a spool.
 select distinct on (e.visit, a.experiment, e.name, e.id)
     e.visit, e.experiment, a.visit, a.experiment, e.name, e.id, e.value, e.status,
     date_part('epoch', coalesce(e.happened, e.seen))
 from event e
 join assignment a on a.visitor = e.visit and e.experiment in (0, a.experiment)
 join visit v on (v.experiment, v.id) = (a.experiment, a.visit)
-where e.visit = any($1::bytea[]) and e.keyed and v.seen <= coalesce(e.happened, e.seen)
+where e.visit = any($1::bytea[]) and e.keyed and coalesce(e.happened, e.seen) >= least(
+    v.seen, (select min(seen) from visit where origin = coalesce(v.origin, v.id) and alias_of = v.id))
 order by e.visit, a.experiment, e.name, e.id, a.keyed desc, a.step desc
 
 -- name: remove
