@@ -3,6 +3,7 @@
 import asyncio
 from pathlib import Path
 
+from pagebandit.model.wording import count_text
 from pagebandit.store import erasure
 from pagebandit.store.database import Database
 from pagebandit.store.spool import Spool
@@ -12,4 +13,4 @@ async def forget(database: Database, data_dir: Path, visitor: str) -> str:
     erased = await erasure.forget(database, visitor)
     spool = Spool(data_dir)
     spooled = await asyncio.to_thread(spool.forget, erased.traces) if spool.exists() else 0
-    return f"removed {erased.visits + spooled} visits, with their events"
+    return f"removed {count_text(erased.visits + spooled, 'visit')}, with their events"

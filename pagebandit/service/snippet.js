@@ -7,10 +7,12 @@
   const service = options.service || script.src.split("/pagebandit.js")[0];
   const limit = +options.timeout || 1000;
   const query = new URLSearchParams(location.search);
-  const attempt = (work) => {
+  const attempt = (work, failed) => {
     try {
       return work();
-    } catch {}
+    } catch {
+      failed?.();
+    }
   };
   const find = (selector) => attempt(() => document.querySelectorAll(selector)) || [];
   const warn = (error) => console.warn("pagebandit:", error);
@@ -192,7 +194,13 @@
     const variants = having("pb.", previewed == setup.name ? forced : []);
     post("decide", {
       visitor: options.visitor || person.id,
-      context: { ...attempt(() => JSON.parse(options.context)), ...window.pagebanditContext },
+      context: {
+        ...attempt(
+          () => JSON.parse(options.context || "{}"),
+          () => warn("data-context is not JSON"),
+        ),
+        ...window.pagebanditContext,
+      },
       step: asked.name,
       after,
       confirm: true,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pagebandit.store import queries, visits
+from pagebandit.store import queries
 from pagebandit.store.database import Database
 
 SQL = queries.load("identities")
@@ -14,7 +14,7 @@ async def add(database: Database, visitor: bytes, experiment: int, visit: bytes)
 
 async def visits_of(database: Database, visitors: Sequence[bytes]) -> dict[bytes, dict[int, bytes]]:
     """By visitor and experiment, the visit to credit: the one tied to them, or else their own."""
-    found = await visits.of_visitors(database, visitors)
-    for visitor, experiment, visit in await database.fetch(SQL["of_visitors"], visitors):
+    found: dict[bytes, dict[int, bytes]] = {}
+    for visitor, experiment, visit in await database.fetch(SQL["visits_of"], visitors):
         found.setdefault(visitor, {})[experiment] = visit
     return found

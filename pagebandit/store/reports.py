@@ -6,7 +6,7 @@ from datetime import date
 
 from pagebandit.model.arrays import Damaged
 from pagebandit.model.experiment import Experiment
-from pagebandit.model.policies import decode_policy
+from pagebandit.model.policies import decode_policy, first_policy
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.report import Check, Filters, Overview, Report
 from pagebandit.model.stats import assembly, health, segments
@@ -38,7 +38,7 @@ async def report(database: Database, name: str, filters: Filters = UNFILTERED) -
             found[part] = await tallies.between(database, id, part, segment, first, until)
         else:
             found[part] = {0: totals.get((part, segment), {})}
-    served = sorted(await policies.served(database, [id]), key=lambda row: (row.step, row.group))
+    served = await policies.served(database, [id])
     origin, trainers = await tallies.origin(database, id), await leases.trainers_alive(database)
     setup_faults = await faults.read(database, id)
     entry = await experiments.named(database, name)  # last, so that it knows every slot above
@@ -68,13 +68,16 @@ async def report(database: Database, name: str, filters: Filters = UNFILTERED) -
 
 
 def _random_share(served: list[policies.Served], experiment: Experiment, now: float) -> float:
-    """Of the first group and step that has a policy."""
-    for row in served:
-        if row.group in experiment.definition.groups:
-            view = experiment.view(row.step, row.group)
-            with suppress(Damaged):
-                return decode_policy(row.data, view).random_share(view, now)
-    return 1.0
+    """At the first step, among all visitors but the holdout."""
+    published = {row.group: row.data for row in served if row.step == 0}
+    groups, random = experiment.groups[1:], 0.0
+    for group in groups:
+        view = experiment.view(0, group.name)
+        policy = first_policy(group.strategy, view)
+        with suppress(KeyError, Damaged):
+            policy = decode_policy(published[group.name], view)
+        random += group.share * policy.random_share(view, now)
+    return random / sum(group.share for group in groups)
 
 
 def _seconds(filters: Filters) -> tuple[int, int]:

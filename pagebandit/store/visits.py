@@ -12,10 +12,11 @@ from pagebandit.store import queries
 from pagebandit.store.database import Database
 
 SQL = queries.load("visits")
+INSERT, INSERT_ALIASES = (SQL[name].format_map(SQL) for name in ("insert", "insert_aliases"))
 
 
 class NewVisit(Struct, gc=False, array_like=True):
-    """Its fields are in the order of the `insert` query's arrays."""
+    """Its fields are in the order of the `offered` query's arrays."""
 
     id: bytes
     visitor: bytes
@@ -67,7 +68,7 @@ async def insert(
             if replacing:
                 visitors, ids = [old.visitor for old in replacing], [old.id for old in replacing]
                 await connection.execute(SQL["release"], experiment, visitors, ids)
-            return {row[0] for row in await connection.fetch(SQL["insert"], *arguments)}
+            return {row[0] for row in await connection.fetch(INSERT, *arguments)}
 
     try:
         return await attempt()
@@ -89,7 +90,7 @@ async def insert_aliases(
     """Stores spooled visits that `insert` has refused, each as an alias of its visitor's visit."""
     await add_partitions(database, [visit.id for visit in visits])
     columns = zip(*map(astuple, visits), strict=True)
-    await database.fetch(SQL["insert_aliases"], experiment, step, definition, seen, *columns)
+    await database.fetch(INSERT_ALIASES, experiment, step, definition, seen, *columns)
 
 
 async def add_partitions(database: Database, ids: Sequence[bytes]) -> None:
@@ -107,13 +108,3 @@ async def assigned(
 async def visitor_of(database: Database, experiment: int, visit: bytes) -> bytes | None:
     visitor: bytes | None = await database.value(SQL["visitor_of"], experiment, visit)
     return visitor
-
-
-async def of_visitors(
-    database: Database, visitors: Sequence[bytes]
-) -> dict[bytes, dict[int, bytes]]:
-    """By visitor and experiment, the visit that an event should be credited to."""
-    found: dict[bytes, dict[int, bytes]] = {}
-    for visitor, experiment, visit in await database.fetch(SQL["of_visitors"], visitors):
-        found.setdefault(visitor, {})[experiment] = visit
-    return found

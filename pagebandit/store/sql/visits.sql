@@ -1,16 +1,23 @@
+-- name: offered
+-- A part of the next statements: the arrays of `NewVisit`'s fields, as rows.
+select * from unnest(
+    $5::bytea[], $6::bytea[], $7::boolean[], $8::boolean[], $9::integer[], $10::bytea[],
+    $11::text[], $12::real[], $13::integer[], $14::bytea[], $15::real[], $16::bytea[], $17::text[]
+) as n (
+    id, visitor, keyed, awaits_display, source, origin,
+    "group", group_probability, policy, page, probability, variant_probabilities, context
+)
+
+-- name: as_offered
+-- Another part: the columns that are stored just as they come.
+id, visitor, keyed, awaits_display, source, "group", group_probability, policy, page, probability,
+variant_probabilities
+
 -- name: insert
 -- Stores the visits whose visitors have no page yet, queues them, and returns the ids of the rest.
 -- The caller sorts by visitor, so that two workers take their locks in the same order.
 -- A keyed caller takes over a visit that a browser made, and never the other way round.
-with new as materialized (
-    select * from unnest(
-        $5::bytea[], $6::bytea[], $7::boolean[], $8::boolean[], $9::integer[], $10::bytea[],
-        $11::text[], $12::real[], $13::integer[], $14::bytea[], $15::real[], $16::bytea[], $17::text[]
-    ) as n (
-        id, visitor, keyed, awaits_display, source, origin,
-        "group", group_probability, policy, page, probability, variant_probabilities, context
-    )
-), won as (
+with new as materialized ({offered}), won as (
     insert into assignment (experiment, step, keyed, visitor, visit)
     select $1, $2, keyed, visitor, id from new
     where not keyed or (
@@ -23,38 +30,23 @@ with new as materialized (
     select nextval('batch'), least(to_timestamp($4), now()), $1, 0, false, array_agg(visit)
     from won having count(*) > 0 returning batch, seen
 ), stored as (
-    insert into visit (
-        seen, batch, experiment, step, definition, id, visitor, keyed, awaits_display, source, origin,
-        "group", group_probability, policy, page, probability, variant_probabilities, context
-    )
-    select seen, batch, $1, $2, $3, id, visitor, keyed, awaits_display, source, origin,
-        "group", group_probability, policy, page, probability, variant_probabilities, context::json
+    insert into visit (seen, batch, experiment, step, definition, origin, context, {as_offered})
+    select seen, batch, $1, $2, $3, origin, context::json, {as_offered}
     from queued, new where (id in (select visit from won)) is true
 )
 select id from new where id not in (select visit from won)
 
 -- name: insert_aliases
 -- Stores spooled visits whose visitors turned out to have one already. They are never counted, but
--- their events are credited to that visit. The arrays are those of `insert`.
-with new as (
-    select * from unnest(
-        $5::bytea[], $6::bytea[], $7::boolean[], $8::boolean[], $9::integer[], $10::bytea[],
-        $11::text[], $12::real[], $13::integer[], $14::bytea[], $15::real[], $16::bytea[], $17::text[]
-    ) as n (
-        id, visitor, keyed, awaits_display, source, origin,
-        "group", group_probability, policy, page, probability, variant_probabilities, context
-    )
-), number as (
+-- their events are credited to that visit.
+with new as ({offered}), number as (
     select nextval('batch') as batch, least(to_timestamp($4), now()) as seen
 ), stored as (
-    insert into visit (
-        seen, batch, experiment, step, definition, id, visitor, keyed, awaits_display, source, origin,
-        alias_of, "group", group_probability, policy, page, probability, variant_probabilities, context
-    )
-    select seen, batch, $1, $2, $3, n.id, visitor, keyed, awaits_display, source, coalesce(first.origin, first.id),
-        first.id, "group", group_probability, policy, page, probability, variant_probabilities, context::json
+    insert into visit (seen, batch, experiment, step, definition, origin, alias_of, context, {as_offered})
+    select seen, batch, $1, $2, $3, first.origin, first.visit, context::json, {as_offered}
     from number, new n, lateral (
-        select v.id, v.origin from assignment a join visit v on (v.experiment, v.id) = ($1, a.visit)
+        select a.visit, coalesce(v.origin, v.id) as origin
+        from assignment a join visit v on (v.experiment, v.id) = ($1, a.visit)
         where (a.visitor, a.experiment, a.step) = (n.visitor, $1, $2) and a.keyed <= n.keyed
         order by a.keyed desc limit 1
     ) first
@@ -84,8 +76,3 @@ delete from assignment where ctid = any(array(
     where visitor = any($2::bytea[]) and experiment = $1 and visit = any($3::bytea[])
     order by visitor, step, keyed for update
 ))
-
--- name: of_visitors
--- Each visitor's latest visit to each experiment; one made with a key comes before a browser's.
-select distinct on (visitor, experiment) visitor, experiment, visit from assignment
-where visitor = any($1::bytea[]) order by visitor, experiment, keyed desc, step desc
