@@ -13,7 +13,7 @@ def _parse(text: str) -> IPv4Address | IPv6Address | None:
     if text.count(":") == 1 or text.startswith("["):  # some proxies add the port
         text = text.rpartition("]" if "]" in text else ":")[0].lstrip("[")
     try:
-        address = ip_address(text)
+        address = ip_address(text.partition("%")[0])  # an IPv6 zone may hold any text
     except ValueError:
         return None
     return getattr(address, "ipv4_mapped", None) or address
