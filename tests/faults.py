@@ -204,6 +204,8 @@ class Postgres:
     def out_of_log(self, full):
         """Uses up the log's spare files while the disk is `full`, until Postgres panics."""
         switch = "select pg_logical_emit_message(true, 'test', ''), pg_switch_wal()"
+        # The slot keeps checkpoints from giving files back.
+        sql(self.direct, "select pg_create_physical_replication_slot('held', true)")
         with full():
             with suppress(OSError, asyncpg.PostgresError, asyncpg.InterfaceError):
                 for _ in range(5000):
@@ -212,6 +214,7 @@ class Postgres:
             yield
         with self.restarted():  # as its supervisor would, if it has given up
             pass
+        sql(self.direct, "select pg_drop_replication_slot('held')")
 
     def _start_again(self):
         process = self._cluster.spawn()
