@@ -18,13 +18,18 @@ from pagebandit.model.arrays import Array
 from pagebandit.model.conditions import Condition, Conditions, Range
 from pagebandit.model.context import Context, Value
 from pagebandit.model.encoding import by_field
-from pagebandit.model.experiment import Experiment
+from pagebandit.model.experiment import Experiment, Field
 
 MOST_VALUES = 32  # of a category, the commonest; and ranges of a number
 MOST_LISTED = 5  # a longer list of values is no readable description
 SHARE_BY_FIELDS = (0.7, 0.22, 0.08)  # of the prior, for parts of one, two and three fields
 # Sorted (position among the cuts, the codes allowed). Code 0, missing or rare, is never allowed.
 Part: TypeAlias = tuple[tuple[int, frozenset[int]], ...]
+
+
+def own_fields(experiment: Experiment) -> dict[int, Field]:
+    """By slot, those that callers send or a funnel adds. Named segments follow from them."""
+    return {at: f for at, f in enumerate(experiment.fields) if not (f.retired or f.segment)}
 
 
 class Cut(Struct, frozen=True):
@@ -85,7 +90,7 @@ class Cut(Struct, frozen=True):
 
 
 class Cuts(Struct, frozen=True):
-    """The fields that callers send or a funnel adds. Named segments follow from those."""
+    """Those of an experiment's own fields that tell visitors apart."""
 
     cuts: list[Cut]
 
@@ -94,11 +99,10 @@ class Cuts(Struct, frozen=True):
         """A value that is seen less often than `rarest` is never named, so an id never is."""
         columns = by_field(contexts, len(experiment.fields))
         cuts = [
-            _ranges(field.name, values)
+            _ranges(field.name, columns[slot])
             if field.kind == "number"
-            else _values(field.name, values, rarest)
-            for field, values in zip(experiment.fields, columns, strict=True)
-            if not (field.retired or field.segment)
+            else _values(field.name, columns[slot], rarest)
+            for slot, field in own_fields(experiment).items()
         ]
         return cls([cut for cut in cuts if cut.values and np.ptp(cut.codes)])
 

@@ -13,6 +13,7 @@ from pagebandit.model.context import Context, category
 from pagebandit.model.experiment import Experiment, Pages
 from pagebandit.model.insights import Contribution, Score, Why
 from pagebandit.model.network_policy import NetworkPolicy
+from pagebandit.model.parts import own_fields
 from pagebandit.model.policy import Policy, Prediction
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.rules import Rules
@@ -36,10 +37,7 @@ class Scorer:
         """`experiment` is one step's view, and `usual` are the contexts of recent visitors."""
         self.experiment, self._policy, self._stored, self._now = experiment, policy, usual, now
         self._rules = Rules(experiment)
-        # By slot. A named segment follows from these, so they get the credit for it.
-        self.fields = {
-            at: f for at, f in enumerate(experiment.fields) if not (f.retired or f.segment)
-        }
+        self.fields = own_fields(experiment)  # they get the credit for a named segment
 
     def context(self, sent: Sent) -> Context:
         """Here, unlike in a decision, the caller says what a funnel's earlier steps showed."""

@@ -118,6 +118,15 @@ def test_the_reasons_add_up_to_the_networks_output(server, learned):
     assert "there is no field 'sorce'" in command(server, "explain", name, "sorce=ads").stderr
 
 
+def test_the_dashboard_says_when_the_network_did_not_choose_the_page(server, learned):
+    address = f"/dashboard/experiments/{learned[0]}/preview?context.source=ads&group="
+    chosen, held = (
+        server.http.get(address + g, headers=ADMIN).text for g in ("learner", "holdout")
+    )
+    assert all("This visitor" in page and "hidden " in page for page in (chosen, held))
+    assert ("does not choose" in chosen, "does not choose" in held) == (False, True)
+
+
 @pytest.mark.parametrize(
     ("call", "body", "field"),
     [

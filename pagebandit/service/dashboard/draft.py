@@ -15,6 +15,7 @@ from pagebandit.model.download import as_toml, tables_of
 from pagebandit.model.experiment import Experiment
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.toml import parse_toml
+from pagebandit.service.dashboard.looks import one_line_json
 
 T = TypeVar("T")
 Tables: TypeAlias = dict[str, Any]
@@ -196,7 +197,7 @@ def _shown(value: Any) -> tuple[str, str]:
         ((kind, text),) = value.items()
     if isinstance(text, str) and "\r" not in text and "\0" not in text:
         return kind, text
-    return "json", msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
+    return "json", one_line_json(value)
 
 
 def _value(row: VariantRow, where: str) -> Any:

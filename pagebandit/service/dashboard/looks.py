@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from pagebandit.model.definition import Definition
-from pagebandit.model.site import DESTINATION, paths_of
+from pagebandit.model.site import is_url, paths_of
 
 IMAGE = re.compile(r"(?i)data:image/\S+|\S+\.(png|jpe?g|gif|webp|avif|svg)([?#]\S*)?")
 COLOR = re.compile(r"#[0-9a-fA-F]{3,8}|(rgb|hsl)a?\([0-9.,%/ ]+\)")
@@ -26,7 +26,7 @@ class Look(Struct, frozen=True):
 
 def page_of(definition: Definition, step: str | None = None) -> str:
     """The address of the user's page, as far as the experiment tells, or else nothing."""
-    sites = [origin.rstrip("/") for origin in definition.origins if DESTINATION.fullmatch(origin)]
+    sites = [origin.rstrip("/") for origin in definition.origins if is_url(origin)]
     paths = paths_of(definition, step or next(iter(definition.steps), None))
     return sites[0] + next((path for path in paths if "*" not in path), "/") if sites else ""
 
@@ -64,12 +64,12 @@ class Looks:
         return address if own or ORIGIN.match(address) else None
 
 
+def one_line_json(value: Any) -> str:
+    return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
+
+
 def _text(value: Any) -> str:
-    return value if isinstance(value, str) else msgspec.json.format(_json(value), indent=0)
-
-
-def _json(value: Any) -> str:
-    return msgspec.json.encode(value).decode()
+    return value if isinstance(value, str) else one_line_json(value)
 
 
 def _cut(text: str) -> str:

@@ -5,10 +5,10 @@ import time
 
 from sanic import Request
 
-from pagebandit.model.descriptions import hidden_layer_text
+from pagebandit.model import descriptions
 from pagebandit.model.links import preview_token, preview_url
 from pagebandit.model.refusal import Refusal
-from pagebandit.model.site import DESTINATION
+from pagebandit.model.site import is_url
 from pagebandit.service.dashboard.experiment import EXPERIMENT, current, view_of
 from pagebandit.service.dashboard.looks import page_of
 from pagebandit.service.dashboard.rendering import View, page
@@ -34,7 +34,7 @@ async def preview_page(service: Service, request: Request, name: str) -> View:
     problem = why_not = ""
     try:
         found = await preview(service.database, live, secret, call, time.time())
-        if site and not DESTINATION.fullmatch(site):
+        if site and not is_url(site):
             raise Refusal("must look like https://www.example.com/offer", "your page")
         link = site and preview_url(site, name, found.variants, preview_token(secret, name))
     except Refusal as refusal:
@@ -46,5 +46,13 @@ async def preview_page(service: Service, request: Request, name: str) -> View:
     except Refusal as refusal:
         why_not = refusal.message
     values = {"found": found, "problem": problem, "why": why, "why_not": why_not}
-    values["hidden_layer"] = why and hidden_layer_text(why)
-    return view_of(service, live, "preview", features=features, site=site, link=link, **values)
+    return view_of(
+        service,
+        live,
+        "preview",
+        features=features,
+        site=site,
+        link=link,
+        words=descriptions,
+        **values,
+    )

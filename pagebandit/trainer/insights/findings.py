@@ -1,6 +1,7 @@
 """Findings: the forest's leads that hold on the visits that it never saw."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 from msgspec import Struct
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 from pagebandit.model.arrays import Array
 from pagebandit.model.descriptions import describe
 from pagebandit.model.insights import FieldWeight, Rule
-from pagebandit.model.parts import Cuts
+from pagebandit.model.parts import Cuts, own_fields
 from pagebandit.trainer.insights import budget
 from pagebandit.trainer.insights.baseline import ODDS, Baseline
 from pagebandit.trainer.insights.forest import Forest, Lead
@@ -25,7 +26,7 @@ class Finding(Struct, frozen=True):
     @property
     def evidence(self) -> float:
         """About half its squared standard score. A p-value can be too small for a float."""
-        return float(-np.log(self.p_value)) if self.p_value else self.lead.strength
+        return float(-np.log(self.p_value)) if self.p_value else 2 * self.lead.strength
 
 
 def confirm_rates(leads: Sequence[Lead], baseline: Baseline) -> list[Finding]:
@@ -58,7 +59,7 @@ def find_preferences(
     found: list[Finding] = []
     while held := [one for lead in leads if (one := _confirm(lead, preferences, sample))]:
         # The best is allowed for before the next, or it would be found again in other words.
-        best = max(held, key=lambda one: one.evidence + np.log(one.lead.prior))
+        best = max(held, key=partial(_worth, preferences))
         found.append(best)
         leads = [one.lead for one in held if one is not best]
         preferences = preferences.knowing(terms(best.lead, sample))
@@ -78,6 +79,12 @@ def _confirm(lead: Lead, preferences: Preferences, sample: Sample) -> Finding | 
     return Finding(lead, p_value)
 
 
+def _worth(preferences: Preferences, finding: Finding) -> float:
+    lead = finding.lead
+    own = preferences.own_evidence(lead.members, lead.column)
+    return float(finding.evidence + own + np.log(lead.prior))
+
+
 def terms(lead: Lead, sample: Sample) -> list[Array]:
     """What a regression needs to allow for a preference."""
     return [lead.members, lead.members & sample.shown[:, lead.column]]
@@ -95,7 +102,8 @@ def as_rule(finding: Finding, sample: Sample, cuts: Cuts) -> Rule:
         "does for other visitors"
     )
     if here and elsewhere:
-        text += f": {here.estimate:+.0%} on the other variants, against {elsewhere.estimate:+.0%}"
+        text += f": {here.estimate:+.0%} over the other variants, against {elsewhere.estimate:+.0%}"
+        text += " elsewhere"
     return Rule(
         text=text,
         description=describe(conditions),
@@ -114,7 +122,7 @@ def field_weights(
     sample: Sample, cuts: Cuts, preferences: Iterable[Finding], rates: Iterable[Finding]
 ) -> list[FieldWeight]:
     """Each finding's evidence is divided among its fields, so a field in none has no weight."""
-    names = [f.name for f in sample.experiment.fields if not (f.retired or f.segment)]
+    names = [field.name for field in own_fields(sample.experiment).values()]
     weights = np.zeros((len(names), 2))
     for kind, findings in enumerate((preferences, rates)):
         for finding in findings:

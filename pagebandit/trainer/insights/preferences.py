@@ -38,6 +38,12 @@ class Preferences:
             return None
         return self.baseline.test(*self._pattern(members, column), rows, level)
 
+    def own_evidence(self, members: Array, column: int) -> float:
+        """Half the squared score from the variant's own draws, which tell features apart."""
+        own, baseline = self._sample.luck[:, [column]], self.baseline
+        score = Contrast(own, baseline.residuals, baseline.variances).scores(members)[0]
+        return max(0.0, float(score)) ** 2 / 2
+
     def holds(self, members: Array, column: int, rows: Array) -> bool:
         """Whether these rows alone bear it out."""
         pattern, besides = self._pattern(members, column)

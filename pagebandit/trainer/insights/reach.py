@@ -60,6 +60,6 @@ def _reach(subject: str, levels: Array, information: Array, per_page: Array) -> 
     if pages:
         text += (
             f" There is not enough data yet to see {WORTH_SEEING}-fold: that takes about "
-            f"{pages:,} more visitors on random pages. To get them sooner, raise exploration.end."
+            f"{pages:,} more visitors on random pages. A higher exploration.end brings them sooner."
         )
     return Reach(text, ratio, pages)

@@ -2,7 +2,17 @@ import pytest
 
 from tests.servers import ADMIN
 
-ODD = ("%00", "%ff", "-1", "1e999", "9" * 400, "0001-01-01", "9999-12-31", "http://[")
+ODD = (
+    "%00",
+    "%ff",
+    "-1",
+    "1e999",
+    "9" * 400,
+    "0001-01-01",
+    "9999-12-31",
+    "http://[",
+    "http://[:::]",
+)
 ASKED = {
     "": ("page", "sort", "show", "search"),
     "/experiments/NAME": ("from", "to", "segment", "measure"),
