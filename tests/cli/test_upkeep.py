@@ -101,7 +101,7 @@ def test_a_backup_moves_a_private_cluster_to_an_outside_postgres(database_url, t
         assert run("backup", "copy", cwd=tmp_path).returncode == 0
     assert (tmp_path / "copy").stat().st_mode & 0o077 == 0
     restore = "restore", tmp_path / "copy", "--database-url", database_url
-    assert run(*restore).stdout == "Restored 1 experiments\n"
+    assert run(*restore).stdout == "Restored 1 experiment\n"
     assert "restore into an empty one" in run(*restore).stderr
     with Server(tmp_path, database_url) as server:
         assert server.decide_all("x", [{"visitor": i} for i in range(21)])[:20] == decisions
