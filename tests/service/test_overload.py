@@ -65,7 +65,7 @@ def test_in_a_burst_decisions_are_refused_but_not_sales_or_probes(service):
         f"POST /v1/convert HTTP/1.1\r\ncontent-length: {len(sale)}\r\n\r\n{sale}".encode(),
         b"GET /readyz HTTP/1.1\r\n\r\n",
     ]
-    counted = service.metric("pagebandit_errors_total", status="503") or 0
+    counted = service.metric("pagebandit_errors_total", route="overload") or 0
     raise_file_limit()
     with ExitStack() as opened:
         requests, lines = [decide] * (DECISIONS_UNTIL + 300) + others, []
@@ -85,7 +85,9 @@ def test_in_a_burst_decisions_are_refused_but_not_sales_or_probes(service):
         assert "overloaded" in problem["error"]
         lines[refused].sendall(decide)
         assert answer(lines[refused])[0] == 200
-    assert service.metric("pagebandit_errors_total", status="503") == counted + statuses.count(503)
+    assert service.metric("pagebandit_errors_total", route="overload") == counted + statuses.count(
+        503
+    )
 
 
 def test_connections_that_wait_together_are_accepted_together(service):
