@@ -1,7 +1,10 @@
 """None lost and none counted twice. benchmarks/faults.py runs the same faults for longer."""
 
+import time
+
 import pytest
 
+from pagebandit.model.outcomes import CLOCK_TOLERANCE
 from tests import mishaps
 from tests.mishaps import Deployment
 from tests.servers import Server, apply, eventually
@@ -32,6 +35,7 @@ def test_a_sale_reaches_a_visitor_who_returns_before_their_spooled_visit_is_repl
         with deployment.postgres.cut_off():
             spooled = cut_off.decide(name, "ann")["visit"]
             connected.convert(name, key=True, visitor="ann", value=30)
+            time.sleep(CLOCK_TOLERANCE + 1)
             assert connected.decide(name, "ann")["visit"] != spooled
         eventually(lambda: cut_off.metric("pagebandit_spooled") == 0)
         report = connected.settled_report(name)

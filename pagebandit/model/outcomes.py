@@ -77,14 +77,14 @@ def outcomes(
     counted = _counted(others, definition) if others else others
     found = []
     for member in family:
+        # An alias may be the older of the two, if it waited in a spool.
+        seen = min(other.seen for other in family if member.id in (other.id, other.alias_of))
         # An event belongs to its own visit, and to the visits of the funnel's other steps.
         own = [e for e in counted if owners[e.visit] == member.id]
-        shared = [e for e in counted if steps[e.visit] != member.step and _time(e) >= member.seen]
-        visit = _result(member, own + shared, definition, window) if member.id in shown else None
+        shared = [e for e in counted if steps[e.visit] != member.step and _time(e) >= seen]
+        visit = _result(seen, own + shared, definition, window) if member.id in shown else None
         first = member.origin is None and bool(shown)
-        found.append(
-            Outcome(visit, _result(member, counted, definition, window) if first else None)
-        )
+        found.append(Outcome(visit, _result(seen, counted, definition, window) if first else None))
     return found
 
 
@@ -110,12 +110,12 @@ def _time(event: Event) -> float:
     return event.seen if event.happened is None else event.happened
 
 
-def _result(member: Member, events: list[Event], definition: Definition, window: float) -> Result:
+def _result(seen: float, events: list[Event], definition: Definition, window: float) -> Result:
     if not events:
         return MISS
     lags, value, unverified, names = [], 0.0, 0.0, set()
     for event in events:
-        lag = _time(event) - member.seen
+        lag = _time(event) - seen
         # Arriving before its visit proves nothing, since the visit may have been held up.
         if lag > window or (event.happened is not None and lag < -CLOCK_TOLERANCE):
             continue
