@@ -42,7 +42,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     uncounted: float  # seconds by which the tallies are behind
     overdue: float  # seconds for which the trainer's oldest work has been due
     trainers: int
-    flood: tuple[int, int] | None = None  # a source, and its visits over its daily allowance
+    flood: tuple[int, int] | None = None  # a source, and its visits past a flood's threshold
 
 
 def ratio_log_odds(counts: Sequence[float], shares: Sequence[float]) -> float:
@@ -148,9 +148,9 @@ def one_source(evidence: Evidence) -> Check:
     ok, message = visits < FLOOD_VISITS, "No one address sends much of the traffic."
     if not ok:
         message = (
-            f"One address (source {source}) sent {count_text(visits, 'visit')} beyond its daily "
-            "allowance. If it is your proxy, name it with --trusted-proxy; if it is your server, "
-            "give it a key. If it is made-up traffic, run: pagebandit exclude "
+            f"One address (source {source}) flooded the experiment with at least "
+            f"{count_text(visits, 'visit')}. If it is your proxy, name it with --trusted-proxy; if "
+            "it is your server, give it a key. If it is made-up traffic, run: pagebandit exclude "
             f"{evidence.experiment.name} --source {source}"
         )
     return Check("one_source", "Traffic from many addresses", ok, message)
