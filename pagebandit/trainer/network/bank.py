@@ -31,7 +31,7 @@ def draw_bank(
     temperatures = np.full(len(posterior.belief.mean), TEMPERATURE)
     temperatures[own] = OWN_TEMPERATURE
     for block in posterior.prior.blocks:
-        temperatures[block.start : block.start + block.size] = CROSS_TEMPERATURE
+        temperatures[block.place] = CROSS_TEMPERATURE
     warmth = max(COOLEST, ((conversions + 100) / (USUAL_CONVERSIONS + 100)) ** -COOLING)
     # In mirrored pairs, which keeps a small bank centred.
     noise = warmth * temperatures * rng.standard_normal((DRAWS // 2, len(temperatures)))

@@ -1,8 +1,7 @@
 """Tastes that depend on two fields together.
 
 A cross has a *cell* for each combination of two fields' values, and each cell has its own weight
-for every contrast. The cells share one learned covariance, so if visitors fall into a few types,
-what a cell shows about one feature also tells about the others.
+for every contrast, and one for its level. `kinship.py` finds the cells whose tastes are alike.
 """
 
 from collections.abc import Iterator
@@ -27,9 +26,6 @@ PROMISING = 2.2
 # Log Bayes factors, against single fields, to enter and to stay. Lower bars gain sooner from a real
 # cross; but many are tried, and a false one adds much noise.
 ENTERS, STAYS = 5.0, 3.5
-# Pulls the covariance towards equal variances, with the weight of this many cells. Less learns the
-# types sooner, and errs more.
-ROUNDING = 0.1
 
 
 def build(fields: tuple[int, int], encoding: Encoding, codes: list[Array], trials: Array) -> Cross:
@@ -42,6 +38,12 @@ def build(fields: tuple[int, int], encoding: Encoding, codes: list[Array], trial
     return Cross(fields, cells.astype(np.uint8), table.astype(np.float32))
 
 
+def affordable(cross: Cross, features: list[int], sizes: tuple[int, ...]) -> list[int]:
+    """The first of these features, as many as the cross has weights for."""
+    weights = len(cross.table) * np.cumsum([sizes[feature] - 1 for feature in features])
+    return features[: np.count_nonzero(weights <= MOST_WEIGHTS)]
+
+
 def most_promising(
     encoding: Encoding,
     fields: list[int],
@@ -49,7 +51,7 @@ def most_promising(
     pages: Pages,
     sizes: tuple[int, ...],
     pooled: Pooled,
-) -> tuple[Cross, tuple[int, ...]] | None:
+) -> tuple[Cross, list[int]] | None:
     """A new cross of two `fields` and the features for it, by a score test on the misfit."""
     rates = sigmoid(pooled.logits)
     misfit, bend = pooled.won - pooled.trials * rates, pooled.trials * rates * (1 - rates)
@@ -63,41 +65,12 @@ def most_promising(
                 for variants, size in zip(pages.T, sizes, strict=True)
             ]
         ).T
-        order = np.argsort(-excesses / np.sqrt(variances))
-        features = order[count * (np.array(sizes)[order] - 1).cumsum() <= MOST_WEIGHTS]
-        if (score := excesses[features].sum() / np.sqrt(variances[features].sum() + 1e-9)) > best:
-            best, found = score, (cross, tuple(sorted(features.tolist())))
+        features = affordable(cross, np.argsort(-excesses / np.sqrt(variances)).tolist(), sizes)
+        tastes = excesses[features].sum() / np.sqrt(variances[features].sum() + 1e-9)
+        score = max(tastes, _level_score(cross, cells, misfit, bend)) if features else 0
+        if score > best:
+            best, found = score, (cross, features)
     return found
-
-
-def better_tastes(mean: Array, covariance: Array, tastes: Array, shaping: bool) -> Array:
-    """From a cross's posterior under `tastes`, by MacKay's fixed-point update, for a matrix.
-
-    Without `shaping` only their scale is learned.
-    """
-    size = len(tastes)
-    cells, inverse = len(mean) // size, np.linalg.inv(tastes)
-    volume = np.linalg.slogdet(covariance)[1] - cells * np.linalg.slogdet(tastes)[1]
-    gain = float(mean @ np.linalg.solve(covariance, mean) + volume) / 2  # its log Bayes factor
-    doubt = np.einsum("iaib->ab", covariance.reshape(cells, size, cells, size))
-    seen = mean.reshape(cells, size).T @ mean.reshape(cells, size)
-    measured = cells * inverse - inverse @ doubt @ inverse
-    if shaping:
-        # A weak cross is rounded far more, or it would keep its place by fitting noise.
-        rounding = ROUNDING + (2 * size / max(gain, 1)) ** 2
-        measured += rounding * inverse
-        seen += rounding * np.trace(tastes) / size * np.eye(size)
-        # Solves tastes @ measured @ tastes = seen.
-        root, inverse_root = _power(measured, 0.5), _power(measured, -0.5)
-        better = inverse_root @ _power(root @ seen @ root, 0.5) @ inverse_root
-    else:
-        better = np.eye(size) * np.sqrt(np.trace(seen) / max(np.trace(measured), 1e-9))
-    return _power(better + 1e-4 * np.eye(size), 1, largest=9.0)
-
-
-def _power(matrix: Array, exponent: float, largest: float = np.inf) -> Array:
-    values, axes = np.linalg.eigh(matrix)
-    return np.asarray(axes * np.clip(values, 1e-9, largest) ** exponent @ axes.T)
 
 
 def _candidates(
@@ -139,3 +112,12 @@ def _score(index: Array, shape: tuple[int, int], misfit: Array, bend: Array) -> 
     freedom = (1 - kept).sum() - ((curvatures * kept * (1 - kept)).sum(axis=1) / weights).sum()
     freedom *= LEFT_FREE
     return float(found - freedom), float(2 * max(freedom, 0) * (1 - kept).max() + 1e-9)
+
+
+def _level_score(cross: Cross, cells: Array, misfit: Array, bend: Array) -> float:
+    """How much the cells' levels stray, in standard deviations. Once nearly all visitors see one
+    page, that is all that shows of their tastes."""
+    pulls, curvatures = (np.bincount(cells, column) for column in (misfit, bend))
+    groups = [len(np.unique(cross.cells, axis=axis).swapaxes(0, axis)) for axis in (0, 1)]
+    freedom = max(1, int(np.count_nonzero(curvatures)) - sum(groups) + 1)
+    return float((np.sum(pulls**2 / (curvatures + 1)) - freedom) / np.sqrt(2 * freedom))

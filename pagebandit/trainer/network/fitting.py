@@ -6,7 +6,7 @@ from msgspec.structs import astuple
 
 from pagebandit.model.arrays import Array
 from pagebandit.model.network import Body, Heads, sigmoid
-from pagebandit.trainer.network import crosses, screening
+from pagebandit.trainer.network import crosses, kinship, screening
 from pagebandit.trainer.network.gaussian import Evidence
 from pagebandit.trainer.network.levels import Levels
 from pagebandit.trainer.network.posterior import Posterior, linearise, logits_of
@@ -35,14 +35,19 @@ class Model(Struct, frozen=True):
         evidence = self.evidence.take(np.r_[tuple(where[term] for term in others)])
         return Model(others, evidence, self.priors.afresh())
 
-    def learn(self, shaping: bool = True) -> Array:
+    def learn(self) -> Array:
         """Improves the priors, and returns the posterior's covariance."""
         for _ in range(ROUNDS):
-            covariance = self.priors.learn(self.evidence, self.terms, shaping)
+            covariance = self.priors.learn(self.evidence, self.terms)
         return covariance
 
     def mean(self) -> Array:
         return self.evidence.posterior(self.priors.prior(self.terms)).mean
+
+    def sort_cells(self, cross: Term, rng: np.random.Generator) -> None:
+        evidence = self.evidence.about(places(self.terms)[cross], self.priors.prior(self.terms))
+        found = kinship.covariance(evidence, len(cross.sources), rng)
+        self.priors.lessons.kinships[cross.name] = found
 
     def score(self) -> float:
         return self.evidence.log_marginal(self.priors.prior(self.terms))
@@ -65,9 +70,8 @@ def fit(
     priors = Priors(terms, lessons)
     used = screening.admit(terms, priors.beliefs)
     for _ in range(MOST_PASSES):
-        model, plain = _choose(
-            Model(used, linearise(*positions(used), body, replay, logits), priors)
-        )
+        evidence = linearise(*positions(used), body, replay, logits)
+        model, plain = _choose(Model(used, evidence, priors), rng)
         used, priors = model.terms, model.priors
         covariance = model.learn()
         sources, columns = positions(used)
@@ -82,7 +86,7 @@ def fit(
     return Posterior(sources, columns, levels, prior, model.evidence, lessons, scouts, plain)
 
 
-def _choose(model: Model) -> tuple[Model, Heads | None]:
+def _choose(model: Model, rng: np.random.Generator) -> tuple[Model, Heads | None]:
     """With the crosses that hold; and if hidden units are in use, the heads as they are without.
 
     The units were trained on these very visits, so they would win any contest here. Crosses are
@@ -90,30 +94,37 @@ def _choose(model: Model) -> tuple[Model, Heads | None]:
     """
     by_units = [term for term in model.terms if term.kind == "hidden"]
     if not by_units:
-        return _try_crosses(model), None
-    plain = _try_crosses(model.without(by_units))
-    if any(t.kind == "cross" and t.name not in model.priors.lessons.tastes for t in plain.terms):
+        return _try_crosses(model, rng), None
+    plain = _try_crosses(model.without(by_units), rng)
+    kinships = model.priors.lessons.kinships
+    if any(term.kind == "cross" and term.name not in kinships for term in plain.terms):
         return plain, None
+    kinships |= plain.priors.lessons.kinships
     plain.learn()
     sources, columns = positions(plain.terms)
     failed = [term for term in model.terms if term not in (*plain.terms, *by_units)]
     return model.without(failed), Heads(sources, columns, plain.mean()[: len(sources)])
 
 
-def _try_crosses(model: Model) -> Model:
+def _try_crosses(model: Model, rng: np.random.Generator) -> Model:
     """Leaves out each cross that predicts no better than the other terms would without it."""
     tried = [term for term in model.terms if term.kind == "cross"]
-    tastes = model.priors.lessons.tastes
-    if new := [term for term in tried if term.name not in tastes]:
-        shaped = dict(tastes)
-        tastes |= {term.name: crosses.FIRST_VARIANCE * np.eye(len(term.columns)) for term in new}
-        model.learn(shaping=False)
-        tastes |= shaped
+    if not tried:
+        return model
+    kinships = model.priors.lessons.kinships
+    held = [cross for cross in tried if cross.name in kinships]
+    # The cells may have changed since the last refit.
+    kinships |= {t.name: crosses.FIRST_VARIANCE * np.eye(len(t.sources)) for t in tried}
+    for cross in held:
+        model.sort_cells(cross, rng)
+    model.learn()
     for cross in reversed(tried):
-        rival = model.without([cross])
+        rival = model.without([term for term in model.terms if term.sources == cross.sources])
         rival.learn()
-        if model.score() - rival.score() < (crosses.ENTERS if cross in new else crosses.STAYS):
+        if model.score() - rival.score() < (crosses.STAYS if cross in held else crosses.ENTERS):
             model = rival
+        elif cross not in held:
+            model.sort_cells(cross, rng)
     return model
 
 

@@ -22,15 +22,16 @@ class Gaussian(Struct, frozen=True):
 
 
 class Block(Struct, frozen=True):
-    """`count` runs of weights from `start` on, each with this covariance."""
+    """Runs of `width` weights from `start` on. The runs' first weights have this covariance, so
+    have their second, and so on."""
 
     start: int
-    count: int
+    width: int
     covariance: Array
 
     @property
-    def size(self) -> int:
-        return self.count * len(self.covariance)
+    def place(self) -> slice:
+        return slice(self.start, self.start + self.width * len(self.covariance))
 
 
 class Prior(Struct, frozen=True):
@@ -41,8 +42,8 @@ class Prior(Struct, frozen=True):
     def precision(self) -> Array:
         precision = np.diag(1 / self.variances)
         for block in self.blocks:
-            at = block.start + np.arange(block.size).reshape(block.count, -1)
-            precision[at[:, :, None], at[:, None]] = np.linalg.inv(block.covariance)
+            inverse = np.linalg.inv(block.covariance)
+            precision[block.place, block.place] = np.kron(inverse, np.eye(block.width))
         return precision
 
 
@@ -59,12 +60,19 @@ class Evidence(Struct, frozen=True):
         """With all other weights held at nil."""
         return Evidence(self.curvature[weights][:, weights], self.pull[weights])
 
+    def about(self, place: slice, prior: Prior) -> "Evidence":
+        """On these weights alone, with all others integrated out under their prior."""
+        found = self.posterior(prior)
+        precision = np.linalg.inv(found.covariance()[place, place])
+        curvatures, axes = np.linalg.eigh(precision - prior.precision()[place, place])
+        return Evidence(axes * np.maximum(curvatures, 0) @ axes.T, precision @ found.mean[place])
+
     def log_marginal(self, prior: Prior) -> float:
         """How well the prior foresaw this evidence."""
         found = self.posterior(prior)
         fit = np.sum((found.mean @ found.factor) ** 2) - np.sum(prior.centre**2 / prior.variances)
         volume = np.log(prior.variances).sum() + 2 * np.log(np.diag(found.factor)).sum()
-        volume += sum(b.count * np.linalg.slogdet(b.covariance)[1] for b in prior.blocks)
+        volume += sum(b.width * np.linalg.slogdet(b.covariance)[1] for b in prior.blocks)
         return float(fit - volume) / 2
 
     def posterior(self, prior: Prior) -> Gaussian:

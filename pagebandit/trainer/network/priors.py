@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from pagebandit.model.arrays import Array
 from pagebandit.model.network_policy import PRIOR_LOGIT
-from pagebandit.trainer.network import crosses, spreads
+from pagebandit.trainer.network import spreads
 from pagebandit.trainer.network.gaussian import Block, Evidence, Gaussian, Prior
 from pagebandit.trainer.network.spreads import FAMILIES, NO_SUPPORT, VARIANCES
 from pagebandit.trainer.network.terms import Kind, Term, places
@@ -36,7 +36,7 @@ class Lessons(Struct):
 
     supports: dict[str, Array] = {}
     variances: dict[str, float] = {}
-    tastes: dict[str, Array] = {}  # of a cross: the covariance of a cell's weights
+    kinships: dict[str, Array] = {}  # of a cross: the covariance between its cells
 
 
 class Priors:
@@ -55,7 +55,7 @@ class Priors:
     def afresh(self) -> "Priors":
         """A copy that has yet to share the effects out among the terms."""
         lessons = self.lessons
-        return Priors(self._terms, Lessons(dict(lessons.supports), {}, dict(lessons.tastes)))
+        return Priors(self._terms, Lessons(dict(lessons.supports), {}, dict(lessons.kinships)))
 
     def prior(self, used: list[Term]) -> Prior:
         moments, blocks = [], []
@@ -63,23 +63,20 @@ class Priors:
             if term.kind in FAMILIES and term.name not in self.lessons.variances:
                 self.lessons.variances[term.name] = float(self.beliefs[term.name] @ VARIANCES)
             if term.kind == "cross":
-                blocks.append(Block(place.start, len(term.sources), self.lessons.tastes[term.name]))
+                kinship = self.lessons.kinships[term.name]
+                blocks.append(Block(place.start, len(term.columns), kinship))
             moments.append(FIXED.get(term.kind, (0, self.lessons.variances.get(term.name, 1.0))))
         centre, variances = np.repeat(np.array(moments).T, [term.size for term in used], axis=1)
         return Prior(centre, variances, tuple(blocks))
 
-    def learn(self, evidence: Evidence, used: list[Term], shaping: bool = True) -> Array:
+    def learn(self, evidence: Evidence, used: list[Term]) -> Array:
         """One round. Returns the posterior's covariance under the prior as it was before."""
         found, lessons = evidence.posterior(self.prior(used)), self.lessons
         covariance, where = found.covariance(), places(used)
         self._measure(found, covariance, where)
         self.beliefs = self._weigh()
-        for term, place in where.items():
-            if term.kind == "cross":
-                lessons.tastes[term.name] = crosses.better_tastes(
-                    found.mean[place], covariance[place, place], lessons.tastes[term.name], shaping
-                )
-            elif term.kind in FAMILIES:
+        for term in used:
+            if term.kind in FAMILIES:
                 # For the level, letting in some noise is better than missing a swing.
                 curvature = self._likelihoods[term.name].curvatures.mean() * (
                     term.kind != "stretch"

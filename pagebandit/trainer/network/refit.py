@@ -39,8 +39,6 @@ def refit(state: State, experiment: Experiment, rng: np.random.Generator) -> Non
         _retrain_hidden(state, visits, old_inputs, pooled, rng)
 
     lessons = state.posterior.lessons if state.posterior else Lessons()
-    if body.sizes != state.body.sizes:
-        lessons = replace(lessons, tastes={})  # they are of other contrasts
     codes = codes_of(rows.marks, encoding)
     encoding = _cross(state, lessons, body, codes, rows, pooled)
     units = state.hidden.weights if state.hidden else body.hidden
@@ -110,11 +108,14 @@ def _cross(
     kept = [
         crosses.build(cross.fields, encoding, codes, pooled.trials)
         for cross in state.body.encoding.crosses
-        if terms.cross_name(cross.fields) in lessons.tastes
+        if terms.cross_name(cross.fields) in lessons.kinships
     ]
     encoding = replace(encoding, crosses=tuple(kept))
     names = [terms.cross_name(cross.fields) for cross in kept]
-    state.crossed = {name: state.crossed[name] for name in names}
+    state.crossed = {
+        name: crosses.affordable(cross, state.crossed[name], body.sizes)
+        for name, cross in zip(names, kept, strict=True)
+    }
     if len(kept) >= crosses.MOST_CROSSES or state.conversions < crosses.FEWEST_CONVERSIONS:
         return encoding
 

@@ -55,8 +55,11 @@ FAMILIES: dict[Kind, Family] = {
     "context": _family(_SPARSE, 0.27, 0.5, 0.35),
     "pair": _family(_SPARSE, 0.27, 0.5, 0.35),
     "hidden": _family({0.5: 1.0}, 0.2, 0.6, 0.4),
+    "cell": _family({0.3: 1.0}, 0.12, 0.6, 0.4),
     "stretch": _family({0.4: 1.0}, 0.15, 0.7, 0.3),
 }
+# Of a cross, which has had to earn its place: the chance of each spread.
+CROSS = np.r_[1e-4, _around(0.25, 0.7)]
 
 
 def support(curvatures: Array, pulls: Array) -> Array:

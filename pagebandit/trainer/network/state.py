@@ -34,7 +34,7 @@ class State(Struct):
     body: Body = field(default_factory=Body.blank)
     posterior: Posterior | None = None
     hidden: HiddenLayer | None = None
-    crossed: dict[str, tuple[int, ...]] = {}  # the features of each cross
+    crossed: dict[str, list[int]] = {}  # the features of each cross, likeliest first
     order_value: OrderValue | None = None
     lags: Lags | None = None
     owed: list[list[int]] = []  # see `patience.py`

@@ -13,7 +13,7 @@ from pagebandit.trainer.network.levels import Levels
 
 Kind: TypeAlias = Literal[
     "intercept", "inherited", "own", "amendment",
-    "base", "context", "hidden", "pair", "cross",
+    "base", "context", "hidden", "pair", "cell", "cross",
     "jump", "stretch",
 ]  # fmt: skip
 OWN: tuple[Kind, ...] = ("inherited", "own", "amendment")
@@ -51,7 +51,7 @@ def cross_name(fields: tuple[int, int]) -> str:
     return "cross {} × {}".format(*fields)
 
 
-def head_terms(body: Body, with_hidden: bool, crossed: dict[str, tuple[int, ...]]) -> list[Term]:
+def head_terms(body: Body, with_hidden: bool, crossed: dict[str, list[int]]) -> list[Term]:
     """The intercept comes first, then the variants' own. `crossed` gives each cross's features."""
     features, last = feature_columns(body), body.contrasts.shape[1] - 1
     terms = [Term("intercept", "intercept", CONSTANT, CONSTANT)]
@@ -74,6 +74,7 @@ def head_terms(body: Body, with_hidden: bool, crossed: dict[str, tuple[int, ...]
     for cross, cells in zip(body.encoding.crosses, body.encoding.cross_spans, strict=True):
         if (name := cross_name(cross.fields)) in crossed:
             columns = tuple(column for f in crossed[name] for column in features[f])
+            terms.append(Term("cell", f"cells of {name}", tuple(cells), CONSTANT))
             terms.append(Term("cross", name, tuple(cells), columns))
     return [term for term in terms if term.size]
 

@@ -115,6 +115,32 @@ def test_a_taste_that_no_single_field_shows_is_found_by(idle, monkeypatch):
     assert run.right() > 0.9
 
 
+def test_a_cross_outlives_a_new_variant():
+    def rates(contexts, pages):
+        return np.where(np.array([a == b for a, b in contexts]) == pages[:, 0], 0.16, 0.07)
+
+    context = {"one": "category", "other": "category"}
+    run = Run(experiment({"title": "ab"}, context=context), rates, two_fields)
+    run.play(10_000, batch=500)
+    run.edit(experiment({"title": "abc"}, run.experiment, context=context))
+    assert run.policy.network.body.encoding.crosses
+    assert run.predicted([0], [1], context=("p", "q")).rates == pytest.approx(
+        [0.16, 0.07], abs=0.03
+    )
+
+
+def test_two_fields_that_only_move_the_rate_together_lead_no_one_astray():
+    def rates(contexts, pages):
+        alike = np.array([a == b for a, b in contexts])
+        return np.where(alike, 0.15, 0.05) * np.where(pages[:, 0] == 1, 1.4, 1)
+
+    context = {"one": "category", "other": "category"}
+    run = Run(experiment(ABC, context=context), rates, two_fields)
+    run.play(30_000, batch=1000)
+    assert run.right() > 0.9
+    assert run.predicted([1], context=("p", "q")).rates == pytest.approx([0.07], abs=0.01)
+
+
 def test_the_hidden_layer_and_crosses_stay_out_where_context_is_noise():
     context = {"one": "category", "other": "category"}
     run = Run(experiment(ABC, context=context), by_variant(0.08, 0.12, 0.08), two_fields)

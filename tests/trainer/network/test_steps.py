@@ -63,7 +63,7 @@ def test_the_posterior_agrees_with_a_linear_model():
     x, y = rng.normal(size=(12, 6)), rng.normal(size=12)
     block = np.array([[1, 0.6], [0.6, 2]])
     prior = Prior(np.r_[1.0, -2, np.zeros(4)], np.r_[0.5, 3, np.ones(4)], (Block(2, 2, block),))
-    before = block_diag(0.5, 3, block, block)
+    before = block_diag(0.5, 3, np.kron(block, np.eye(2)))
     gain = before @ x.T @ np.linalg.inv(x @ before @ x.T + np.eye(12))
     found = Evidence(x.T @ x, x.T @ y).posterior(prior)
     assert found.mean == pytest.approx(prior.centre + gain @ (y - x @ prior.centre))
@@ -74,11 +74,21 @@ def test_the_posterior_agrees_with_a_linear_model():
 
 def test_the_marginal_likelihood_agrees_with_a_linear_model():
     rng = np.random.default_rng(0)
-    x, y, tastes = rng.normal(size=(12, 6)), rng.normal(size=12), np.array([[1, 0.6], [0.6, 2]])
-    prior = Prior(np.zeros(6), np.ones(6), (Block(0, 3, tastes),))
+    x, y, akin = rng.normal(size=(12, 6)), rng.normal(size=12), np.array([[1, 0.6], [0.6, 2]])
+    prior = Prior(np.zeros(6), np.ones(6), (Block(0, 3, akin),))
     gain = Evidence(x.T @ x, x.T @ y).log_marginal(prior)
-    real = multivariate_normal(cov=x @ block_diag(*[tastes] * 3) @ x.T + np.eye(12))
+    real = multivariate_normal(cov=x @ np.kron(akin, np.eye(3)) @ x.T + np.eye(12))
     assert gain == pytest.approx(real.logpdf(y) - multivariate_normal(cov=np.eye(12)).logpdf(y))
+
+
+def test_the_evidence_about_some_weights_treats_the_others_as_noise():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(12, 6)), rng.normal(size=12)
+    prior = Prior(np.zeros(6), np.r_[0.5, 3, np.ones(4)])
+    about = Evidence(x.T @ x, x.T @ y).about(slice(2, 6), prior)
+    weighed = x[:, 2:].T @ np.linalg.inv(x[:, :2] * [0.5, 3] @ x[:, :2].T + np.eye(12))
+    assert about.curvature == pytest.approx(weighed @ x[:, 2:])
+    assert about.pull == pytest.approx(weighed @ y)
 
 
 def test_learners_of_any_shape_share_one_trace_of_each_step():

@@ -1,0 +1,89 @@
+"""The prior of a cross: how alike its cells' tastes are.
+
+Visitors often fall into a few *types*, each with one taste. Annealed Gibbs chains sort the cells
+into types, and two cells are as akin as they are often sorted together. Cells that surely belong
+together then pool their evidence, and a doubtful one keeps a wide prior and is explored.
+
+Axes: chains, types, cells, and the contrasts of a taste.
+"""
+
+import numpy as np
+from scipy.special import entr, softmax
+
+from pagebandit.model.arrays import Array
+from pagebandit.trainer.network import spreads
+from pagebandit.trainer.network.gaussian import Evidence
+from pagebandit.trainer.network.spreads import CROSS, VARIANCES
+
+TYPES = (2, 3, 4, 6)  # the counts that are tried, beside every cell on its own
+# More chains and sweeps judge kinship more exactly, and slow each refit that has a cross.
+CHAINS, WARMING, SWEEPS = 8, 6, 5
+# Of a cell's variance, the part that is its own. More frees a wrongly sorted cell sooner.
+OWN_PART = 0.02
+# A kinship is judged by the evidence that it was learned from, so it pays this many times the
+# information in its sorting. Less finds types sooner, and finds some where there are none.
+PRICE = 1.75
+
+
+def covariance(evidence: Evidence, cells: int, rng: np.random.Generator) -> Array:
+    """(cells, cells), from the evidence on the cross alone: each cell's contrasts in turn."""
+    alone = np.eye(cells)
+    kinships, supports = [alone], [_support(evidence, alone)]
+    variance = float(_beliefs(supports)[0] @ VARIANCES)
+    for types in (count for count in TYPES if count < cells):
+        chances = _sort(evidence, cells, types, variance, rng)
+        kinship = (1 - OWN_PART) * np.mean(chances @ chances.swapaxes(1, 2), axis=0)
+        np.fill_diagonal(kinship, 1)
+        information = cells * np.log(types) - entr(chances).sum() / len(chances)
+        kinships.append(kinship)
+        supports.append(_support(evidence, kinship) - PRICE * information)
+    return np.tensordot(_beliefs(supports) @ VARIANCES, kinships, axes=1)
+
+
+def _beliefs(supports: list[Array]) -> Array:
+    """(kinships, spreads): how likely each combination is."""
+    return np.asarray(softmax(supports + np.log(CROSS)))
+
+
+def _support(evidence: Evidence, kinship: Array) -> Array:
+    root = np.kron(np.linalg.cholesky(kinship), np.eye(len(evidence.pull) // len(kinship)))
+    curvatures, axes = np.linalg.eigh(root.T @ evidence.curvature @ root)
+    return spreads.support(np.maximum(curvatures, 0), evidence.pull @ root @ axes)
+
+
+def _sort(
+    evidence: Evidence, cells: int, types: int, variance: float, rng: np.random.Generator
+) -> Array:
+    """(samples, cells, types): each cell's chance of each type, given the rest of a sample."""
+    pull, samples = evidence.pull.reshape(cells, -1), []
+    curvature = evidence.curvature.reshape(*pull.shape, *pull.shape)
+    members = np.eye(types)[rng.integers(types, size=(CHAINS, cells))]
+    # The evidence comes in by degrees, from where it is about as strong as the prior.
+    faintest = 1 / (1 + variance * np.diag(evidence.curvature).mean())
+    for share in (*np.geomspace(faintest, 1, WARMING), *[1.0] * SWEEPS):
+        tastes = _draw_tastes(share * curvature, share * pull, members, variance, rng)
+        weights, chances = members @ tastes, np.empty_like(members)
+        for cell in rng.permutation(cells):
+            weights[:, cell] = members[:, cell] = 0
+            rows = curvature[cell].reshape(pull.shape[1], -1)
+            left = pull[cell] - weights.reshape(CHAINS, -1) @ rows.T
+            fits = (tastes * (left[:, None] - tastes @ curvature[cell, :, cell] / 2)).sum(axis=2)
+            scores = share * fits + np.log(members.sum(axis=1) + 2)
+            chances[:, cell] = softmax(scores, axis=1)
+            chosen = np.arange(CHAINS), (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
+            members[chosen[0], cell, chosen[1]], weights[:, cell] = 1, tastes[chosen]
+        samples.append(chances)
+    return np.concatenate(samples[WARMING:])
+
+
+def _draw_tastes(
+    curvature: Array, pull: Array, members: Array, variance: float, rng: np.random.Generator
+) -> Array:
+    """(chains, types, contrasts), given the (chains, cells, types) `members`."""
+    spread = np.kron(members, np.eye(pull.shape[1]))
+    gather = spread.swapaxes(1, 2)
+    precision = gather @ curvature.reshape(pull.size, -1) @ spread
+    precision += np.eye(precision.shape[1]) / variance
+    noise = np.linalg.cholesky(precision) @ rng.standard_normal((*precision.shape[:2], 1))
+    tastes = np.linalg.solve(precision, gather @ pull.reshape(-1, 1) + noise)
+    return tastes.reshape(len(members), -1, pull.shape[1])
