@@ -32,7 +32,7 @@ def main():
     parser.add_argument("--allocator", default="Network", choices=["Even", "Thompson", "Network"])
     parser.add_argument("--runs", type=int, default=20, help="for each world")
     parser.add_argument("--visits", type=int, default=20_000)
-    parser.add_argument("--first-seed", type=int, default=3000)
+    parser.add_argument("--first-seed", type=int, default=5000)
     parser.add_argument("--size", type=float, default=1, help="multiplies the planted log-odds")
     parser.add_argument("--floor", type=float, help="the network's lowest random share")
     parser.add_argument("--only", help="one world's name")

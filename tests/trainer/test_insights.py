@@ -115,6 +115,18 @@ def test_the_holdout_alone_does_not_say_which_feature_a_segment_cares_about(monk
     assert "not enough data yet" in found.rules_reach.text
 
 
+def test_variants_that_are_always_drawn_together_give_a_segment_but_no_rule():
+    class Tied(planted.Even):
+        def serve(self, crowd, contexts):
+            pages, chances = super().serve(crowd, contexts)
+            return pages[:, [0, 1, 0]], chances
+
+    found = analyse(simulate(odds(lambda c: 1.2 * c.mobile * (c.button == 1)), 20_000, 0, Tied))
+    assert found.rules == []
+    assert not any(cell.differs for segment in found.segments for cell in segment.cells)
+    assert [weight.field for weight in found.fields if weight.choice] == ["mobile"]
+
+
 def test_a_pair_of_the_size_that_is_said_to_be_in_reach_is_usually_found():
     reach = analyse(simulate(odds(rate=0.3), 5000, 0)).pairs_reach
     assert reach.odds_ratio > 1.5

@@ -36,14 +36,14 @@ def analyse(sample: Sample, step: int = 0, policies: Sequence[Published] = ()) -
     if enough:
         found = find_patterns(sample, cuts, luck, pageless)
 
-    leads = [finding.lead for finding in found.preferences]
-    ruled = segments.discovered(leads, cuts)
+    rules = [finding for finding in found.preferences if finding.pinned]
+    ruled = segments.discovered([finding.lead for finding in found.preferences], cuts)
     keen = segments.discovered([finding.lead for finding in found.rates], cuts)
     audiences = segments.distinct((declared := segments.declared(sample)) + ruled + keen)
     differs = np.zeros((len(audiences), len(sample.columns)), bool)
     if enough:
         differs = segments.differing(audiences, sample, Preferences(sample, luck, found.baseline))
-    for lead in leads:
+    for lead in (rule.lead for rule in rules):
         alike = [segments.alike(one.members, lead.members) for one in audiences]
         differs[alike, lead.column] = True
 
@@ -73,7 +73,7 @@ def analyse(sample: Sample, step: int = 0, policies: Sequence[Published] = ()) -
             )
             for audience, verdict, row in zip(audiences, verdicts, differs, strict=True)
         ],
-        rules=[findings.as_rule(finding, sample, cuts) for finding in found.preferences],
+        rules=[findings.as_rule(finding, sample, cuts) for finding in rules],
         fields=findings.field_weights(sample, cuts, found.preferences, found.rates),
         pairs=pairs.heat_map(sample, found.baseline, found.pairs) if enough else [],
         calibration=calibrate(sample, policies),

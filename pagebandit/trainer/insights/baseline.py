@@ -96,6 +96,12 @@ class Baseline:
                 return None
         return worst
 
+    def likelihood(self, besides: Sequence[Array]) -> float:
+        """Its logarithm, once these terms have been fitted to what is left."""
+        terms = np.column_stack([np.ones(len(self._converted)), *besides])
+        odds = _fit(ODDS, terms, self._converted, self._fitted(ODDS))
+        return float(self._converted @ odds - np.logaddexp(0, odds).sum())
+
     def _fitted(self, scale: Scale) -> Array:
         if scale not in self._fits:
             start = scale.of_rate(np.full(len(self._converted), self._converted.mean()))

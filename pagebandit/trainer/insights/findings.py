@@ -1,7 +1,6 @@
 """Findings: the forest's leads that hold on the visits that it never saw."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
 
 import numpy as np
 from msgspec import Struct
@@ -22,6 +21,7 @@ from pagebandit.trainer.insights.sample import Sample
 class Finding(Struct, frozen=True):
     lead: Lead
     p_value: float
+    pinned: bool = False  # on its variant, which makes it a rule; otherwise it is only a segment
 
     @property
     def evidence(self) -> float:
@@ -59,7 +59,7 @@ def find_preferences(
     found: list[Finding] = []
     while held := [one for lead in leads if (one := _confirm(lead, preferences, sample))]:
         # The best is allowed for before the next, or it would be found again in other words.
-        best = max(held, key=partial(_worth, preferences))
+        best = max(held, key=lambda one: (one.pinned, one.evidence + np.log(one.lead.prior)))
         found.append(best)
         leads = [one.lead for one in held if one is not best]
         preferences = preferences.knowing(terms(best.lead, sample))
@@ -76,13 +76,7 @@ def _confirm(lead: Lead, preferences: Preferences, sample: Sample) -> Finding | 
     p_value = preferences.test(lead.members, lead.column, np.ones(len(sample), bool), level)
     if p_value is None or not preferences.holds(lead.members, lead.column, lead.unseen):
         return None
-    return Finding(lead, p_value)
-
-
-def _worth(preferences: Preferences, finding: Finding) -> float:
-    lead = finding.lead
-    own = preferences.own_evidence(lead.members, lead.column)
-    return float(finding.evidence + own + np.log(lead.prior))
+    return Finding(lead, p_value, preferences.pinned(lead.members, lead.column))
 
 
 def terms(lead: Lead, sample: Sample) -> list[Array]:

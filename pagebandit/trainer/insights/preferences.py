@@ -6,11 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from pagebandit.model.arrays import Array
+from pagebandit.model.groups import HOLDOUT
 from pagebandit.trainer.insights.baseline import ODDS, Baseline
 from pagebandit.trainer.insights.contrast import WORTH_TESTING, Contrast
 from pagebandit.trainer.insights.sample import Sample
 
 BORNE_OUT = 0.05  # the p-value that a finding needs on a portion of its evidence alone
+# Log-likelihoods, by which a variant must beat a rival explanation, or else add to it. Lower bars
+# give more rules, and more that name the wrong feature.
+BETTER, NEEDED_TOO = 2.0, 5.0
 
 
 class Preferences:
@@ -38,11 +42,24 @@ class Preferences:
             return None
         return self.baseline.test(*self._pattern(members, column), rows, level)
 
-    def own_evidence(self, members: Array, column: int) -> float:
-        """Half the squared score from the variant's own draws, which tell features apart."""
-        own, baseline = self._sample.luck[:, [column]], self.baseline
-        score = Contrast(own, baseline.residuals, baseline.variances).scores(members)[0]
-        return max(0.0, float(score)) ** 2 / 2
+    def pinned(self, members: Array, column: int) -> bool:
+        """Whether this variant explains the members better than any of another feature does.
+
+        Variants that a learner always shows together cannot be told apart, however plain it is
+        that the members like the page.
+        """
+        sample, scores = self._sample, np.abs(self.contrast.scores(members))
+        features, own = sample.features, members & sample.shown[:, column]
+        for feature in set(features[scores >= WORTH_TESTING]) - {features[column]}:
+            rival = members & sample.shown[:, np.where(features == feature, scores, 0).argmax()]
+            mains = sample.shown[:, np.isin(features, [feature, features[column]])]
+            known = [members, sample.groups == HOLDOUT, mains]
+            alone, instead, both = (
+                self.baseline.likelihood(known + terms) for terms in ([own], [rival], [own, rival])
+            )
+            if alone - instead < BETTER and both - instead < NEEDED_TOO:
+                return False
+        return True
 
     def holds(self, members: Array, column: int, rows: Array) -> bool:
         """Whether these rows alone bear it out."""

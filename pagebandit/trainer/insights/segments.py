@@ -81,7 +81,7 @@ def differing(audiences: Sequence[Audience], sample: Sample, preferences: Prefer
             elif abs(score) >= WORTH_TESTING:
                 better = audience.members == (score > 0)
                 p_value = preferences.test(better, at, audience.fair, budget.CELLS / tests)
-                found[row, at] = p_value is not None
+                found[row, at] = p_value is not None and preferences.pinned(better, at)
     return found
 
 
