@@ -46,7 +46,7 @@ def measure(server, folder, visits):
 
     before = server.get(f"{path}/policies")[0]["version"]
     server.post(f"{path}/insights", {}, True)
-    seconds = timed(lambda: eventually(done))
+    seconds = timed(lambda: eventually(done, 900))
     policies = server.get(f"{path}/policies")[0]["version"] - before
     analysed = server.get(f"{path}/insights")["insights"]["visits"]
     print(f"{visits:,} visits, {analysed:,} analysed: {seconds:.1f} s, {peak / 1e6:.0f} MB")
