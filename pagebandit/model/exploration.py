@@ -10,7 +10,7 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 
 # The share has halved after this many conversions. The policy's posterior draws do the purposeful
 # exploring, so a slower decay only costs conversions; a faster one leans on the prior alone.
-HALVING_CONVERSIONS = 10.0
+HALVING_CONVERSIONS = 5.0
 
 
 class Exploration(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):

@@ -167,7 +167,7 @@ def test_a_race_uses_the_files_own_options():
 @pytest.mark.parametrize(
     ("group", "key", "says"),
     [
-        ({"strategy": "tompson"}, "strategy", "tompson"),
+        ({"strategy": "tompson"}, "strategy", '"thompson"'),
         ({"strategy": "genetic", "populaton": 8}, "populaton", "spelling"),
         ({"strategy": "ab", "method": "gas"}, "method", "confidence, lift, explore"),
         ({"per_segment": False}, "per_segment", "'network'"),

@@ -19,7 +19,7 @@ Effects: TypeAlias = dict[str, dict[str, float]]  # log-odds by feature name and
 # the large ancestors; fewer averages better over pages that truly differ.
 HALF_SAY = 300.0
 LARGEST_EFFECT = 1.0  # what is inherited beyond this could keep a variant from ever being tried
-HEAD_START = 30.0  # conversions that an inheritance counts for in the exploration schedule
+HEAD_START = 30.0  # conversions that an inheritance counts for, in how much is explored
 
 
 def pool(ancestors: Sequence[tuple[Experiment, Network]]) -> Effects:

@@ -9,14 +9,14 @@ from pagebandit.trainer.network.change import Watch
 from pagebandit.trainer.network.posterior import Posterior
 
 # Shares of the posterior's spread. Lower earns more while the leader is right, and stays longer
-# with a leader that is wrong. A cross runs hot because its covariance is learned, and too sure.
-OWN_TEMPERATURE, TEMPERATURE, CROSS_TEMPERATURE, SCOUT_TEMPERATURE = 0.42, 0.58, 0.75, 0.6
+# with a leader that is wrong. A cross runs hot because its prior is learned, and too sure.
+OWN_TEMPERATURE, TEMPERATURE, CROSS_TEMPERATURE = 0.46, 0.65, 0.9
 # A variant's bonus, in its own standard errors. It does part of the exploring with less waste than
 # noise does, since it always goes to the variants that are least known.
 OPTIMISM = 0.5
 # They hold at this many conversions and fall by this power, as what is learned early is used for
 # longer. Below the last share, a long experiment would keep its early mistakes.
-USUAL_CONVERSIONS, COOLING, COOLEST = 500, 0.2, 0.6
+USUAL_CONVERSIONS, COOLING, COOLEST = 500, 0.3, 0.54
 LARGEST_WEIGHT = 30.0
 
 
@@ -33,14 +33,12 @@ def draw_bank(
     for block in posterior.prior.blocks:
         temperatures[block.place] = CROSS_TEMPERATURE
     warmth = max(COOLEST, ((conversions + 100) / (USUAL_CONVERSIONS + 100)) ** -COOLING)
-    # In mirrored pairs, which keeps a small bank centred.
-    noise = warmth * temperatures * rng.standard_normal((DRAWS // 2, len(temperatures)))
-    deviations = posterior.belief.deviations(noise)[:, : len(heads.weights)]
-    draws = heads.weights + np.concatenate([deviations, -deviations])
+    noise = warmth * temperatures * rng.standard_normal((DRAWS, len(temperatures)))
+    draws = heads.weights + posterior.belief.deviations(noise)[:, : len(heads.weights)]
     draws[:, own] += warmth * OPTIMISM * _errors(posterior, body)
     ranking = heads.columns > 0  # the base rate is the same on every page
     scouts = posterior.scouts[rng.integers(len(posterior.scouts), size=DRAWS)]
-    draws[:, ranking] += scouts[:, 0] + SCOUT_TEMPERATURE * scouts[:, 1]
+    draws[:, ranking] += scouts[:, 0] + warmth * TEMPERATURE * scouts[:, 1]
     if watch is not None:
         for draw, (kept, fresh) in zip(draws, watch.doubts(DRAWS, rng), strict=False):
             draw[:] = kept * heads.weights

@@ -21,15 +21,15 @@ CALM, JUMP, BREAK, CHANGE = range(4)  # kinds of story; a break is a very large 
 STRETCH, LASTING, GONE, FRESH = range(4)  # places in the state; the new effects come last
 # Chances per conversion of a jump, a break and a change. A larger chance of change is quicker to
 # follow one, and spends more on exploring while there is none.
-HAZARDS = np.array([1e-4, 1e-5, 2e-4])
+HAZARDS = np.array([6e-5, 1e-5, 1.3e-4])
 JUMP_SPREADS = np.array([0.5, 3.0, 0.15])
 # A looser share gone follows a partial change sooner, and can take an early misfit for one.
-GONE_SPREAD, FRESH_SPREAD = 0.1, 0.2
+GONE_SPREAD, FRESH_SPREAD = 0.1, 0.27
 SPACING = 10.0  # conversions between the moments that are considered
 MOST_STORIES, NEWEST = 6, 2  # of each kind; the newest few are kept however unlikely
 # Forgetting is for good, so it waits for near certainty; a needless jump costs little.
 SURE_OF_CHANGE, SURE_OF_JUMP, CALM_REFUTED = 0.998, 0.9, 0.02
-TEMPERATURE = 0.7
+TEMPERATURE = 0.6
 
 
 class Stories(Struct, frozen=True):

@@ -22,10 +22,10 @@ FEWEST_CONVERSIONS = 150
 FIRST_VARIANCE, SCREENED_VARIANCE = 0.2**2, 0.15**2
 LEFT_FREE = 0.78  # the share of a table's noise that the terms in use have not fitted
 # A cross is tried at this screening score, in standard deviations. Lower tries more in vain.
-PROMISING = 2.2
+PROMISING = 2.0
 # Log Bayes factors, against single fields, to enter and to stay. Lower bars gain sooner from a real
 # cross; but many are tried, and a false one adds much noise.
-ENTERS, STAYS = 5.0, 3.5
+ENTERS, STAYS = 4.5, 3.5
 
 
 def build(fields: tuple[int, int], encoding: Encoding, codes: list[Array], trials: Array) -> Cross:

@@ -33,7 +33,7 @@ class Model(Struct, frozen=True):
     def without(self, left_out: list[Term]) -> "Model":
         others, where = [term for term in self.terms if term not in left_out], places(self.terms)
         evidence = self.evidence.take(np.r_[tuple(where[term] for term in others)])
-        return Model(others, evidence, self.priors.afresh())
+        return Model(others, evidence, self.priors.copy())
 
     def learn(self) -> Array:
         """Improves the priors, and returns the posterior's covariance."""

@@ -22,7 +22,7 @@ CHAINS, WARMING, SWEEPS = 8, 6, 5
 OWN_PART = 0.02
 # A kinship is judged by the evidence that it was learned from, so it pays this many times the
 # information in its sorting. Less finds types sooner, and finds some where there are none.
-PRICE = 1.75
+PRICE = 1.5
 
 
 def covariance(evidence: Evidence, cells: int, rng: np.random.Generator) -> Array:

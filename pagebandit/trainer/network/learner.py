@@ -196,15 +196,13 @@ class NetworkLearner:
         if state.posterior is None:
             return NetworkPolicy.untrained(self._experiment).network
         rng, value = state.rng(DRAWING), state.order_value
-        bank = draw_bank(state.posterior, state.body, state.conversions, state.watch, rng)
-        if value and self._experiment.definition.optimize == "revenue":
-            bank = revenue_bank(
-                bank,
-                draw_bank(value.posterior, state.body, state.conversions, None, rng),
-                state.rate,
-            )
-        shown, won = float(state.buffer.shown.sum()), float(state.buffer.won.sum())
         inherited = ancestry.HEAD_START if state.body.contrasts[:, -1].any() else 0.0
+        known = state.conversions + inherited
+        bank = draw_bank(state.posterior, state.body, known, state.watch, rng)
+        if value and self._experiment.definition.optimize == "revenue":
+            values = draw_bank(value.posterior, state.body, known, None, rng)
+            bank = revenue_bank(bank, values, state.rate)
+        shown, won = float(state.buffer.shown.sum()), float(state.buffer.won.sum())
         return Network(
             state.body,
             _compact(state.heads),

@@ -5,6 +5,7 @@ from collections import defaultdict
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from pagebandit.model.arrays import Array
 from pagebandit.model.network_policy import PRIOR_LOGIT
@@ -35,7 +36,6 @@ class Lessons(Struct):
     """What one refit passes to the next, by the term's name."""
 
     supports: dict[str, Array] = {}
-    variances: dict[str, float] = {}
     kinships: dict[str, Array] = {}  # of a cross: the covariance between its cells
 
 
@@ -52,36 +52,25 @@ class Priors:
         self._likelihoods: dict[str, Likelihood] = {}
         self.beliefs = self._weigh()
 
-    def afresh(self) -> "Priors":
-        """A copy that has yet to share the effects out among the terms."""
-        lessons = self.lessons
-        return Priors(self._terms, Lessons(dict(lessons.supports), {}, dict(lessons.kinships)))
+    def copy(self) -> "Priors":
+        return Priors(self._terms, Lessons(*map(dict, astuple(self.lessons))))
 
     def prior(self, used: list[Term]) -> Prior:
         moments, blocks = [], []
         for term, place in places(used).items():
-            if term.kind in FAMILIES and term.name not in self.lessons.variances:
-                self.lessons.variances[term.name] = float(self.beliefs[term.name] @ VARIANCES)
             if term.kind == "cross":
                 kinship = self.lessons.kinships[term.name]
                 blocks.append(Block(place.start, len(term.columns), kinship))
-            moments.append(FIXED.get(term.kind, (0, self.lessons.variances.get(term.name, 1.0))))
+            moments.append(FIXED.get(term.kind, (0, self._variance(term))))
         centre, variances = np.repeat(np.array(moments).T, [term.size for term in used], axis=1)
         return Prior(centre, variances, tuple(blocks))
 
     def learn(self, evidence: Evidence, used: list[Term]) -> Array:
         """One round. Returns the posterior's covariance under the prior as it was before."""
-        found, lessons = evidence.posterior(self.prior(used)), self.lessons
+        found = evidence.posterior(self.prior(used))
         covariance, where = found.covariance(), places(used)
         self._measure(found, covariance, where)
         self.beliefs = self._weigh()
-        for term in used:
-            if term.kind in FAMILIES:
-                # For the level, letting in some noise is better than missing a swing.
-                curvature = self._likelihoods[term.name].curvatures.mean() * (
-                    term.kind != "stretch"
-                )
-                lessons.variances[term.name] = spreads.stand_in(self.beliefs[term.name], curvature)
         return covariance
 
     def scouts(self, used: list[Term], covariance: Array, rng: np.random.Generator) -> Array:
@@ -95,7 +84,7 @@ class Priors:
         for term, place in places(used).items():
             if term.kind not in FAMILIES or term.columns == (0,):
                 continue
-            seen, variance = self._likelihoods[term.name], self.lessons.variances[term.name]
+            seen, variance = self._likelihoods[term.name], self._variance(term)
             drawn = VARIANCES[
                 self.beliefs[term.name].cumsum()[:-1].searchsorted(rng.random(SCOUTS))
             ]
@@ -107,6 +96,9 @@ class Priors:
         moved = pushes.reshape(2 * SCOUTS, -1) @ covariance.astype(np.float32)
         return np.asarray(moved.reshape(pushes.shape))
 
+    def _variance(self, term: Term) -> float:
+        return float(self.beliefs[term.name] @ VARIANCES) if term.kind in FAMILIES else 1.0
+
     def _measure(self, found: Gaussian, covariance: Array, where: dict[Term, slice]) -> None:
         """Takes each term's own prior out of its posterior; terms of one size all at once."""
         by_size = defaultdict(list)
@@ -115,7 +107,7 @@ class Priors:
                 by_size[term.size].append(term)
         for size, alike in by_size.items():
             at = np.array([where[term].start for term in alike])[:, None] + np.arange(size)
-            variances = np.array([self.lessons.variances[term.name] for term in alike])
+            variances = np.array([self._variance(term) for term in alike])
             widths, axes = np.linalg.eigh(covariance[at[:, :, None], at[:, None]])
             widths = np.maximum(widths, 1e-12)
             curvatures = np.maximum(1 / widths - 1 / variances[:, None], 1e-6)

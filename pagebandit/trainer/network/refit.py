@@ -17,6 +17,7 @@ from pagebandit.trainer.network.order_value import fit_order_value
 from pagebandit.trainer.network.patience import owed_variants
 from pagebandit.trainer.network.priors import Lessons
 from pagebandit.trainer.network.replay import LARGEST_LOGIT, Pooled, Replay, replay_of
+from pagebandit.trainer.network.spreads import NO_SUPPORT
 from pagebandit.trainer.network.state import State
 
 
@@ -121,7 +122,7 @@ def _cross(
 
     def strength(field: int) -> float:
         names = (f"field {field} × {feature}" for feature in range(len(body.sizes)))
-        return sum(lessons.variances.get(name, 0) for name in names)
+        return sum(float(lessons.supports.get(name, NO_SUPPORT).max()) for name in names)
 
     fields = sorted(
         (f for f, span in enumerate(encoding.spans) if span), key=strength, reverse=True

@@ -52,11 +52,11 @@ FAMILIES: dict[Kind, Family] = {
     "own": _family({1.0: 1.0}, 0.17, 0.4, 0.5),
     "amendment": _family({1.0: 1.0}, 0.1, 0.6, 0.5),
     "base": _family({0.2: 0.3, 0.8: 0.7}, 0.2, 0.6, 0.4),
-    "context": _family(_SPARSE, 0.27, 0.5, 0.35),
-    "pair": _family(_SPARSE, 0.27, 0.5, 0.35),
+    "context": _family(_SPARSE, 0.23, 0.5, 0.45),
+    "pair": _family(_SPARSE, 0.23, 0.5, 0.45),
     "hidden": _family({0.5: 1.0}, 0.2, 0.6, 0.4),
     "cell": _family({0.3: 1.0}, 0.12, 0.6, 0.4),
-    "stretch": _family({0.4: 1.0}, 0.15, 0.7, 0.3),
+    "stretch": _family({0.27: 1.0}, 0.15, 0.7, 0.3),
 }
 # Of a cross, which has had to earn its place: the chance of each spread.
 CROSS = np.r_[1e-4, _around(0.25, 0.7)]
@@ -67,12 +67,3 @@ def support(curvatures: Array, pulls: Array) -> Array:
     grid, curvatures = VARIANCES[:, None], curvatures[..., None, :]
     gains = pulls[..., None, :] ** 2 / (curvatures + 1 / grid) - np.log1p(grid * curvatures)
     return np.asarray(gains.sum(axis=-1) / 2)
-
-
-def stand_in(belief: Array, curvature: float) -> float:
-    """The one variance that shrinks a term as much as all the spreads do on average.
-
-    Their mean variance would let in far more noise once a term is well measured and likely nil.
-    """
-    kept = belief / (1 + VARIANCES * curvature)
-    return float(kept @ VARIANCES / kept.sum())
