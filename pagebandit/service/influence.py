@@ -10,6 +10,7 @@ from functools import lru_cache
 from hashlib import blake2b
 from ipaddress import ip_network
 
+from pagebandit.model.stats.health import CROWD
 from pagebandit.model.times import DAY
 from pagebandit.service.counts import Counts
 from pagebandit.store.visits import NewVisit
@@ -21,6 +22,9 @@ SHARE_EVER = 0.0001  # and this share of all that others have sent;
 SHARE_TODAY = 0.001  # but in one day at most this share of theirs, so that it cannot be saved up.
 # Offices and carriers pass that every day. A flood, for the alert, is what passes this in a day.
 FLOOD, FLOOD_SHARE = 20, 0.05
+# So is it when the visits that other sources lose pass this share of those that count, as they do
+# behind a CDN that was not declared.
+CROWD_SHARE = 0.5
 # 4,096 IPv4 addresses share each number, so a source cannot be turned back into an address.
 SOURCES = 2**20
 MOST_SOURCES = 20_000  # kept in memory; a count is then short by at most half of `SHARE_EVER`
@@ -76,6 +80,7 @@ class Influence:
     def _begin(self, day: int) -> None:
         self._day, self._today = day, Quota(ALLOWANCE, SHARE_TODAY)
         self._sent = Quota(FLOOD, FLOOD_SHARE)  # unlike the others, it counts marked visits too
+        self._crowd = 0  # marked visits of sources that were not flooding
 
     def mark(self, visits: Sequence[NewVisit], now: float) -> None:
         """Negates the source of each visit that is over its allowance."""
@@ -83,19 +88,17 @@ class Influence:
             self._begin(day)
         for visit in self._keyless(visits, 1):
             source = visit.source or 0
-            if self._sent.spent(source):
-                self._floods.add((self._experiment, source))
             bounded = source <= SOURCES or self._ever.others(source) >= PRIVATE_UNTIL
             if bounded and (self._ever.spent(source) or self._today.spent(source)):
                 source = visit.source = -source
+            self._warn(source, 1)
             self._count(source, 1)
 
     def unmark(self, visits: Sequence[NewVisit]) -> None:
         """Takes back visits that were not stored after all, as for a visitor who returned."""
         for visit in self._keyless(visits, -1):
             self._count(source := visit.source or 0, -1)
-            if self._sent.spent(abs(source)):
-                self._floods.add((self._experiment, abs(source)), -1)
+            self._warn(source, -1)
 
     def _keyless(self, visits: Sequence[NewVisit], step: int) -> list[NewVisit]:
         """The visits that have a source. The rest are only counted."""
@@ -103,6 +106,14 @@ class Influence:
         for quota in (self._ever, self._today, self._sent):
             quota.total += step * (len(visits) - len(keyless))
         return keyless
+
+    def _warn(self, source: int, step: int) -> None:
+        if self._sent.spent(abs(source)):
+            self._floods.add((self._experiment, abs(source)), step)
+        elif source < 0:
+            if self._crowd + min(step, 0) >= FLOOD + CROWD_SHARE * self._today.total:
+                self._floods.add((self._experiment, CROWD), step)
+            self._crowd += step
 
     def _count(self, source: int, step: int) -> None:
         self._sent.count(abs(source), step)

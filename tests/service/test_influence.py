@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 
+from pagebandit.model.stats import health
 from pagebandit.service.counts import Counts
 from pagebandit.service.influence import Influence, source_of
 from pagebandit.store import floods
@@ -108,3 +109,14 @@ def test_the_networks_of_one_ipv6_customer_are_one_source():
 def test_an_undeclared_proxy_or_a_developer_is_learned_from_in_full(influence, flooded):
     assert within(marked(influence, [source_of(b"secret", "127.0.0.1")] * 1000)) == 1000
     assert flooded.unstored.total() == 980
+
+
+@pytest.mark.parametrize(("behind", "warned"), [(0.3, False), (0.9, True)])
+def test_it_warns_when_most_visits_come_through_an_undeclared_cdn(
+    influence, flooded, behind, warned
+):
+    rng = np.random.default_rng(0)
+    edges, homes = rng.integers(1, 60, 2000), np.arange(100, 2100)
+    marked(influence, np.where(rng.random(2000) < behind, edges, homes).tolist())
+    assert set(flooded.unstored) <= {(1, health.CROWD)}
+    assert (flooded.unstored.total() >= health.FLOOD_VISITS) == warned

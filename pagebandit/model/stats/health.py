@@ -30,6 +30,7 @@ FEWEST_UNMATCHED, MOST_UNMATCHED = 10, 0.1
 STALLED_SECONDS, ABANDONED_SECONDS = 60, 10  # with a trainer running, and with none
 MOST_AFTER_DELAY = 0.25
 FLOOD_VISITS = 100
+CROWD = 0  # in place of a flood's source: many addresses, each over its allowance
 STALLED = "trainer_stalled"
 
 
@@ -146,7 +147,14 @@ def delay_too_short(evidence: Evidence) -> Check:
 def one_source(evidence: Evidence) -> Check:
     source, visits = evidence.flood or (0, 0)
     ok, message = visits < FLOOD_VISITS, "No one address sends much of the traffic."
-    if not ok:
+    if not ok and source == CROWD:
+        message = (
+            "Over a third of a day's visits came from addresses that had used up their allowance, "
+            "and are not learned from. If a CDN or proxy stands in front, name its addresses with "
+            "--trusted-proxy. If the traffic is made up, leave its time out with: pagebandit "
+            f"exclude {evidence.experiment.name} --from TIME --until TIME"
+        )
+    elif not ok:
         message = (
             f"One address (source {source}) flooded the experiment with at least "
             f"{count_text(visits, 'visit')}. If it is your proxy, name it with --trusted-proxy; if "
