@@ -21,6 +21,8 @@ from tests.servers import eventually, sql
 
 SLEEP = """create function slow() returns trigger language plpgsql
     as 'begin perform pg_sleep({seconds}); return null; end'"""
+NO_ROOM = """create function no_room() returns trigger language plpgsql
+    as 'begin raise disk_full; end'"""
 
 
 class Traffic:
@@ -161,6 +163,18 @@ class Postgres:
             yield
         finally:
             sql(self.direct, "drop function slow cascade")
+
+    @contextmanager
+    def no_room_for(self, table):
+        sql(self.direct, NO_ROOM)
+        sql(
+            self.direct,
+            f"create trigger no_room after insert on {table} execute function no_room()",
+        )
+        try:
+            yield
+        finally:
+            sql(self.direct, "drop function no_room cascade")
 
     @contextmanager
     def frozen(self):

@@ -26,17 +26,55 @@ def test_the_ledger_matches_after(deployment, fault):
         assert not traffic.failures
 
 
-def test_a_sale_reaches_a_visitor_who_returns_before_their_spooled_visit_is_replayed(deployment):
-    cut_off, direct = deployment.services[0], deployment.postgres.direct
-    name = apply(direct)
-    cut_off.decide(name, preview={})
+@pytest.fixture(scope="module")
+def connected(deployment):
+    """A service that is never cut off."""
     options = "--data-dir", deployment.folder / "connected"
-    with Server(deployment.folder, direct, *options, command="serve") as connected:
-        with deployment.postgres.cut_off():
-            spooled = cut_off.decide(name, "ann")["visit"]
-            connected.convert(name, key=True, visitor="ann", value=30)
-            time.sleep(CLOCK_TOLERANCE + 1)
-            assert connected.decide(name, "ann")["visit"] != spooled
-        eventually(lambda: cut_off.metric("pagebandit_spooled") == 0)
-        report = connected.settled_report(name)
+    with Server(deployment.folder, deployment.postgres.direct, *options, command="serve") as server:
+        yield server
+
+
+@pytest.fixture
+def name(deployment, connected):
+    name = apply(deployment.postgres.direct)
+    for service in (deployment.services[0], connected):
+        service.decide(name, preview={})
+    return name
+
+
+def check_one_sale(name, *services):
+    eventually(lambda: not any(service.metric("pagebandit_spooled") for service in services))
+    report = services[0].settled_report(name)
     assert [report[key] for key in ("visits", "conversions", "value", "unmatched")] == [1, 1, 30, 0]
+
+
+def test_a_sale_reaches_a_visitor_who_returns_before_their_spooled_visit_is_replayed(
+    deployment, connected, name
+):
+    with deployment.postgres.cut_off():
+        spooled = deployment.services[0].decide(name, "ann")["visit"]
+        connected.convert(name, key=True, visitor="ann", value=30)
+        time.sleep(CLOCK_TOLERANCE + 1)
+        assert connected.decide(name, "ann")["visit"] != spooled
+    check_one_sale(name, connected, deployment.services[0])
+
+
+def test_a_sale_reaches_a_visit_whose_statement_took_effect_long_after(deployment, name):
+    service = deployment.services[0]
+    service.decide(apply(deployment.postgres.direct))  # so that the statement is prepared
+    with deployment.postgres.frozen():
+        service.decide(name, "bob")
+        service.convert(name, key=True, visitor="bob", value=30)
+        time.sleep(CLOCK_TOLERANCE + 2)
+    check_one_sale(name, service)
+
+
+def test_a_sale_that_waited_for_room_reaches_a_visit_that_was_replayed_meanwhile(
+    deployment, connected, name
+):
+    with deployment.postgres.no_room_for("event"):
+        with deployment.postgres.cut_off():
+            deployment.services[0].decide(name, "cy")
+            connected.convert(name, key=True, visitor="cy", value=30)
+        eventually(lambda: deployment.services[0].metric("pagebandit_spooled") == 0)
+    check_one_sale(name, connected)

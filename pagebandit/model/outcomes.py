@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
+from functools import partial
 
 from msgspec import Struct
 
 from pagebandit.model.definition import DISPLAY, Definition
+from pagebandit.model.ids import second_of
 
 CLOCK_TOLERANCE = 5.0  # seconds by which a caller's clock may be behind the database's
 
@@ -77,14 +79,17 @@ def outcomes(
     counted = _counted(others, definition) if others else others
     found = []
     for member in family:
-        # An alias may be the older of the two, if it waited in a spool.
-        seen = min(other.seen for other in family if member.id in (other.id, other.alias_of))
+        same = [other for other in family if member.id in (other.id, other.alias_of)]
+        seen = min(other.seen for other in same)  # an alias that waited in a spool is the older
+        # A statement that was held up stores its visit long after it was made.
+        made = min(seen, *(second_of(other.id) for other in same))
+        result = partial(_result, made, seen, definition, window)
         # An event belongs to its own visit, and to the visits of the funnel's other steps.
         own = [e for e in counted if owners[e.visit] == member.id]
         shared = [e for e in counted if steps[e.visit] != member.step and _time(e) >= seen]
-        visit = _result(seen, own + shared, definition, window) if member.id in shown else None
+        visit = result(own + shared) if member.id in shown else None
         first = member.origin is None and bool(shown)
-        found.append(Outcome(visit, _result(seen, counted, definition, window) if first else None))
+        found.append(Outcome(visit, result(counted) if first else None))
     return found
 
 
@@ -110,14 +115,16 @@ def _time(event: Event) -> float:
     return event.seen if event.happened is None else event.happened
 
 
-def _result(seen: float, events: list[Event], definition: Definition, window: float) -> Result:
+def _result(
+    made: float, seen: float, definition: Definition, window: float, events: list[Event]
+) -> Result:
     if not events:
         return MISS
     lags, value, unverified, names = [], 0.0, 0.0, set()
     for event in events:
         lag = _time(event) - seen
         # Arriving before its visit proves nothing, since the visit may have been held up.
-        if lag > window or (event.happened is not None and lag < -CLOCK_TOLERANCE):
+        if lag > window or (event.happened is not None and event.happened < made - CLOCK_TOLERANCE):
             continue
         if event.name != definition.goal:
             names.add(event.name)

@@ -65,7 +65,9 @@ class Recorder:
     def __init__(self, database: Database, catalog: Catalog, outage: Outage | None = None) -> None:
         """Without `outage`, an event that Postgres cannot take is refused instead of spooled."""
         self._database, self._catalog, self._outage = database, catalog, outage or Outage(None)
-        self._strays: Batcher[bytes, bytes] = Batcher("strays", self.adopt)
+        self._strays: Batcher[bytes, bytes] = Batcher(
+            "strays", lambda visitors: self._outage.attempt(self.adopt, visitors)
+        )
         self.batcher: Batcher[NewEvent, bool] = Batcher("events", self._store)
         self._lookups: Batcher[bytes, dict[int, bytes]] = Batcher("visitors", self._look_up)
 
@@ -109,7 +111,10 @@ class Recorder:
                     f"takes at most {MOST_KEYLESS_EVENTS} events without a key", "visit", 429
                 )
             if visit == visitor:
-                await self._strays.submit(visit)
+                try:
+                    await self._strays.submit(visit)
+                except Unavailable:  # the replay will look for its visit
+                    await self._outage.add_events([SpooledEvent(time.time(), event)])
         return len(targets)
 
     async def resolve(self, spooled: Sequence[SpooledEvent]) -> list[NewEvent]:

@@ -106,4 +106,4 @@ class Replay:
     async def _store_events(self, spooled: Sequence[SpooledEvent]) -> None:
         for seen, items in groupby(spooled, lambda item: math.ceil(item.seen)):
             await events.insert(self._database, await self._recorder.resolve(list(items)), seen)
-        await self._recorder.adopt([item.event.visit for item in spooled if item.by_visitor])
+        await self._recorder.adopt([item.event.visit for item in spooled if item.event.keyed])

@@ -67,9 +67,7 @@ def test_a_visit_that_commits_after_later_ones_is_still_learned(server):
         async with database.transaction() as connection:
             (id,) = visit_ids(visit["id"], time.time(), b"123456789")
             row = id, id, True, False, None, None, "learner", 1, 0, b"\0\0", 1, bytes(20), "[]"
-            await connection.fetch(
-                visits.SQL["insert"], visit["id"], 0, 1, None, *([v] for v in row)
-            )
+            await connection.fetch(visits.INSERT, visit["id"], 0, 1, None, *([v] for v in row))
             await connection.execute("set local idle_in_transaction_session_timeout = 0")
             server.decide(name)
             eventually(lambda: server.report(name)["trained"] == 2)

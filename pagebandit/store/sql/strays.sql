@@ -1,14 +1,19 @@
 -- name: adoptable
 -- Events that are kept under these visitors' hashes, each with the visit that came before it.
 -- That may be an alias, if the visitor returned while their first visit was still in a spool.
+-- A visit's id begins with the second that it was made, which may be long before Postgres saw it.
 select distinct on (e.visit, a.experiment, e.name, e.id)
     e.visit, e.experiment, a.visit, a.experiment, e.name, e.id, e.value, e.status,
     date_part('epoch', coalesce(e.happened, e.seen))
 from event e
 join assignment a on a.visitor = e.visit and e.experiment in (0, a.experiment)
 join visit v on (v.experiment, v.id) = (a.experiment, a.visit)
-where e.visit = any($1::bytea[]) and e.keyed and coalesce(e.happened, e.seen) >= least(
-    v.seen, (select min(seen) from visit where origin = coalesce(v.origin, v.id) and alias_of = v.id))
+where e.visit = any($1::bytea[]) and e.keyed and (coalesce(e.happened, e.seen) >= v.seen or exists (
+    select from (
+        select v.id union all
+        select id from visit where origin = coalesce(v.origin, v.id) and alias_of = v.id
+    ) made
+    where substr(id, 1, 4) <= substr(int8send(date_part('epoch', coalesce(e.happened, e.seen))::bigint), 5)))
 order by e.visit, a.experiment, e.name, e.id, a.keyed desc, a.step desc
 
 -- name: remove
