@@ -7,7 +7,7 @@ from urllib.parse import quote, urlsplit
 
 from msgspec import Meta
 
-from pagebandit.model.edits import edits_of
+from pagebandit.model.element_edits import edits_of
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.section import Section, check_name
 

@@ -7,7 +7,7 @@ import msgspec
 
 from pagebandit.model.automatic import Arrival, automatic_fields
 from pagebandit.model.context import Context
-from pagebandit.model.edits import Edit, edits_of
+from pagebandit.model.element_edits import Edit, edits_of
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.site import allows_origin, path_pattern, paths_of, selector_of
 from pagebandit.service.live import CACHED_PAGES, Live

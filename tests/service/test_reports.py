@@ -129,6 +129,7 @@ def test_reports_are_filtered_by_day_and_segment_and_can_be_cleared_from_a_day_o
     assert (part["visits"], part["settled"], list(part["days"])) == (60, 60, [day(3 * DAY)])
     assert [v["conversions"] for v in part["features"]["title"]] == [0, 30]
     first = server.report(name, to=day(5 * DAY))
+    assert (part["exploration"], first["exploration"][0]["share"]) == ([], 1)
     path = f"/v1/experiments/{name}/report"
     table = server.http.get(f"{path}.csv", params={"segment": "source=mail"}, headers=ADMIN)
     assert "variant,title,a,a,60,60,1200.0" in table.text

@@ -77,6 +77,7 @@ def report(material: Material) -> Report:
     traffic, results = total(material.traffic.values()), total(material.results.values())
     timeline = Timeline(material.traffic, material.results, material.origin)
     lifts, limit = lift.both_lifts(results), orders.fence(material.spending)
+    filters = material.filters
     effects = [Effects(material.effects, experiment, in_revenue) for in_revenue in (False, True)]
     allowed, measure = Rules(experiment).widest, lift.revenue if revenue else lift.conversions
     ranking, trimmed, ahead = Ranking(material.effects, experiment, revenue), None, None
@@ -98,7 +99,7 @@ def report(material: Material) -> Report:
         version=experiment.version,
         currency=material.currency,
         optimize=definition.optimize,
-        filters=material.filters,
+        filters=filters,
         summary="",
         advice="",
         visitors=round(whole[VISITORS]),
@@ -120,7 +121,8 @@ def report(material: Material) -> Report:
         period=timeline.period,
         timeline=timeline.points(),
         days=timeline.days(),
-        exploration=timeline.schedule(experiment, now),
+        # The schedule goes by all conversions so far, of which a filter leaves only some.
+        exploration=[] if filters.first or filters.segment else timeline.schedule(experiment, now),
         lags=lags.describe(traffic, experiment.delay, material.window),
         health=health.checks(material.evidence),
         faults=material.faults,
