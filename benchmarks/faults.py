@@ -52,12 +52,18 @@ def soak(deployment, minutes, cut_off):
     print("calls that had to be retried:", len(traffic.failures), flush=True)
 
 
+def show_logs(folder):
+    for log in sorted(folder.glob("*.log")):
+        print(log.name, *log.read_text().splitlines()[-20:], sep="\n  ")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=30)
     parser.add_argument("--cut-off", type=float, default=300, help="seconds")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, Deployment(Path(folder), 400) as deployment:
+        deployment.push(lambda kind, *_: kind and show_logs(Path(folder)))
         soak(deployment, options.minutes, options.cut_off)
         for fault in mishaps.FAULTS[mishaps.FAULTS.index(mishaps.postgres_disk_full) :]:
             traffic = deployment.traffic()

@@ -78,7 +78,11 @@ class Traffic:
     def flow(self, decisions=30):
         """Waits until this many more decisions have been answered."""
         wanted = len(self.timings) + decisions
-        eventually(lambda: len(self.timings) >= wanted)
+        try:
+            eventually(lambda: len(self.timings) >= wanted)
+        except AssertionError as error:
+            error.add_note(f"at {time.monotonic()}, the last failures were {self.failures[-12:]}")
+            raise
 
     def stop(self):
         self._stop.set()
