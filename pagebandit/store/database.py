@@ -82,6 +82,8 @@ class Database:
             raise Refusal(
                 "is not a valid URL; escape any @ : / or # in it", "--database-url"
             ) from error
+        except exceptions.InternalServerError as error:  # as when it starts on a full disk
+            raise Unavailable(_cause(error)) from error
         try:
             if not self._pooled:
                 await connection.execute(PLANNER)
