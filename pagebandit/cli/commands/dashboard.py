@@ -78,8 +78,9 @@ def preview(
     call = PreviewCall(visitor=visitor, context=fields, step=step, group=group, variants=swapped)
 
     async def work(database: "Database") -> Preview:
-        entry = await experiments.named(database, name)
-        live = Live(entry, await policies.served(database, [entry.id]))
+        # Policies first: one can be used with a later definition, but not an earlier one.
+        served = await policies.served(database, [(await experiments.named(database, name)).id])
+        live = Live(await experiments.named(database, name), served)
         for field in fields.keys() - live.experiment.definition.context.keys():
             raise Refusal("is not declared under [context]", field)
         secret = await schema.installation_secret(database)
