@@ -19,10 +19,20 @@ from pagebandit.store.cluster import Cluster
 from tests.client import Client
 from tests.servers import eventually, sql
 
-SLEEP = """create function slow() returns trigger language plpgsql
-    as 'begin perform pg_sleep({seconds}); return null; end'"""
-NO_ROOM = """create function no_room() returns trigger language plpgsql
-    as 'begin raise disk_full; end'"""
+
+def signal_all(processes, number):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(number)
+
+
+@contextmanager
+def frozen(*processes):
+    signal_all(processes, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        signal_all(processes, signal.SIGCONT)
 
 
 class Traffic:
@@ -144,12 +154,9 @@ class Postgres:
             await asyncio.gather(pump(reader, requests), pump(answers, writer))
         writer.close()
 
-    def _signal(self, number):
+    def _processes(self):
         master = psutil.Process(self._cluster.process.pid)
-        processes = [master, *master.children()]
-        for process in processes:
-            with suppress(psutil.NoSuchProcess):
-                process.send_signal(number)
+        return [master, *master.children()]
 
     @contextmanager
     def cut_off(self):
@@ -158,39 +165,29 @@ class Postgres:
         yield
         self._loop.call_soon_threadsafe(self._linked.set)
 
-    @contextmanager
     def slow(self, seconds):
         """Each statement that stores visits takes this much longer."""
-        sql(self.direct, SLEEP.format(seconds=seconds))
-        sql(self.direct, "create trigger slow after insert on assignment execute function slow()")
-        try:
-            yield
-        finally:
-            sql(self.direct, "drop function slow cascade")
+        return self._after_inserts("assignment", f"perform pg_sleep({seconds})")
 
-    @contextmanager
     def no_room_for(self, table):
-        sql(self.direct, NO_ROOM)
-        sql(
-            self.direct,
-            f"create trigger no_room after insert on {table} execute function no_room()",
-        )
-        try:
-            yield
-        finally:
-            sql(self.direct, "drop function no_room cascade")
+        return self._after_inserts(table, "raise disk_full")
 
     @contextmanager
-    def frozen(self):
-        self._signal(signal.SIGSTOP)
+    def _after_inserts(self, table, statement):
+        body = f"begin {statement}; return null; end"
+        sql(self.direct, f"create function fault() returns trigger language plpgsql as '{body}'")
+        sql(self.direct, f"create trigger fault after insert on {table} execute function fault()")
         try:
             yield
         finally:
-            self._signal(signal.SIGCONT)
+            sql(self.direct, "drop function fault cascade")
+
+    def frozen(self):
+        return frozen(*self._processes())
 
     @contextmanager
     def killed(self):
-        self._signal(signal.SIGKILL)
+        signal_all(self._processes(), signal.SIGKILL)
         self._cluster.process.wait()
         yield
         self._start_again()

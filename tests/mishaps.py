@@ -17,7 +17,7 @@ import psutil
 import pytest
 
 from pagebandit.store.binaries import find_binaries
-from tests.faults import Postgres, Traffic
+from tests.faults import Postgres, Traffic, frozen
 from tests.proxies import caddy
 from tests.servers import Process, Server, apply, eventually, free_port, sql
 
@@ -113,12 +113,9 @@ def workers_and_trainers_killed(deployment, traffic, seconds):
 
 def trainer_frozen_and_resumed(deployment, traffic, seconds):
     for trainer in deployment.trainers.values():  # so the leader is one of them
-        trainer.popen.send_signal(signal.SIGSTOP)
-        try:
+        with frozen(trainer.popen):
             last(traffic, seconds / 2)
             deployment.learning(traffic)
-        finally:
-            trainer.popen.send_signal(signal.SIGCONT)
 
 
 def checkpoint_and_policy_corrupted(deployment, traffic, seconds):

@@ -213,7 +213,7 @@ def store(database_url, name, sample, start, seconds):
     """Stores the visits as if they had come over these seconds. Each sale is worth 40."""
     sales = """insert into event (seen, value, experiment, status, keyed, visit, name, id)
         select to_timestamp($1), 40, $2, 1, true, unnest($3::bytea[]), 'conversion', ''"""
-    rng, starts = np.random.default_rng(len(sample)), np.cumsum([0, *sample.experiment.sizes[:-1]])
+    rng, starts = np.random.default_rng(len(sample)), sample.experiment.starts
     probabilities = np.take_along_axis(sample.chances, sample.pages + starts, 1).prod(axis=1)
 
     def visit(row, id):

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.context import Context
+from pagebandit.model.context import LARGEST_NUMBER, Context
 from pagebandit.model.experiment import Pages
 
 
@@ -26,6 +26,11 @@ class Visits(Struct, frozen=True):
         return Visits(
             self.keys[rows], self.seen[rows], contexts, self.pages[rows], self.probabilities[rows]
         )
+
+
+def bounded(column: Array) -> Array:
+    """Labels' values or lags, finite and not negative whatever they hold."""
+    return np.asarray(np.fmin(np.fmax(column, 0), LARGEST_NUMBER))
 
 
 class Labels(Struct, frozen=True):

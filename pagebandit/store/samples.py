@@ -15,9 +15,7 @@ MOST_VISITS = 200_000
 MOST_CELLS = 10_000_000  # visits times variants, which is what an analysis's memory grows with
 VISITS_PER_READ = 1000  # each read holds up the trainer's other work for a few milliseconds
 MOST_POLICIES = 24
-EARLY_SHARE = (
-    0.25  # of a sample: the first visits, among which a learner does most of its exploring
-)
+EARLY_SHARE = 0.25  # of a sample: the first visits, among which a learner explores most
 
 
 class Row(Struct, frozen=True, array_like=True, gc=False):

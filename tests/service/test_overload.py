@@ -1,16 +1,15 @@
 """Past its capacity, a worker refuses the excess, loses nothing, and recovers by itself."""
 
 import json
-import signal
 import socket
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from http.client import HTTPResponse
 
 import pytest
 
 from pagebandit.service.connections import raise_file_limit
 from pagebandit.service.overload import DECISIONS_UNTIL, LAST_REFUSAL, REFUSAL, refusal_of
-from tests.faults import Postgres
+from tests.faults import Postgres, frozen
 from tests.rush import Phase, rush
 from tests.servers import Server
 
@@ -36,15 +35,6 @@ def test_three_times_the_capacity_is_refused_and_then_all_is_answered_again(serv
     assert len(over.refused) > len(over.answered) >= DECISIONS_UNTIL
     assert sorted(over.refused)[len(over.refused) // 2] < min(over.answered)
     assert (len(after.answered), after.refused) == (20, [])
-
-
-@contextmanager
-def frozen(process):
-    process.send_signal(signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        process.send_signal(signal.SIGCONT)
 
 
 def connect(service):

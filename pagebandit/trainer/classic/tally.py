@@ -8,20 +8,14 @@ import numpy as np
 from msgspec import Struct, field
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.context import LARGEST_NUMBER
 from pagebandit.model.experiment import Pages
-from pagebandit.model.visits import Labels
+from pagebandit.model.visits import Labels, bounded
 
 # An order counts for at most this many median orders. A higher cap credits a variant more fully
 # for large orders, and lets one of them sway it further.
 CAP_MEDIANS = 10.0
 UNPAID = -99  # the size of a conversion without a value
 _MIXERS = np.random.default_rng(0).integers(2**62, size=256) * 2 + 1
-
-
-def order_values(labels: Labels) -> Array:
-    """(visits,), finite whatever the labels hold."""
-    return np.asarray(np.clip(np.nan_to_num(labels.values), 0, LARGEST_NUMBER))
 
 
 def order_cap(values: Array, counts: Array) -> float:
@@ -82,7 +76,7 @@ class Tally(Struct):
     def add(self, keys: Array, labels: Labels, shown: int, sign: int) -> None:
         """Counts each visit under its key, or its row of keys. Corrections make no new rows."""
         keys = keys.reshape(len(labels.converted), -1)
-        values = order_values(labels)
+        values = bounded(labels.values)
         sizes = np.where(values > 0, np.maximum(np.frexp(values)[1], -8), UNPAID)
         self._make_room(keys if shown else self.keys, sizes[labels.converted])
         rows, known = self._find(keys)

@@ -72,7 +72,7 @@ class Sample(Struct, frozen=True, dict=True):
         Its mean is 0 for any visitor at any time, however the policy leaned. So whatever goes with
         it was caused by the variant, and a visit whose page was certain counts for nothing.
         """
-        starts = np.cumsum([0, *self.experiment.sizes])
+        starts = self.experiment.starts
         slots = [starts[column.feature_slot] + column.slot for column in self.columns]
         luck = self.shown - self.chances[:, slots].astype(float)
         return np.where(np.abs(luck) < 1e-6, 0.0, luck)  # chances are stored as float32

@@ -9,9 +9,8 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.context import LARGEST_NUMBER
 from pagebandit.model.experiment import Pages
-from pagebandit.model.visits import Labels, Visits
+from pagebandit.model.visits import Labels, Visits, bounded
 
 # A larger buffer finds fainter patterns in a long experiment; checkpoints and refits grow with it.
 MOST_BYTES = 3_000_000
@@ -45,10 +44,6 @@ class Buffer(Struct, frozen=True):
     @classmethod
     def of(cls, visits: Visits, labels: Labels, marks: Array, shown: int, sign: int) -> "Buffer":
         """Rows that add `shown` (1 or 0) visits each, and their labels `sign` (1 or -1) times."""
-        values, lags = (
-            np.fmin(np.fmax(column, 0), LARGEST_NUMBER).astype(np.float32)
-            for column in (labels.values, labels.lags)
-        )
         return cls(
             visits.keys.astype(np.int64),
             visits.seen.astype(float),
@@ -57,8 +52,8 @@ class Buffer(Struct, frozen=True):
             np.digitize(visits.probabilities, BOLDNESS).astype(np.uint8),
             np.full(len(visits), shown, np.float32),
             labels.converted.astype(np.float32) * sign,
-            values,
-            lags,
+            bounded(labels.values).astype(np.float32),
+            bounded(labels.lags).astype(np.float32),
         )
 
     def __len__(self) -> int:
@@ -80,6 +75,8 @@ class Buffer(Struct, frozen=True):
     def widened(self, fields: int, features: int) -> "Buffer":
         """Earlier visits lacked the new fields, and showed each new feature's first control."""
         more_fields, more_features = fields - self.marks.shape[1], features - self.pages.shape[1]
+        if not (more_fields or more_features):
+            return self
         marks = np.pad(self.marks, [(0, 0), (0, more_fields)], constant_values=np.nan)
         return replace(self, marks=marks, pages=np.pad(self.pages, [(0, 0), (0, more_features)]))
 

@@ -118,6 +118,6 @@ def _level_score(cross: Cross, cells: Array, misfit: Array, bend: Array) -> floa
     """How much the cells' levels stray, in standard deviations. Once nearly all visitors see one
     page, that is all that shows of their tastes."""
     pulls, curvatures = (np.bincount(cells, column) for column in (misfit, bend))
-    groups = [len(np.unique(cross.cells, axis=axis).swapaxes(0, axis)) for axis in (0, 1)]
+    groups = [np.unique(cross.cells, axis=axis).shape[axis] for axis in (0, 1)]
     freedom = max(1, int(np.count_nonzero(curvatures)) - sum(groups) + 1)
     return float((np.sum(pulls**2 / (curvatures + 1)) - freedom) / np.sqrt(2 * freedom))

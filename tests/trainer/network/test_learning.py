@@ -102,25 +102,23 @@ def two_fields(count, rng):
     return list(map(tuple, rng.choice(["p", "q"], (count, 2)).tolist()))
 
 
+def by_agreement(contexts, pages):
+    return np.where(np.array([a == b for a, b in contexts]) == pages[:, 0], 0.16, 0.07)
+
+
 @pytest.mark.parametrize("idle", [hidden, crosses], ids=["a cross", "the hidden layer"])
 def test_a_taste_that_no_single_field_shows_is_found_by(idle, monkeypatch):
     monkeypatch.setattr(idle, "FEWEST_CONVERSIONS", np.inf)
 
-    def rates(contexts, pages):
-        return np.where(np.array([a == b for a, b in contexts]) == pages[:, 0], 0.16, 0.07)
-
     context = {"one": "category", "other": "category"}
-    run = Run(experiment({"title": "ab"}, context=context), rates, two_fields)
+    run = Run(experiment({"title": "ab"}, context=context), by_agreement, two_fields)
     run.play(10_000, batch=500)
     assert run.right() > 0.9
 
 
 def test_a_cross_outlives_a_new_variant():
-    def rates(contexts, pages):
-        return np.where(np.array([a == b for a, b in contexts]) == pages[:, 0], 0.16, 0.07)
-
     context = {"one": "category", "other": "category"}
-    run = Run(experiment({"title": "ab"}, context=context), rates, two_fields)
+    run = Run(experiment({"title": "ab"}, context=context), by_agreement, two_fields)
     run.play(10_000, batch=500)
     run.edit(experiment({"title": "abc"}, run.experiment, context=context))
     assert run.policy.network.body.encoding.crosses
