@@ -109,6 +109,7 @@ def patterns(size):
         "tastes": world(tastes),
         "pair": world(lambda c: 0.8 * (c.title == 2) * (c.image == 0), appeal),
         "split": world(lambda c: 0.9 * c.mobile * (c.title > 0)),
+        "clash": world(lambda c: -0.8 * (c.title == 1) * (c.image == 1), appeal),
     }
 
 
@@ -257,16 +258,21 @@ def inventions(world, insights):
 
 def strays(world, insights):
     """Whether a rule or pair in a planted world names a feature that has no such pattern."""
-    tasted = {"rule of two fields": {"button"}, "tastes": {"title", "button"}, "pair": set()}
+    tasted = {"rule of two fields": {"button"}, "tastes": {"title", "button"}}
+    tasted |= {"pair": set(), "clash": set()}
     paired = {(pair.feature, pair.other_feature) for pair in insights.pairs if pair.found}
     return bool(
         {rule.feature for rule in insights.rules} - tasted.get(world, {"title"})
-        or paired - ({("title", "image")} if world == "pair" else set())
+        or paired - ({("title", "image")} if world in ("pair", "clash") else set())
     )
 
 
 def has_rule(insights, variant, *fields):
     return any(r.variant == variant and set(r.conditions) == set(fields) for r in insights.rules)
+
+
+def has_pair(insights, title):
+    return any(p.found and (p.variant, p.other_feature) == (title, "image") for p in insights.pairs)
 
 
 def split_part(insights):
@@ -281,9 +287,7 @@ FOUND = {
         (rule.feature, *rule.conditions) in {("title", "source"), ("button", "mobile")}
         for rule in found.rules
     ),
-    "pair": lambda found: any(
-        pair.found and (pair.variant, pair.other_feature) == ("witty", "image")
-        for pair in found.pairs
-    ),
+    "pair": lambda found: has_pair(found, "witty"),
     "split": lambda found: split_part(found) == "mobile is true",
+    "clash": lambda found: has_pair(found, "bold"),
 }

@@ -13,10 +13,12 @@ from pagebandit.model.insights import Insights
 from pagebandit.model.parts import Cuts
 from pagebandit.model.policy import Prediction
 from pagebandit.model.visits import Labels
+from pagebandit.trainer.insights import budget
 from pagebandit.trainer.insights.analysis import analyse
 from pagebandit.trainer.insights.calibration import Published, calibrate
 from pagebandit.trainer.insights.lifts import lift
 from pagebandit.trainer.insights.luck import whole_luck
+from pagebandit.trainer.insights.pairs import across_features, pair_levels
 from pagebandit.trainer.insights.tails import upper_tail
 from pagebandit.trainer.insights.variety import variety
 from tests import planted
@@ -143,6 +145,23 @@ def test_a_planted_pair_is_found_without_its_echoes():
     assert (pair.variant, pair.other_variant) == ("witty", "team")
     assert math.log1p(pair.synergy) == pytest.approx(0.8, abs=0.25)
     assert (len(found.pairs), found.rules) == (3 * 2 + 3 * 3 + 2 * 3, [])
+
+
+def test_the_budget_for_pairs_leans_to_the_most_shown_and_stays_whole():
+    even = simulate(odds(), 3000, 0)
+    pages = np.where(np.arange(3000)[:, None] < 300, even.pages, np.array([2, 0, 1], np.uint8))
+    for sample, least, most in (even, 0.05, 0.2), (replace(even, pages=pages), 0.7, 0.8):
+        either_way, leading = pair_levels(sample)
+        mirrors = np.array([column.mirrors for column in sample.columns])
+        tested = across_features(sample) & ~mirrors & ~mirrors[:, None]
+        assert 2 * either_way[tested].sum() + leading.sum() == pytest.approx(budget.PAIRS)
+        assert least < leading.sum() / budget.PAIRS < most
+    names = np.array([column.variant for column in sample.columns])
+    assert names[np.argwhere(leading)].tolist() == [
+        ["witty", "team"],
+        ["witty", "b"],
+        ["team", "b"],
+    ]
 
 
 def test_each_segment_gets_the_verdict_that_its_lift_deserves():

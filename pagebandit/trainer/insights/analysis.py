@@ -30,10 +30,10 @@ def analyse(sample: Sample, step: int = 0, policies: Sequence[Published] = ()) -
     conversions = int(sample.converted.sum())
     enough = min(conversions, len(sample) - conversions) >= FEWEST_CONVERSIONS
     pageless = Baseline.of(sample)
-    # Later in a funnel, who arrives depends on their group, so the holdout is no fair comparison.
-    luck = sample.luck if step else whole_luck(sample, cuts)
-    found = Patterns(pageless, pageless)
+    luck, found = sample.luck, Patterns(pageless, pageless)
     if enough:
+        # Later in a funnel, who arrives depends on their group, so the holdout is no fair match.
+        luck = luck if step else whole_luck(sample, cuts)
         found = find_patterns(sample, cuts, luck, pageless)
 
     rules = [finding for finding in found.preferences if finding.pinned]

@@ -11,6 +11,10 @@ SEGMENTS = 0.003  # that convert more or less than others
 CELLS = 0.003  # of the heat map of variant by segment
 SPLITS = 0.004
 
+# Of two features' part of PAIRS, this times its share of the visits goes to their most shown pair.
+# More finds that pair sooner, and the others later.
+LEADING_PAIR = 0.8
+
 # For splits along a part whose rule has held. It is outside the budget: where context is noise,
 # that rule was already the error.
 AFTER_A_RULE = 0.04

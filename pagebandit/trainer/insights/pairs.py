@@ -1,6 +1,7 @@
 """Variants that work together, or clash. No forest is needed: every pair is tested."""
 
 import math
+from itertools import combinations
 
 import numpy as np
 from scipy.special import logit
@@ -25,16 +26,18 @@ def find_pairs(sample: Sample, luck: Array, baseline: Baseline) -> list[tuple[in
     no credit for the visitors or the times that the policy chose for it.
     """
     shown, everyone = sample.shown, np.ones(len(sample), bool)
-    untested, levels = across_features(sample), pair_levels(sample)
+    untested, (either_way, leading) = across_features(sample), pair_levels(sample)
     # Between two features of two variants, four cells tell the same. The one that sells is named.
     appeal = 1e-4 * _tables(sample, sample.converted)[0] / (_tables(sample, everyone)[0] + 1)
     synergies, errors = estimates(sample, baseline)
     found: list[tuple[int, int]] = []
     for _ in range(MOST_TESTED):
         scores = np.where(untested, synergies / errors, 0)
-        one, other = divmod(int((np.abs(scores) + appeal * untested).argmax()), len(scores))
-        if abs(scores[one, other]) < WORTH_TESTING:
+        if not (worth := np.abs(scores) >= WORTH_TESTING).any():
             break
+        levels = either_way + leading * (scores > 0)
+        likeliest = np.where(worth, scores**2 / 2 + np.log(levels) + appeal, -np.inf).argmax()
+        one, other = divmod(int(likeliest), len(scores))
         untested[one, other] = False
         pattern = np.sign(scores[one, other]) * (shown[:, one] & shown[:, other])
         chances = [shown[:, at] - luck[:, at] for at in (one, other)]
@@ -46,12 +49,24 @@ def find_pairs(sample: Sample, luck: Array, baseline: Baseline) -> list[tuple[in
     return found
 
 
-def pair_levels(sample: Sample) -> Array:
-    """(columns, columns): each two features get as much of the budget, for tests both ways."""
+def pair_levels(sample: Sample) -> tuple[Array, Array]:
+    """(columns, columns) twice: the level of a test either way, and what is added for working well.
+
+    Each two features get as much of the budget. A learner explores around its best page, and a
+    pair that works well enough is on that page, so their most shown pair gets more of it.
+    """
     features = sample.features
     distinct = np.bincount(features, [not column.mirrors for column in sample.columns])
-    couples = max(1, math.comb(np.count_nonzero(distinct), 2))
-    return budget.PAIRS / (2 * couples * np.outer(distinct[features], distinct[features]))
+    each = budget.PAIRS / max(1, math.comb(np.count_nonzero(distinct), 2))
+    visits = _tables(sample, np.ones(len(sample)))
+    shares = visits[0] / np.maximum(visits.sum(axis=0), 1)
+    leading, left = np.zeros_like(shares), np.ones_like(shares)
+    for couple in combinations(np.unique(features), 2):
+        cells = np.outer(*(features == feature for feature in couple))
+        most = np.where(cells, shares, -1).argmax()
+        leading.flat[most] = budget.LEADING_PAIR * shares.flat[most]
+        left[cells] -= leading.flat[most]
+    return each * left / (2 * np.outer(distinct[features], distinct[features])), each * leading
 
 
 def together(sample: Sample, pairs: list[tuple[int, int]]) -> list[Array]:

@@ -38,7 +38,7 @@ def of_pairs(sample: Sample, baseline: Baseline) -> Reach | None:
         return None
     information = pairs.estimates(sample, baseline)[1][None, cells] ** -2
     per_page = baseline.variances.mean() * np.outer(*[_spreads(sample)] * 2)[cells]
-    return _reach("A pair", pairs.pair_levels(sample)[None, cells], information, per_page)
+    return _reach("A pair", pairs.pair_levels(sample)[0][None, cells], information, per_page)
 
 
 def _spreads(sample: Sample) -> Array:
