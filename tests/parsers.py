@@ -280,7 +280,7 @@ def parquet_log(data):
 @parser(FILE, "Visitor,value,status,time,currency\nann,$12.50,hold,2026-03-01T09:30:00+01:00,eur\n")
 def csv_upload(data):
     with saved(data) as path:
-        for _, row in read_events(path, {}):
+        for row in read_events(path, {}):
             if time := as_call(row).time:
                 times.parse_moment(time)
 

@@ -1,7 +1,10 @@
 """`upload` on a file of conversions, through the same code as the service's call."""
 
 import time
+from array import array
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from pagebandit.cli.app import note
@@ -23,28 +26,38 @@ async def upload_file(
     database: Database, name: str | None, file: Path, renamed: dict[str, str]
 ) -> Uploaded:
     """The errors' rows are the file's lines. A file that cannot be read stores nothing."""
-    rows, catalog = read_events(file, renamed), Catalog(database)
+    events, catalog = read_events(file, renamed), Catalog(database)
     live = None if name is None else await catalog.named(name)
-    recorder = Recorder(database, catalog)
-    result = await uploads.upload(recorder, rows, lambda row: as_call(row[1]), live)
-    result.errors = [Refused(rows[error.row][0], error.error) for error in result.errors]
+    result = await uploads.upload(Recorder(database, catalog), events, as_call, live)
+    result.errors = [Refused(events.lines[error.row], error.error) for error in result.errors]
     return result
 
 
-def read_events(file: Path, renamed: dict[str, str]) -> list[tuple[int, Row]]:
-    """Each line's number, and its cells by the fields of an event."""
+class EventFile:
+    """Rows by the fields of an event. It is read twice, to be checked whole but not kept whole."""
+
+    def __init__(self, file: Path, columns: dict[str, str], required: Collection[str]) -> None:
+        table = Table(file, required, columns.values())
+        if not {columns.get("visit"), columns.get("visitor")} & set(table.columns):
+            raise Refusal("needs a column `visit` or `visitor`; or name it: --column visitor=Email")
+        if unread := sorted(set(table.columns) - set(columns.values())):  # perhaps misspelt
+            note(f"{file} has columns that are not read: {', '.join(map(repr, unread))}")
+        numbers, times = [columns.get("value", "")], [columns.get("time", "")]
+        self._rows = partial(table.rows, numbers=numbers, times=times)
+        self._columns = {f: c for f, c in columns.items() if c in table.columns}
+        self.lines = array("Q", (line for line, _ in self._rows()))
+
+    def __iter__(self) -> Iterator[Row]:
+        return ({f: row[c] for f, c in self._columns.items()} for _, row in self._rows())
+
+
+def read_events(file: Path, renamed: dict[str, str]) -> EventFile:
     columns = {field: field for field in EventCall.__struct_fields__}
     for field in renamed.keys() - columns.keys():
         raise Refusal(f"{field!r} is not one of {', '.join(columns)}", "--column")
     columns = {f: c for f, c in columns.items() if c not in renamed.values()} | renamed
     with naming(file):
-        table = Table(file, renamed.values(), columns.values())
-        if not {columns.get("visit"), columns.get("visitor")} & set(table.columns):
-            raise Refusal("needs a column `visit` or `visitor`; or name it: --column visitor=Email")
-        if unread := sorted(set(table.columns) - set(columns.values())):  # perhaps misspelt
-            note(f"{file} has columns that are not read: {', '.join(map(repr, unread))}")
-        rows = table.rows(numbers=[columns.get("value", "")], times=[columns.get("time", "")])
-        return [(line, {f: row[c] for f, c in columns.items() if c in row}) for line, row in rows]
+        return EventFile(file, columns, renamed.values())
 
 
 def as_call(row: Row) -> EventCall:
