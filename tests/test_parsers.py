@@ -7,7 +7,8 @@ import pytest
 
 from pagebandit.model.arrays import Damaged
 from pagebandit.model.refusal import Refusal
-from tests.parsers import EVERY_KEY, PARSERS
+from pagebandit.store.tables import Table
+from tests.parsers import EVERY_KEY, PARSERS, saved
 
 FINDINGS = {
     "a range without end": ("experiment_file", EVERY_KEY.replace(b"= 50", b"= inf"), "finite"),
@@ -62,6 +63,13 @@ def test_a_small_file_that_unpacks_to_a_huge_row_is_refused_in_little_memory(cel
 @pytest.mark.parametrize("html", [b"<![x]>", b'<script src="//[/pagebandit.js?experiment=shop">'])
 def test_the_doctor_finds_fault_with_a_malformed_page(html):
     assert not PARSERS["doctored_page"].read(b"\n" + html)[0].ok
+
+
+def test_a_parquet_file_whose_statistics_deny_its_empty_cells_is_read():
+    # The definition levels before the sources' values: a run of two cells, present or not.
+    present, absent = b"\4\1\3\0\0\0ads", b"\4\0\3\0\0\0ads"
+    with saved(PARSERS["parquet_log"].samples[0].replace(present, absent)) as path:
+        assert [row["source"] for _, row in Table(path).rows()] == [None, None]
 
 
 def test_a_forwarded_address_is_text_whatever_its_zone():

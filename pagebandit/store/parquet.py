@@ -30,6 +30,8 @@ def _duckdb(failure: str) -> Iterator[duckdb.DuckDBPyConnection]:
 def read_parquet(path: Path) -> Iterator[Sequence[str]]:
     """The header, and then each row, as text."""
     with _duckdb("cannot read this Parquet file") as connection:
+        # A file's statistics may be wrong, and deny that a column has empty cells.
+        connection.execute("set disabled_optimizers = 'statistics_propagation'")
         # DuckDB reads a path as a pattern, and folders such as `day=1` as columns.
         source, pattern = "from read_parquet(?, hive_partitioning = false)", _pattern(path)
         yield [row[0] for row in connection.execute(f"describe {source}", [pattern]).fetchall()]
