@@ -230,8 +230,9 @@ def service_clock_jumps(deployment, traffic, seconds):
     assert len(deployment.sql("select from pg_inherits where inhparent = 'visit'::regclass")) >= 3
 
 
-def postgres_clock_jumps(deployment, traffic, seconds):
-    """An hour back, and then forward again."""
+@contextmanager
+def movable_clock(deployment):
+    """Restarts Postgres, and yields a function that puts its clock ahead by some seconds."""
     if not (libraries := glob.glob("/usr/lib/*/faketime/libfaketime.so.1")):
         pytest.skip("moving Postgres's clock needs libfaketime")
     with tempfile.TemporaryDirectory() as name, pytest.MonkeyPatch.context() as patch:
@@ -246,13 +247,25 @@ def postgres_clock_jumps(deployment, traffic, seconds):
         (folder / "postgres").chmod(0o755)
         with deployment.postgres.restarted():
             patch.setenv("PAGEBANDIT_POSTGRES_BIN", name)
-        for offset in (-3600, 0):
+
+        def move(offset):
             (folder / "offset").write_text(f"{offset:+}")
-            last(traffic, seconds / 2)
             ((now,),) = deployment.sql("select date_part('epoch', now())")
             assert now == pytest.approx(time.time() + offset, abs=60)
-        with deployment.postgres.restarted():
-            patch.undo()
+
+        try:
+            yield move
+        finally:
+            with deployment.postgres.restarted():
+                patch.undo()
+
+
+def postgres_clock_jumps(deployment, traffic, seconds):
+    """An hour back, and then forward again."""
+    with movable_clock(deployment) as move:
+        for offset in (-3600, 0):
+            move(offset)
+            last(traffic, seconds / 2)
 
 
 # Faults through which every call is answered at its first try.

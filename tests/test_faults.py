@@ -34,10 +34,15 @@ def connected(deployment):
         yield server
 
 
+def wait_for_postgres(service):
+    eventually(lambda: service.metric("pagebandit_database_up") == 1)
+
+
 @pytest.fixture
 def name(deployment, connected):
     name = apply(deployment.postgres.direct)
     for service in (deployment.services[0], connected):
+        wait_for_postgres(service)
         service.decide(name, preview={})
     return name
 
@@ -76,5 +81,21 @@ def test_a_sale_that_waited_for_room_reaches_a_visit_that_was_replayed_meanwhile
         with deployment.postgres.cut_off():
             deployment.services[0].decide(name, "cy")
             connected.convert(name, key=True, visitor="cy", value=30)
+        eventually(lambda: deployment.services[0].metric("pagebandit_spooled") == 0)
+    check_one_sale(name, connected)
+
+
+@pytest.mark.parametrize(("at_the_sale", "at_the_replay"), [(-3600, -3600), (-3600, 0), (0, -3600)])
+def test_a_sale_reaches_a_spooled_visit_whatever_postgres_clock_says(
+    deployment, connected, name, at_the_sale, at_the_replay
+):
+    with mishaps.movable_clock(deployment) as move:
+        wait_for_postgres(connected)
+        move(at_the_sale)
+        with deployment.postgres.cut_off():
+            deployment.services[0].decide(name, "di")
+            connected.convert(name, key=True, visitor="di", value=30)
+            time.sleep(CLOCK_TOLERANCE + 1)
+            move(at_the_replay)
         eventually(lambda: deployment.services[0].metric("pagebandit_spooled") == 0)
     check_one_sale(name, connected)

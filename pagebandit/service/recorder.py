@@ -66,7 +66,7 @@ class Recorder:
         """Without `outage`, an event that Postgres cannot take is refused instead of spooled."""
         self._database, self._catalog, self._outage = database, catalog, outage or Outage(None)
         self._strays: Batcher[bytes, bytes] = Batcher(
-            "strays", lambda visitors: self._outage.attempt(self.adopt, visitors)
+            "strays", lambda visitors: self._outage.attempt(self._place_strays, visitors)
         )
         self.batcher: Batcher[NewEvent, bool] = Batcher("events", self._store)
         self._lookups: Batcher[bytes, dict[int, bytes]] = Batcher("visitors", self._look_up)
@@ -143,9 +143,13 @@ class Recorder:
                 resolved.append(event)  # another machine's spool may hold the visit
         return resolved
 
-    async def adopt(self, visitors: list[bytes]) -> list[bytes]:
+    async def adopt(self, visitors: list[bytes]) -> None:
         if visitors:
             await strays.adopt(self._database, visitors, self._goal)
+
+    async def _place_strays(self, visitors: list[bytes]) -> list[bytes]:
+        await strays.date(self._database, visitors, time.time())
+        await self.adopt(visitors)
         return visitors
 
     def _goal(self, id: int) -> str:

@@ -13,6 +13,11 @@ SQL = queries.load("strays")
 EVERY_EXPERIMENT = 0  # of an event that named none; an empty name then stands for each one's goal
 
 
+async def date(database: Database, visitors: Sequence[bytes], now: float) -> None:
+    """For events that have just been stored."""
+    await database.fetch(SQL["date"], visitors, now)
+
+
 async def adopt(database: Database, visitors: Sequence[bytes], goal: Callable[[int], str]) -> None:
     """Moves these visitors' stray events to the visits that they had when the events took place."""
     adopted, moved = [], []

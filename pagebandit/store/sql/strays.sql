@@ -1,10 +1,18 @@
+-- name: date
+-- Dates these visitors' strays by the later of two clocks: Postgres's and the service's ($2). A
+-- spooled visit is dated by a service, and must not seem the younger because one clock was behind.
+update event set happened = greatest(seen, to_timestamp($2)) where ctid = any(array(
+    select ctid from event where visit = any($1::bytea[]) and keyed and happened is null
+    for update skip locked
+))
+
 -- name: adoptable
 -- Events that are kept under these visitors' hashes, each with the visit that came before it.
 -- That may be an alias, if the visitor returned while their first visit was still in a spool.
 -- A visit's id begins with the second that it was made, which may be long before Postgres saw it.
 select distinct on (e.visit, a.experiment, e.name, e.id)
     e.visit, e.experiment, a.visit, a.experiment, e.name, e.id, e.value, e.status,
-    date_part('epoch', coalesce(e.happened, e.seen))
+    date_part('epoch', least(coalesce(e.happened, e.seen), greatest(v.seen, now())))
 from event e
 join assignment a on a.visitor = e.visit and e.experiment in (0, a.experiment)
 join visit v on (v.experiment, v.id) = (a.experiment, a.visit)
