@@ -215,11 +215,17 @@ time.time = lambda: real() + float(offset.read_text() or 0)
 """
 
 
-def service_clock_jumps(deployment, traffic, seconds):
-    """Two months ahead, and then a year back."""
-    (skewed := deployment.folder / "skewed").mkdir()
+def skewed_clock(folder):
+    """A folder for PYTHONPATH, whose file `offset` puts the clock ahead by so many seconds."""
+    (skewed := folder / "skewed").mkdir()
     (skewed / "sitecustomize.py").write_text(SKEWED_CLOCK)
     (skewed / "offset").write_text("0")
+    return skewed
+
+
+def service_clock_jumps(deployment, traffic, seconds):
+    """Two months ahead, and then a year back."""
+    skewed = skewed_clock(deployment.folder)
     deployment.services[0].stop()
     deployment.start_service(0, PYTHONPATH=str(skewed))
     deployment.services[1].stop()

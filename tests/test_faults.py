@@ -99,3 +99,18 @@ def test_a_sale_reaches_a_spooled_visit_whatever_postgres_clock_says(
             move(at_the_replay)
         eventually(lambda: deployment.services[0].metric("pagebandit_spooled") == 0)
     check_one_sale(name, connected)
+
+
+@pytest.mark.parametrize("days", [60, -365])
+def test_a_sale_that_was_spooled_under_a_wrong_clock_is_credited(
+    deployment, connected, name, tmp_path, days
+):
+    connected.decide(name, "eve")
+    skewed, options = mishaps.skewed_clock(tmp_path), ("--data-dir", tmp_path / "data")
+    with Server(
+        tmp_path, deployment.postgres.url, *options, command="serve", PYTHONPATH=str(skewed)
+    ) as service:
+        (skewed / "offset").write_text(str(days * 86400))
+        with deployment.postgres.cut_off():
+            service.convert(name, key=True, visitor="eve", value=30)
+        check_one_sale(name, connected, service)

@@ -112,7 +112,8 @@ def _counted(events: list[Event], definition: Definition) -> list[Event]:
 
 
 def _time(event: Event) -> float:
-    return event.seen if event.happened is None else event.happened
+    """Nothing took place after it arrived, whatever a clock that is ahead says."""
+    return event.seen if event.happened is None else min(event.happened, event.seen)
 
 
 def _result(

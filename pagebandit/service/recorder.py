@@ -121,12 +121,15 @@ class Recorder:
         """Spooled events as they are to be stored, with each visitor's visit looked up."""
         visitors = [item.event.visit for item in spooled if item.by_visitor]
         found = await identities.visits_of(self._database, visitors) if visitors else {}
+        # By a clock that is behind, a sale would seem older than its visit.
+        behind = max(0, await experiments.now(self._database) - time.time()) if visitors else 0
         resolved, lives = [], self._catalog.by_id
         for item in spooled:
             if not item.by_visitor:
                 resolved.append(item.event)
                 continue
-            event = replace(item.event, happened=item.event.happened or math.ceil(item.seen))
+            happened = item.event.happened or math.ceil(item.seen + behind)
+            event = replace(item.event, happened=happened)
             theirs = found.get(event.visit, {})
             numbers = theirs if event.experiment == EVERY_EXPERIMENT else [event.experiment]
             for live in filter(None, map(lives.get, numbers)):

@@ -12,7 +12,7 @@ update event set happened = greatest(seen, to_timestamp($2)) where ctid = any(ar
 -- A visit's id begins with the second that it was made, which may be long before Postgres saw it.
 select distinct on (e.visit, a.experiment, e.name, e.id)
     e.visit, e.experiment, a.visit, a.experiment, e.name, e.id, e.value, e.status,
-    date_part('epoch', least(coalesce(e.happened, e.seen), greatest(v.seen, now())))
+    date_part('epoch', coalesce(e.happened, e.seen))
 from event e
 join assignment a on a.visitor = e.visit and e.experiment in (0, a.experiment)
 join visit v on (v.experiment, v.id) = (a.experiment, a.visit)
