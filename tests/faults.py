@@ -16,6 +16,7 @@ import msgspec
 import psutil
 
 from pagebandit.store.cluster import Cluster
+from pagebandit.store.database import Database
 from tests.client import Client
 from tests.servers import eventually, sql
 
@@ -33,6 +34,21 @@ def frozen(*processes):
         yield
     finally:
         signal_all(processes, signal.SIGCONT)
+
+
+@contextmanager
+def stalled(url, locking):
+    """One of our processes takes locks, sends half of its next statement, and says no more."""
+
+    async def stall():
+        connection = await transaction.__aenter__()
+        await connection.execute(locking)
+        await connection.prepare("select 1")
+
+    transaction = Database(url).transaction()
+    with asyncio.Runner() as runner:
+        runner.run(stall())
+        yield
 
 
 class Traffic:

@@ -16,7 +16,11 @@ if TYPE_CHECKING:
 else:
     Connection = asyncpg.Connection
 
+APPLICATION = "pagebandit"  # by which `stalls` tells our connections from others'
 CONNECT_SECONDS = 5.0
+# A process that freezes half-way must not hold its locks against the others for longer.
+STALL_SECONDS = 10
+BEGIN = f"begin; set local idle_in_transaction_session_timeout = '{STALL_SECONDS}s'"
 AWAY = (
     OSError,  # timeouts too
     exceptions.PostgresConnectionError,
@@ -77,6 +81,7 @@ class Database:
                 timeout=min(self._timeout, CONNECT_SECONDS),
                 command_timeout=self._timeout,
                 statement_cache_size=0 if self._pooled else 200,
+                server_settings={"application_name": APPLICATION},
             )
         except ValueError as error:
             raise Refusal(
@@ -113,8 +118,7 @@ class Database:
     @asynccontextmanager
     async def transaction(self, *, dry_run: bool = False) -> AsyncIterator[Connection]:
         async with self.connection() as connection:
-            # A process that freezes half-way must not hold its locks against the others.
-            await connection.execute("begin; set local idle_in_transaction_session_timeout = '10s'")
+            await connection.execute(BEGIN)
             yield connection
             await connection.execute("rollback" if dry_run else "commit")
 

@@ -34,6 +34,9 @@ WARN_SECONDS = 60.0  # between warnings of an outage, which each loop meets on i
 # Unless it has a backlog, an experiment rests this many times as long as its round took.
 REST = 2.0
 MOST_LOADED = 200  # experiments whose learners stay in memory; the rest wait in their checkpoints
+CHORES = [
+    import_module(f"{chores.__name__}.{m.name}") for m in pkgutil.iter_modules(chores.__path__)
+]
 
 
 class Trainer:
@@ -152,8 +155,7 @@ class Trainer:
                 loops.create_task(self._repeat(self.renew, leases.LEASE_SECONDS / 8))
                 for stage in Stage:
                     loops.create_task(self._repeat(partial(self.work, stage), POLL_SECONDS))
-                for module in pkgutil.iter_modules(chores.__path__):
-                    chore = import_module(f"{chores.__name__}.{module.name}")
+                for chore in CHORES:
                     loops.create_task(
                         self._repeat(partial(self._chore, chore), chore.PAUSE_SECONDS)
                     )
@@ -170,7 +172,8 @@ def _wait(entry: Entry, stage: Stage, usual_window: float) -> float:
 
 async def train(database_url: str) -> None:
     """The daemon, until SIGTERM or SIGINT."""
-    database = Database(database_url, connections=6, timeout=60)
+    # One for each loop, so that those that wait for a lock keep none from the one that frees it.
+    database = Database(database_url, connections=1 + len(Stage) + len(CHORES), timeout=60)
 
     async def start() -> None:
         while True:

@@ -1,0 +1,18 @@
+"""Frees the locks of a frozen process, which would keep every trainer from its experiments."""
+
+import logging
+from collections.abc import Mapping
+
+from pagebandit.store import stalls
+from pagebandit.store.database import Database
+from pagebandit.store.leases import Lease
+
+log = logging.getLogger(__name__)
+
+PAUSE_SECONDS = 2.0
+
+
+async def run(database: Database, leases: Mapping[int, Lease]) -> bool:
+    if ended := await stalls.end(database):
+        log.warning("another process stalled while it held locks; closed connections: %d", ended)
+    return False
