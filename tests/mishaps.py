@@ -17,7 +17,7 @@ import psutil
 import pytest
 
 from pagebandit.store.binaries import find_binaries
-from tests.faults import Postgres, Traffic, frozen
+from tests.faults import Postgres, Traffic, frozen, stalled
 from tests.proxies import caddy
 from tests.servers import Process, Server, apply, eventually, free_port, sql
 
@@ -118,8 +118,15 @@ def trainer_frozen_and_resumed(deployment, traffic, seconds):
             deployment.learning(traffic)
 
 
+def trainer_frozen_within_a_statement(deployment, traffic, seconds):
+    with stalled(deployment.postgres.url, "select from lease for update"):
+        last(traffic, seconds)
+        deployment.learning(traffic)
+
+
 def checkpoint_and_policy_corrupted(deployment, traffic, seconds):
-    damage = "set data = overlay(data placing 'damage' from length(data) / 2)"
+    # Longer than an entry's header in the archive, some of whose fields no reader needs.
+    damage = "set data = overlay(data placing repeat('damage', 20)::bytea from length(data) / 2)"
     own = "where experiment = (select id from experiment where name = $1)"
     retrained = f"select from history {own} and change like 'damaged%'"
     deployment.sql(
@@ -281,6 +288,7 @@ UNNOTICED = [
     postgres_restarted,
     postgres_cut_off,
     trainer_frozen_and_resumed,
+    trainer_frozen_within_a_statement,
     postgres_disk_full,
 ]
 FAULTS = [

@@ -19,8 +19,11 @@ def deployment(tmp_path_factory):
 @pytest.mark.parametrize("fault", mishaps.FAULTS, ids=lambda fault: fault.__name__)
 def test_the_ledger_matches_after(deployment, fault):
     traffic = deployment.traffic()
-    fault(deployment, traffic, 2)
-    traffic.flow()
+    try:
+        fault(deployment, traffic, 2)
+        traffic.flow()
+    finally:
+        traffic.stop()
     traffic.reconcile(deployment.services[0], deployment.postgres.direct)
     if fault in mishaps.UNNOTICED:
         assert not traffic.failures
