@@ -104,16 +104,32 @@ def test_a_sale_reaches_a_spooled_visit_whatever_postgres_clock_says(
     check_one_sale(name, connected)
 
 
-@pytest.mark.parametrize("days", [60, -365])
-def test_a_sale_that_was_spooled_under_a_wrong_clock_is_credited(
-    deployment, connected, name, tmp_path, days
-):
-    connected.decide(name, "eve")
-    skewed, options = mishaps.skewed_clock(tmp_path), ("--data-dir", tmp_path / "data")
+@pytest.fixture(scope="module")
+def skewed(deployment, tmp_path_factory):
+    """A service, and a function that puts its clock ahead by some days."""
+    folder = tmp_path_factory.mktemp("skewed")
+    clock, options = mishaps.skewed_clock(folder), ("--data-dir", folder / "data")
     with Server(
-        tmp_path, deployment.postgres.url, *options, command="serve", PYTHONPATH=str(skewed)
+        folder, deployment.postgres.url, *options, command="serve", PYTHONPATH=str(clock)
     ) as service:
-        (skewed / "offset").write_text(str(days * 86400))
-        with deployment.postgres.cut_off():
-            service.convert(name, key=True, visitor="eve", value=30)
-        check_one_sale(name, connected, service)
+        yield service, lambda days: (clock / "offset").write_text(str(days * 86400))
+
+
+@pytest.mark.parametrize("spooled", ["visit", "sale"])
+@pytest.mark.parametrize(
+    ("at_first", "at_the_replay"), [(60, 60), (60, 0), (-365, -365), (-365, 0), (0, 60), (0, -365)]
+)
+def test_a_sale_is_credited_whatever_the_spooling_machines_clock_says(
+    deployment, connected, skewed, name, spooled, at_first, at_the_replay
+):
+    service, move = skewed
+    wait_for_postgres(service)
+    service.decide(name, preview={})
+    move(at_first)
+    deciding, selling = (service, connected) if spooled == "visit" else (connected, service)
+    with deployment.postgres.cut_off():
+        deciding.decide(name, "eve")
+        selling.convert(name, key=True, visitor="eve", value=30)
+        time.sleep(1)
+        move(at_the_replay)
+    check_one_sale(name, connected, service)

@@ -1,6 +1,5 @@
 """Takes an event from any caller to its visit, and stores it."""
 
-import math
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -117,19 +116,16 @@ class Recorder:
                     await self._outage.add_events([SpooledEvent(time.time(), event)])
         return len(targets)
 
-    async def resolve(self, spooled: Sequence[SpooledEvent]) -> list[NewEvent]:
+    async def resolve(self, spooled: Sequence[SpooledEvent], arrived: float) -> list[NewEvent]:
         """Spooled events as they are to be stored, with each visitor's visit looked up."""
         visitors = [item.event.visit for item in spooled if item.by_visitor]
         found = await identities.visits_of(self._database, visitors) if visitors else {}
-        # By a clock that is behind, a sale would seem older than its visit.
-        behind = max(0, await experiments.now(self._database) - time.time()) if visitors else 0
         resolved, lives = [], self._catalog.by_id
         for item in spooled:
             if not item.by_visitor:
                 resolved.append(item.event)
                 continue
-            happened = item.event.happened or math.ceil(item.seen + behind)
-            event = replace(item.event, happened=happened)
+            event = replace(item.event, happened=item.event.happened or arrived)
             theirs = found.get(event.visit, {})
             numbers = theirs if event.experiment == EVERY_EXPERIMENT else [event.experiment]
             for live in filter(None, map(lives.get, numbers)):

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import math
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import groupby
@@ -11,7 +12,7 @@ from pagebandit.model.refusal import Refusal
 from pagebandit.service.catalog import Catalog
 from pagebandit.service.outage import Outage
 from pagebandit.service.recorder import Recorder
-from pagebandit.store import erasure, events, visits
+from pagebandit.store import erasure, events, experiments, visits
 from pagebandit.store.database import Database, Unavailable
 from pagebandit.store.spool import SpooledEvent, SpooledVisit
 
@@ -65,9 +66,12 @@ class Replay:
         return 0
 
     async def _replay(self) -> int:
-        work = await self._outage.locally(self._outage.spool.oldest, AT_ONCE)
+        now = await experiments.now(self._database)
+        ahead = time.time() - now
+        work = await self._outage.locally(self._outage.spool.oldest, AT_ONCE, ahead)
         await self._store_visits([item for item in work.values() if isinstance(item, SpooledVisit)])
-        await self._store_events([item for item in work.values() if isinstance(item, SpooledEvent)])
+        sent = [item for item in work.values() if isinstance(item, SpooledEvent)]
+        await self._store_events(sent, ahead)
         await self._outage.locally(self._outage.spool.remove, max(work, default=0))
         return len(work)
 
@@ -103,7 +107,9 @@ class Replay:
                 await visits.insert_aliases(database, id, step, definition, late, seen)
         await self._recorder.adopt([item.visit.visitor for item in wanted])
 
-    async def _store_events(self, spooled: Sequence[SpooledEvent]) -> None:
+    async def _store_events(self, spooled: Sequence[SpooledEvent], ahead: float) -> None:
         for seen, items in groupby(spooled, lambda item: math.ceil(item.seen)):
-            await events.insert(self._database, await self._recorder.resolve(list(items)), seen)
+            # By the later clock, as for a stray: a sale must not seem older than its visit.
+            resolved = await self._recorder.resolve(list(items), seen + max(ahead, 0))
+            await events.insert(self._database, resolved, seen)
         await self._recorder.adopt([item.event.visit for item in spooled if item.event.keyed])

@@ -1,6 +1,8 @@
 """What a worker is told when it starts."""
 
-from msgspec import Struct
+import secrets
+
+from msgspec import Struct, field
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -16,3 +18,4 @@ class Settings(Struct, frozen=True, kw_only=True):
     stripe_secret: str | None = None
     spool_megabytes: float = 1024
     demo: bool = False
+    run: str = field(default_factory=secrets.token_hex)  # the same for all of a service's workers

@@ -36,7 +36,7 @@ class Service:
             Database(url, 6, FAST_SECONDS),
             Database(url, 2, CATALOG_SECONDS),
         )
-        self.outage = Outage(Spool(Path(settings.data_dir), settings.spool_megabytes))
+        self.outage = Outage(Spool(Path(settings.data_dir), settings.spool_megabytes, settings.run))
         self.gate = Gate(settings)
         self.catalog = Catalog(self._background, self.outage)
         self.decisions = Decisions(self._fast, self.catalog, self.outage)

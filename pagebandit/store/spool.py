@@ -15,6 +15,7 @@ from typing import IO
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pagebandit.store import queries
 from pagebandit.store.database import Unavailable
@@ -50,8 +51,9 @@ _decode = msgspec.msgpack.Decoder(Spooled).decode
 
 
 class Spool:
-    def __init__(self, data_dir: Path, megabytes: float = 2**20) -> None:
-        self._path = data_dir / "spool.sqlite"
+    def __init__(self, data_dir: Path, megabytes: float = 2**20, run: str = "") -> None:
+        """Processes with the same `run` share a monotonic clock."""
+        self._path, self._run = data_dir / "spool.sqlite", run
         self._most_pages = int(megabytes * 2**20 / PAGE_BYTES)
 
     @contextmanager
@@ -81,25 +83,36 @@ class Spool:
                 if found := file.execute(SQL["assigned"], key).fetchone():
                     kept.append(msgspec.msgpack.decode(found[0], type=SpooledVisit))
                 else:
-                    file.execute(
-                        SQL["add"], (*key, spooled.visit.id, msgspec.msgpack.encode(spooled))
-                    )
+                    file.execute(SQL["add"], (*key, spooled.visit.id, *self._stamped(spooled)))
                     kept.append(spooled)
         return kept
 
     def add_events(self, events: Sequence[SpooledEvent]) -> None:
-        rows = [(None, 0, 0, False, e.event.visit, msgspec.msgpack.encode(e)) for e in events]
+        rows = [(None, 0, 0, False, e.event.visit, *self._stamped(e)) for e in events]
         with self._open() as file:
             file.executemany(SQL["add"], rows)
+
+    def _stamped(self, item: Spooled) -> tuple[bytes, str, float]:
+        return msgspec.msgpack.encode(item), self._run, time.monotonic()
 
     def waiting(self) -> int:
         """At most this many visits and events are waiting; exactly so unless some were erased."""
         with self._open() as file:
             return int(file.execute(SQL["waiting"]).fetchone()[0])
 
-    def oldest(self, most: int) -> dict[int, Spooled]:
+    def oldest(self, most: int, ahead: float) -> dict[int, Spooled]:
+        """Dated by Postgres's clock, of which this machine's is `ahead` by so many seconds.
+
+        This run's are dated by their age, which no jump of a clock changes.
+        """
         with self._open() as file:
-            return {number: _decode(data) for number, data in file.execute(SQL["oldest"], [most])}
+            rows = file.execute(SQL["oldest"], [most]).fetchall()
+        tick_zero, found = time.time() - ahead - time.monotonic(), {}
+        for number, data, run, tick in rows:
+            item = _decode(data)
+            seen = tick_zero + tick if run == self._run else item.seen - min(ahead, 0)
+            found[number] = replace(item, seen=seen)
+        return found
 
     def remove(self, last: int) -> None:
         """Removes all up to this number, which Postgres now has."""

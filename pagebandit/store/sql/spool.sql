@@ -9,7 +9,9 @@ create table if not exists work (
     step integer not null,
     keyed integer not null,
     visit blob not null,
-    data blob not null  -- MessagePack
+    data blob not null,  -- MessagePack
+    run text not null,  -- of the service that wrote it
+    tick real not null  -- that machine's monotonic clock then
 );
 create unique index if not exists assignment on work (visitor, experiment, step, keyed)
 where visitor is not null;
@@ -29,13 +31,14 @@ pragma max_page_count = {pages};
 select data from work where (visitor, experiment, step) = (?, ?, ?) and keyed <= ? order by keyed desc
 
 -- name: add
-insert into work (visitor, experiment, step, keyed, visit, data) values (?, ?, ?, ?, ?, ?)
+insert into work (visitor, experiment, step, keyed, visit, data, run, tick)
+values (?, ?, ?, ?, ?, ?, ?, ?)
 
 -- name: waiting
 select coalesce((select max(number) from work) - (select min(number) from work) + 1, 0)
 
 -- name: oldest
-select number, data from work order by number limit ?
+select number, data, run, tick from work order by number limit ?
 
 -- name: remove
 delete from work where number <= ?
