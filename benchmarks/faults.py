@@ -35,6 +35,7 @@ def soak(deployment, minutes, cut_off):
         (mishaps.postgres_restarted, 15),
         (mishaps.postgres_cut_off, cut_off),
         (mishaps.trainer_frozen_and_resumed, 15),
+        (mishaps.trainer_frozen_within_a_statement, 15),
         (None, 0),
     ]
     for part, (fault, seconds) in enumerate(faults, 1):

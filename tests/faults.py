@@ -178,8 +178,10 @@ class Postgres:
     def cut_off(self):
         """Bytes go nowhere, and arrive late when the link returns."""
         self._loop.call_soon_threadsafe(self._linked.clear)
-        yield
-        self._loop.call_soon_threadsafe(self._linked.set)
+        try:
+            yield
+        finally:
+            self._loop.call_soon_threadsafe(self._linked.set)
 
     def slow(self, seconds):
         """Each statement that stores visits takes this much longer."""
@@ -201,19 +203,21 @@ class Postgres:
     def frozen(self):
         return frozen(*self._processes())
 
-    @contextmanager
     def killed(self):
         signal_all(self._processes(), signal.SIGKILL)
-        self._cluster.process.wait()
-        yield
-        self._start_again()
+        return self._down()
 
-    @contextmanager
     def restarted(self):
         self._cluster.process.send_signal(signal.SIGINT)
+        return self._down()
+
+    @contextmanager
+    def _down(self):
         self._cluster.process.wait()
-        yield
-        self._start_again()
+        try:
+            yield
+        finally:
+            self._start_again()
 
     def megabytes(self):
         return int(subprocess.check_output(["du", "-sm", self._cluster.folder]).split()[0])
