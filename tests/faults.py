@@ -8,7 +8,7 @@ import signal
 import subprocess
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import AsyncExitStack, contextmanager, suppress
 from urllib.parse import parse_qs, urlsplit
 
 import asyncpg
@@ -16,7 +16,7 @@ import msgspec
 import psutil
 
 from pagebandit.store.cluster import Cluster
-from pagebandit.store.database import Database
+from pagebandit.store.database import Database, Unavailable
 from tests.client import Client
 from tests.servers import eventually, sql
 
@@ -41,14 +41,18 @@ def stalled(url, locking):
     """One of our processes takes locks, sends half of its next statement, and says no more."""
 
     async def stall():
-        connection = await transaction.__aenter__()
+        connection = await stack.enter_async_context(Database(url).transaction())
         await connection.execute(locking)
         await connection.prepare("select 1")
 
-    transaction = Database(url).transaction()
+    stack = AsyncExitStack()
     with asyncio.Runner() as runner:
         runner.run(stall())
-        yield
+        try:
+            yield
+        finally:
+            with suppress(Unavailable):  # its connection has been closed for it
+                runner.run(stack.aclose())
 
 
 class Traffic:
