@@ -1,22 +1,20 @@
 """The `pagebandit` command: finds the commands, and turns refusals into one line each."""
 
-import pkgutil
 import sys
-from importlib import import_module
 from typing import Any
 
 import typer
 
 from pagebandit.cli import commands
 from pagebandit.cli.app import app
+from pagebandit.discovery import import_all
 from pagebandit.model.refusal import Refusal
 
 FIRST = ("demo", "init", "up", "apply", "list", "report")  # in the help; the rest go by name
 
 
 def command_tree() -> Any:
-    for module in pkgutil.iter_modules(commands.__path__):
-        import_module(f"{commands.__name__}.{module.name}")
+    import_all(commands)
     tree: Any = typer.main.get_command(app)
     tree.commands = {name: tree.commands[name] for name in [*FIRST, *sorted(tree.commands)]}
     for command in tree.commands.values():

@@ -3,18 +3,17 @@
 import asyncio
 import gc
 import logging
-import pkgutil
 import socket
 import time
 from collections.abc import Callable, Coroutine
 from http import HTTPStatus
-from importlib import import_module
 from typing import Any
 
 from sanic import HTTPResponse, Request, Sanic
 from sanic.exceptions import MethodNotAllowed, SanicException
 from sanic.handlers import ErrorHandler
 
+from pagebandit.discovery import import_all
 from pagebandit.model.refusal import Refusal
 from pagebandit.service import metrics, routes
 from pagebandit.service.access import Access
@@ -44,8 +43,7 @@ PREFLIGHT = {
 
 
 def declared_routes() -> list[Route]:
-    for module in pkgutil.iter_modules(routes.__path__):
-        import_module(f"{routes.__name__}.{module.name}")
+    import_all(routes)
     return ROUTES
 
 

@@ -3,16 +3,15 @@
 import asyncio
 import logging
 import math
-import pkgutil
 import signal
 import time
 import uuid
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
-from importlib import import_module
 from types import ModuleType
 
+from pagebandit.discovery import import_all
 from pagebandit.model.arrays import Damaged, unpack
 from pagebandit.model.times import parse_duration
 from pagebandit.store import experiments, leases, policies, queue, retraining
@@ -34,9 +33,7 @@ WARN_SECONDS = 60.0  # between warnings of an outage, which each loop meets on i
 # Unless it has a backlog, an experiment rests this many times as long as its round took.
 REST = 2.0
 MOST_LOADED = 200  # experiments whose learners stay in memory; the rest wait in their checkpoints
-CHORES = [
-    import_module(f"{chores.__name__}.{m.name}") for m in pkgutil.iter_modules(chores.__path__)
-]
+CHORES = import_all(chores)
 
 
 class Trainer:
