@@ -223,21 +223,21 @@ time.time = lambda: real() + float(offset.read_text() or 0)
 
 
 def skewed_clock(folder):
-    """A folder for PYTHONPATH, whose file `offset` puts the clock ahead by so many seconds."""
+    """A folder for PYTHONPATH, and a function that puts that clock ahead by some days."""
     (skewed := folder / "skewed").mkdir()
     (skewed / "sitecustomize.py").write_text(SKEWED_CLOCK)
     (skewed / "offset").write_text("0")
-    return skewed
+    return str(skewed), lambda days: (skewed / "offset").write_text(str(days * 86400))
 
 
 def service_clock_jumps(deployment, traffic, seconds):
     """Two months ahead, and then a year back."""
-    skewed = skewed_clock(deployment.folder)
+    skewed, move = skewed_clock(deployment.folder)
     deployment.services[0].stop()
-    deployment.start_service(0, PYTHONPATH=str(skewed))
+    deployment.start_service(0, PYTHONPATH=skewed)
     deployment.services[1].stop()
     for days in (60, -365, 0):
-        (skewed / "offset").write_text(str(days * 86400))
+        move(days)
         last(traffic, seconds / 4)
     deployment.start_service(1)
     assert len(deployment.sql("select from pg_inherits where inhparent = 'visit'::regclass")) >= 3

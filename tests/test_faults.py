@@ -108,11 +108,12 @@ def test_a_sale_reaches_a_spooled_visit_whatever_postgres_clock_says(
 def skewed(deployment, tmp_path_factory):
     """A service, and a function that puts its clock ahead by some days."""
     folder = tmp_path_factory.mktemp("skewed")
-    clock, options = mishaps.skewed_clock(folder), ("--data-dir", folder / "data")
+    clock, move = mishaps.skewed_clock(folder)
+    options = "--data-dir", folder / "data"
     with Server(
-        folder, deployment.postgres.url, *options, command="serve", PYTHONPATH=str(clock)
+        folder, deployment.postgres.url, *options, command="serve", PYTHONPATH=clock
     ) as service:
-        yield service, lambda days: (clock / "offset").write_text(str(days * 86400))
+        yield service, move
 
 
 @pytest.mark.parametrize("spooled", ["visit", "sale"])
