@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from pagebandit.trainer.network.change import HAZARDS
+from pagebandit.trainer.network.changepoint import HAZARDS
 from pagebandit.trainer.network.spreads import SPREADS
 
 
@@ -28,19 +28,19 @@ def no_scouts(priors, used, covariance, rng):
 
 NEVER = 1e-200
 PARTS = {
-    "changes": ("shift", {"change.HAZARDS": HAZARDS * [1, 1, NEVER]}),
+    "changes": ("shift", {"changepoint.HAZARDS": HAZARDS * [1, 1, NEVER]}),
     "levels": (
         "seasonal",
-        {"levels.FEWEST": np.inf, "change.HAZARDS": HAZARDS * [NEVER, NEVER, 1]},
+        {"levels.FEWEST": np.inf, "changepoint.HAZARDS": HAZARDS * [NEVER, NEVER, 1]},
     ),
     "crosses": ("personas", {"crosses.FEWEST_CONVERSIONS": np.inf}),
-    "types": ("personas", {"kinship.TYPES": ()}),
+    "types": ("personas", {"cluster_prior.TYPES": ()}),
     "hidden": ("personas", {"hidden.FEWEST_CONVERSIONS": np.inf}),
     "priors": ("small", {"spreads.Family.beliefs": one_spread}),
     "tempering": ("small", {"bank.OWN_TEMPERATURE": 1, "bank.TEMPERATURE": 1, "bank.COOLING": 0}),
     "cooling": ("small", {"bank.COOLING": 0}),
     "bonus": ("small", {"bank.OPTIMISM": 0, "bank.OWN_TEMPERATURE": 0.62}),
-    "scouts": ("pairs", {"priors.Priors.scouts": no_scouts}),
+    "scouts": ("pairs", {"empirical_bayes.Priors.scouts": no_scouts}),
 }
 
 

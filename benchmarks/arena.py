@@ -5,12 +5,12 @@ From the project's root: `python PATH/TO/arena/run.py pagebandit`.
 
 import numpy as np
 
-from pagebandit.model.definition import convert_definition
-from pagebandit.model.menu import offer
-from pagebandit.model.policies import first_policy
-from pagebandit.model.revision import revise
-from pagebandit.model.rules import Rules
-from pagebandit.model.visits import Labels, Visits
+from pagebandit.model.credit.visits import Labels, Visits
+from pagebandit.model.experiment.definition import convert_definition
+from pagebandit.model.experiment.revision import revise
+from pagebandit.model.experiment.rules import Rules
+from pagebandit.model.policy.menu import offer
+from pagebandit.model.policy.policies import first_policy
 from pagebandit.trainer.strategies import learner_class
 
 DAY = 24 * 3600

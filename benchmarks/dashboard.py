@@ -19,7 +19,7 @@ from reports import EXPERIMENTS, create, fill
 from scratch import scratch
 
 from pagebandit.cli.connect import use
-from pagebandit.store import tallies
+from pagebandit.store.learning import tallies
 from tests.servers import ADMIN, Server, eventually
 
 VISITS, DAYS = 10**7, 365

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from benchmarks.scratch import scratch
 from pagebandit.service.app import declared_routes
-from pagebandit.service.sessions import sign_in_link
+from pagebandit.service.auth.sessions import sign_in_link
 from pagebandit.service.settings import Settings
 from tests.servers import ADMIN, TOKEN, Server, eventually, run, sql
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pagebandit.model.definition import convert_definition
-from pagebandit.model.revision import revise
-from pagebandit.model.rules import Rules
-from pagebandit.model.visits import Labels, Visits
+from pagebandit.model.credit.visits import Labels, Visits
+from pagebandit.model.experiment.definition import convert_definition
+from pagebandit.model.experiment.revision import revise
+from pagebandit.model.experiment.rules import Rules
 from pagebandit.trainer.offline.audience import Audience, Oracle
 from pagebandit.trainer.offline.seats import Seats, rounds
 from pagebandit.trainer.offline.simulation import Clock, simulate

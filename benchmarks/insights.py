@@ -13,7 +13,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from pagebandit.model.definition import Definition
+from pagebandit.model.experiment.definition import Definition
 from pagebandit.trainer.insights.analysis import analyse
 from tests import planted
 

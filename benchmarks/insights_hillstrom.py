@@ -18,8 +18,8 @@ from msgspec.structs import replace
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from benchmarks.hillstrom import CONTEXT, EMAILS
-from pagebandit.cli.insights_text import print_insights
-from pagebandit.model.visits import Labels, Visits
+from pagebandit.cli.render.insights import print_insights
+from pagebandit.model.credit.visits import Labels, Visits
 from pagebandit.trainer.insights.analysis import analyse
 from pagebandit.trainer.insights.calibration import Published
 from pagebandit.trainer.insights.sample import Sample

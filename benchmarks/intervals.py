@@ -14,18 +14,18 @@ from statistics import NormalDist
 import numpy as np
 from ledgers import ledger
 
-from pagebandit.model.definition import convert_definition
-from pagebandit.model.menu import offer
-from pagebandit.model.policies import first_policy
-from pagebandit.model.revision import revise
-from pagebandit.model.rules import Rules
+from pagebandit.model.credit.visits import Labels, Visits
+from pagebandit.model.experiment.definition import convert_definition
+from pagebandit.model.experiment.revision import revise
+from pagebandit.model.experiment.rules import Rules
+from pagebandit.model.policy.menu import offer
+from pagebandit.model.policy.policies import first_policy
 from pagebandit.model.stats import lift
 from pagebandit.model.stats.effects import Effects
 from pagebandit.model.stats.intervals import Side, compare
 from pagebandit.model.stats.ranking import Ranking
 from pagebandit.model.stats.tally import ARM, Name, Table, total
 from pagebandit.model.stats.tallying import Part, tallies
-from pagebandit.model.visits import Labels, Visits
 from pagebandit.trainer.strategies import learner_class
 
 LOOK, PUBLISH, HOLDOUT_DRAWS = 100, 500, 20  # visits between looks and policies; draws per run

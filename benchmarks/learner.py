@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import expit
 
 from pagebandit.model.arrays import pack
-from pagebandit.model.policies import decode_policy, encode_policy
-from pagebandit.model.rules import Rules
-from pagebandit.model.visits import Labels
+from pagebandit.model.credit.visits import Labels
+from pagebandit.model.experiment.rules import Rules
+from pagebandit.model.policy.policies import decode_policy, encode_policy
 from tests.audiences import Run
 from tests.experiments import experiment
 

@@ -12,7 +12,7 @@ import numpy as np
 from vowpalwabbit import Workspace
 
 from benchmarks.real_logs import plan
-from pagebandit.store.tables import Table
+from pagebandit.store.files.tables import Table
 from pagebandit.trainer.offline.audience import Audience
 from pagebandit.trainer.offline.seats import rounds
 from pagebandit.trainer.offline.simulation import Clock, simulate

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from pagebandit.model.definition import convert_definition
-from pagebandit.model.revision import revise
-from pagebandit.store.logs import read_log, with_even_split
+from pagebandit.model.experiment.definition import convert_definition
+from pagebandit.model.experiment.revision import revise
+from pagebandit.store.files.logs import read_log, with_even_split
 from pagebandit.trainer.offline.replay import replay, with_page
 from pagebandit.trainer.offline.seats import Seats
 from pagebandit.trainer.strategies import with_strategy

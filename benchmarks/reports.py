@@ -17,14 +17,15 @@ import numpy as np
 from scratch import scratch
 
 from pagebandit.cli.connect import use
-from pagebandit.model.definition import convert_definition
-from pagebandit.model.outcomes import ABSENT, QUIET, Outcome, Result
-from pagebandit.model.report import Filters
+from pagebandit.model.credit.outcomes import ABSENT, QUIET, Outcome, Result
+from pagebandit.model.experiment.definition import convert_definition
+from pagebandit.model.stats.report import Filters
 from pagebandit.model.stats.tally import PULSE, Table
 from pagebandit.model.stats.tallying import ALL_TIME
 from pagebandit.model.times import DAY
-from pagebandit.store import experiments, reports, tallies
-from pagebandit.store.queue import StoredVisit
+from pagebandit.store.experiments import experiments
+from pagebandit.store.learning import reports, tallies
+from pagebandit.store.learning.queue import StoredVisit
 from pagebandit.trainer.counting import differences
 from pagebandit.trainer.intake import Change
 

@@ -18,8 +18,8 @@ from benchmarks.load import CONTEXT, FEATURES, megabytes
 from benchmarks.scratch import scratch
 from benchmarks.wrk import wrk
 from pagebandit.cli.connect import use
-from pagebandit.model.definition import convert_definition
-from pagebandit.store import experiments
+from pagebandit.model.experiment.definition import convert_definition
+from pagebandit.store.experiments import experiments
 from tests.client import Client
 from tests.experiments import tables
 from tests.rush import Phase, rush

@@ -10,7 +10,7 @@ from collections import defaultdict
 import numpy as np
 from scipy.special import expit
 
-from pagebandit.model.rules import Rules
+from pagebandit.model.experiment.rules import Rules
 from tests.audiences import Run
 from tests.experiments import experiment
 

@@ -15,11 +15,11 @@ os.environ.update(ONE_THREAD)  # before NumPy loads
 import numpy as np
 
 from pagebandit.model.arrays import pack
-from pagebandit.model.definition import parse_definition
-from pagebandit.model.groups import LEARNER, STRATEGIES, Method
-from pagebandit.model.menu import offer
-from pagebandit.model.revision import revise
-from pagebandit.model.rules import Rules
+from pagebandit.model.experiment.definition import parse_definition
+from pagebandit.model.experiment.groups import LEARNER, STRATEGIES, Method
+from pagebandit.model.experiment.revision import revise
+from pagebandit.model.experiment.rules import Rules
+from pagebandit.model.policy.menu import offer
 from pagebandit.trainer.offline.hidden_audience import HiddenAudience
 from pagebandit.trainer.offline.simulation import Clock, simulate
 from pagebandit.trainer.strategies import with_strategy

@@ -8,13 +8,13 @@ A hostile address sends 20 visits a day, converts whenever it is shown B, and ne
 
 import numpy as np
 
+from pagebandit.model.credit.visits import Labels, Visits
 from pagebandit.model.stats.health import FLOOD_VISITS
 from pagebandit.model.times import DAY
-from pagebandit.model.visits import Labels, Visits
 from pagebandit.service.counts import Counts
-from pagebandit.service.influence import SOURCES, Influence
-from pagebandit.store import floods
-from pagebandit.store.visits import NewVisit
+from pagebandit.service.decide.influence import SOURCES, Influence
+from pagebandit.store.traffic import floods
+from pagebandit.store.traffic.visits import NewVisit
 from pagebandit.trainer.offline.seats import Seats
 from tests.experiments import experiment
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.real_logs import plan
-from pagebandit.store.tables import Table
+from pagebandit.store.files.tables import Table
 from pagebandit.trainer.offline.audience import Audience
 from pagebandit.trainer.offline.simulation import Clock, simulate
 from pagebandit.trainer.strategies import with_strategy

@@ -38,7 +38,7 @@ give_up() {
 }
 
 has_postgres() {
-    .venv/bin/python -c 'from pagebandit.store.binaries import find_binaries as f; f()' 2>/dev/null
+    .venv/bin/python -c 'from pagebandit.store.postgres.binaries import find_binaries as f; f()' 2>/dev/null
 }
 
 has_browser() { have chromium || have chromium-browser || have google-chrome; }

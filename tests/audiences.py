@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from pagebandit.model.menu import offer
-from pagebandit.model.policies import first_policy
-from pagebandit.model.rules import Rules
-from pagebandit.model.visits import Labels, Visits
+from pagebandit.model.credit.visits import Labels, Visits
+from pagebandit.model.experiment.rules import Rules
+from pagebandit.model.policy.menu import offer
+from pagebandit.model.policy.policies import first_policy
 from pagebandit.trainer.strategies import learner_class
 
 DAY = 24 * 3600.0

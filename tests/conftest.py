@@ -7,7 +7,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before NumPy loads: tests 
 import pytest
 from hypothesis import settings
 
-from pagebandit.store.cluster import Cluster
+from pagebandit.store.postgres.cluster import Cluster
 from tests.servers import Server, sql
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)

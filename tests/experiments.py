@@ -1,7 +1,7 @@
 """Experiments for tests, written as briefly as possible."""
 
-from pagebandit.model.definition import convert_definition
-from pagebandit.model.revision import revise
+from pagebandit.model.experiment.definition import convert_definition
+from pagebandit.model.experiment.revision import revise
 
 
 def tables(features=None, name="test", sections=None, **settings):

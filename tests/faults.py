@@ -15,8 +15,8 @@ import asyncpg
 import msgspec
 import psutil
 
-from pagebandit.store.cluster import Cluster
-from pagebandit.store.database import Database, Unavailable
+from pagebandit.store.postgres.cluster import Cluster
+from pagebandit.store.postgres.database import Database, Unavailable
 from tests.client import Client
 from tests.servers import eventually, sql
 

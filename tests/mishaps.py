@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from pagebandit.store.binaries import find_binaries
+from pagebandit.store.postgres.binaries import find_binaries
 from tests.faults import Postgres, Traffic, frozen, stalled
 from tests.proxies import caddy
 from tests.servers import Process, Server, apply, eventually, free_port, sql

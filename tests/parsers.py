@@ -21,28 +21,31 @@ import msgspec
 import numpy as np
 from sanic.compat import Header
 
-from pagebandit.cli.checkup import Fetched, check_html
-from pagebandit.cli.upload_file import as_call, read_events
-from pagebandit.model import automatic, ids, links, postbacks, spellings, stripe, times
+from pagebandit.cli.doctor import Fetched, check_html
+from pagebandit.cli.files.upload import as_call, read_events
+from pagebandit.model import ids, times
 from pagebandit.model.arrays import pack, unpack
-from pagebandit.model.conditions import Conditions, compile_conditions
-from pagebandit.model.definition import MOST_BYTES, convert_definition, parse_definition
-from pagebandit.model.download import download
-from pagebandit.model.menu import offer
-from pagebandit.model.policies import decode_policy, encode_policy, first_policy
+from pagebandit.model.experiment.conditions import Conditions, compile_conditions
+from pagebandit.model.experiment.definition import MOST_BYTES, convert_definition, parse_definition
+from pagebandit.model.experiment.download import download
+from pagebandit.model.experiment.revision import changes, revise
+from pagebandit.model.experiment.rules import Rules
+from pagebandit.model.experiment.site import on_paths, paths_of
+from pagebandit.model.policy.menu import offer
+from pagebandit.model.policy.policies import decode_policy, encode_policy, first_policy
 from pagebandit.model.refusal import Refusal
-from pagebandit.model.revision import changes, revise
-from pagebandit.model.rules import Rules
-from pagebandit.model.site import on_paths, paths_of
-from pagebandit.service import addresses, agents
+from pagebandit.model.web import automatic, links, postbacks, stripe
+from pagebandit.service.auth.sessions import Sessions
 from pagebandit.service.dashboard.draft import Draft, draft_of, tables_from
-from pagebandit.service.recorder import event_call
-from pagebandit.service.route import json_reader
-from pagebandit.service.sessions import Sessions
+from pagebandit.service.events.recorder import event_call
+from pagebandit.service.http import addresses
+from pagebandit.service.http.route import json_reader
 from pagebandit.service.settings import Settings
-from pagebandit.store.logs import read_log, with_even_split
-from pagebandit.store.tables import table_writer
-from pagebandit.trainer.pupil import Pupil
+from pagebandit.service.visitors import agents
+from pagebandit.store.files import spellings
+from pagebandit.store.files.logs import read_log, with_even_split
+from pagebandit.store.files.tables import table_writer
+from pagebandit.trainer.learner_runner import Pupil
 
 HEADER, BODY, FILE = 8_000, 64_000, 2_000_000  # bytes
 

@@ -7,12 +7,13 @@ import numpy as np
 from scipy.special import expit, logit
 
 from pagebandit.cli.connect import use
+from pagebandit.model.credit.visits import Labels, Visits
+from pagebandit.model.experiment.rules import Rules
 from pagebandit.model.ids import RANDOM_BYTES, visit_ids
-from pagebandit.model.menu import offer
-from pagebandit.model.policies import first_policy
-from pagebandit.model.rules import Rules
-from pagebandit.model.visits import Labels, Visits
-from pagebandit.store import experiments, visits
+from pagebandit.model.policy.menu import offer
+from pagebandit.model.policy.policies import first_policy
+from pagebandit.store.experiments import experiments
+from pagebandit.store.traffic import visits
 from pagebandit.trainer.insights.sample import Sample
 from pagebandit.trainer.strategies import learner_class
 from tests.experiments import experiment

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 import uvloop
 
-from pagebandit.service.connections import raise_file_limit
+from pagebandit.service.http.connections import raise_file_limit
 from tests.servers import sql
 
 BODY = b'{"context":{"device":"v1"}}'

@@ -15,8 +15,8 @@ import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from pagebandit.cli.connect import use
-from pagebandit.model.definition import convert_definition
-from pagebandit.store import experiments
+from pagebandit.model.experiment.definition import convert_definition
+from pagebandit.store.experiments import experiments
 from tests.experiments import tables
 
 TOKEN = "test-admin-token"

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from pagebandit.cli.main import command_tree
-from pagebandit.model.definition import Definition, convert_definition
-from pagebandit.model.revision import revise
+from pagebandit.model.experiment.definition import Definition, convert_definition
+from pagebandit.model.experiment.revision import revise
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "SECURITY.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -7,7 +7,7 @@ import pytest
 
 from pagebandit.model.arrays import Damaged
 from pagebandit.model.refusal import Refusal
-from pagebandit.store.tables import Table
+from pagebandit.store.files.tables import Table
 from tests.parsers import EVERY_KEY, PARSERS, saved
 
 FINDINGS = {

@@ -5,11 +5,12 @@ import asyncio
 import msgspec
 
 from pagebandit.cli.app import note
-from pagebandit.model.insights import Insights
+from pagebandit.model.experiment.steps import step_index
+from pagebandit.model.explain.insights import Insights
 from pagebandit.model.refusal import Refusal
-from pagebandit.model.steps import step_index
-from pagebandit.store import experiments, jobs, samples
-from pagebandit.store.database import Database
+from pagebandit.store.experiments import experiments
+from pagebandit.store.learning import jobs, samples
+from pagebandit.store.postgres.database import Database
 
 POLL_SECONDS = 0.1
 

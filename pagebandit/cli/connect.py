@@ -9,9 +9,9 @@ from typing import TypeVar
 
 from pagebandit.cli.app import note
 from pagebandit.model.refusal import Refusal
-from pagebandit.store.cluster import START_SECONDS, Cluster
-from pagebandit.store.database import Database, Unavailable
-from pagebandit.store.schema import migrate
+from pagebandit.store.postgres.cluster import START_SECONDS, Cluster
+from pagebandit.store.postgres.database import Database, Unavailable
+from pagebandit.store.postgres.schema import migrate
 
 T = TypeVar("T")
 

@@ -16,14 +16,14 @@ from sanic.handlers import ErrorHandler
 from pagebandit.discovery import import_all
 from pagebandit.model.refusal import Refusal
 from pagebandit.service import metrics, routes
-from pagebandit.service.access import Access
-from pagebandit.service.connections import accepting, raise_file_limit
-from pagebandit.service.openapi import Problem
-from pagebandit.service.overload import Load
-from pagebandit.service.route import LARGEST_BODY, ROUTES, TASKS, Route, json_response
+from pagebandit.service.auth.access import Access
+from pagebandit.service.http.connections import accepting, raise_file_limit
+from pagebandit.service.http.load_shedding import Load
+from pagebandit.service.http.openapi import Problem
+from pagebandit.service.http.route import LARGEST_BODY, ROUTES, TASKS, Route, json_response
 from pagebandit.service.settings import Settings
 from pagebandit.service.state import Service
-from pagebandit.store.database import Unavailable
+from pagebandit.store.postgres.database import Unavailable
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from pagebandit.model.refusal import Refusal
 from pagebandit.service import metrics
-from pagebandit.service.overload import OVERLOADED
+from pagebandit.service.http.load_shedding import OVERLOADED
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")

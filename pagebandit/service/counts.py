@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import Generic, TypeVar
 
-from pagebandit.store.database import Database, Unavailable
+from pagebandit.store.postgres.database import Database, Unavailable
 
 Key = TypeVar("Key")
 

@@ -11,10 +11,11 @@ from prometheus_client.registry import Collector
 
 from pagebandit.model.stats import health
 from pagebandit.service import metrics
-from pagebandit.service.catalog import Catalog
-from pagebandit.store import alerts, leases, status
-from pagebandit.store.database import Database, Unavailable
-from pagebandit.store.spool import Spool
+from pagebandit.service.decide.catalog import Catalog
+from pagebandit.store.experiments import alerts, status
+from pagebandit.store.learning import leases
+from pagebandit.store.postgres.database import Database, Unavailable
+from pagebandit.store.traffic.spool import Spool
 
 POSTGRES_SECONDS = 4.0  # so that a scrape, which waits ten, learns that Postgres is away
 

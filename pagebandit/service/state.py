@@ -6,20 +6,20 @@ from typing import Any
 
 from sanic import Request
 
-from pagebandit.service.access import Gate
-from pagebandit.service.addresses import network_of
-from pagebandit.service.catalog import Catalog
-from pagebandit.service.countries import Countries
+from pagebandit.service.auth.access import Gate
 from pagebandit.service.counts import Counts
-from pagebandit.service.decisions import Decisions
-from pagebandit.service.influence import source_of
-from pagebandit.service.outage import Outage
-from pagebandit.service.recorder import Recorder
-from pagebandit.service.replay import Replay
+from pagebandit.service.decide.catalog import Catalog
+from pagebandit.service.decide.decisions import Decisions
+from pagebandit.service.decide.influence import source_of
+from pagebandit.service.events.recorder import Recorder
+from pagebandit.service.failover.circuit_breaker import Outage
+from pagebandit.service.failover.spool_drain import Replay
+from pagebandit.service.http.addresses import network_of
 from pagebandit.service.settings import Settings
-from pagebandit.store import faults
-from pagebandit.store.database import Database
-from pagebandit.store.spool import Spool
+from pagebandit.service.visitors.countries import Countries
+from pagebandit.store.experiments import faults
+from pagebandit.store.postgres.database import Database
+from pagebandit.store.traffic.spool import Spool
 
 FAST_SECONDS = 1.5  # that a decision waits for Postgres before the spool takes over
 SLOW_SECONDS = 60.0

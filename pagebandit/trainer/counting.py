@@ -6,18 +6,19 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import msgspec
 import numpy as np
 
-from pagebandit.model.context import Context
-from pagebandit.model.experiment import Experiment
-from pagebandit.model.outcomes import ABSENT, QUIET, Outcome
+from pagebandit.model.credit.outcomes import ABSENT, QUIET, Outcome
+from pagebandit.model.experiment.context import Context
+from pagebandit.model.experiment.experiment import Experiment
 from pagebandit.model.stats import events, segments
 from pagebandit.model.stats.segments import EVERYONE
 from pagebandit.model.stats.tally import Tally
 from pagebandit.model.stats.tallying import ALL_TIME, Ledger, Part, Place, columns_of, tallies
-from pagebandit.store import experiments, leases
-from pagebandit.store import tallies as stored
-from pagebandit.store.database import Database
-from pagebandit.store.leases import Lease
-from pagebandit.store.queue import Stage, StoredVisit
+from pagebandit.store.experiments import experiments
+from pagebandit.store.learning import leases
+from pagebandit.store.learning import tallies as stored
+from pagebandit.store.learning.leases import Lease
+from pagebandit.store.learning.queue import Stage, StoredVisit
+from pagebandit.store.postgres.database import Database
 from pagebandit.trainer.intake import Change, Intake, take
 
 _decode_contexts = msgspec.json.Decoder(list[Context]).decode

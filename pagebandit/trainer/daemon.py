@@ -14,12 +14,13 @@ from types import ModuleType
 from pagebandit.discovery import import_all
 from pagebandit.model.arrays import Damaged, unpack
 from pagebandit.model.times import parse_duration
-from pagebandit.store import experiments, leases, policies, queue, retraining
-from pagebandit.store.database import Database, Unavailable
-from pagebandit.store.experiments import Entry
-from pagebandit.store.leases import Lease, LeaseLost
-from pagebandit.store.queue import Stage
-from pagebandit.store.schema import migrate
+from pagebandit.store.experiments import experiments
+from pagebandit.store.experiments.experiments import Entry
+from pagebandit.store.learning import leases, policies, queue, retraining
+from pagebandit.store.learning.leases import Lease, LeaseLost
+from pagebandit.store.learning.queue import Stage
+from pagebandit.store.postgres.database import Database, Unavailable
+from pagebandit.store.postgres.schema import migrate
 from pagebandit.trainer import chores, metrics
 from pagebandit.trainer.counting import count
 from pagebandit.trainer.intake import Intake

@@ -6,18 +6,19 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from pagebandit.model.context import Context
-from pagebandit.model.definition import DISPLAY
-from pagebandit.model.exclusions import Exclusion
-from pagebandit.model.experiment import Experiment
-from pagebandit.model.groups import IMPORTED
+from pagebandit.model.credit.exclusions import Exclusion
+from pagebandit.model.credit.outcomes import ABSENT, QUIET, Event, Outcome, Result, outcomes
+from pagebandit.model.credit.visits import Labels, Visits
+from pagebandit.model.experiment.context import Context
+from pagebandit.model.experiment.definition import DISPLAY
+from pagebandit.model.experiment.experiment import Experiment
+from pagebandit.model.experiment.groups import IMPORTED
 from pagebandit.model.ids import visit_keys
-from pagebandit.model.outcomes import ABSENT, QUIET, Event, Outcome, Result, outcomes
-from pagebandit.model.visits import Labels, Visits
-from pagebandit.store import experiments, queue, retraining
-from pagebandit.store.database import Connection, Database
-from pagebandit.store.experiments import Entry
-from pagebandit.store.queue import Stage, StoredVisit
+from pagebandit.store.experiments import experiments
+from pagebandit.store.experiments.experiments import Entry
+from pagebandit.store.learning import queue, retraining
+from pagebandit.store.learning.queue import Stage, StoredVisit
+from pagebandit.store.postgres.database import Connection, Database
 
 ROUND_VISITS = 20_000  # bounds a round's memory; larger rounds spread the cost of a checkpoint
 _decode_contexts = msgspec.json.Decoder(list[Context]).decode

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Protocol, Self
 
 from pagebandit.model.arrays import Array, Arrays
-from pagebandit.model.experiment import Experiment
-from pagebandit.model.policy import Policy
-from pagebandit.model.visits import Labels, Visits
+from pagebandit.model.credit.visits import Labels, Visits
+from pagebandit.model.experiment.experiment import Experiment
+from pagebandit.model.policy.policy import Policy
 
 
 class Learner(Protocol):

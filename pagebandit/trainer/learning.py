@@ -4,17 +4,19 @@ import asyncio
 from itertools import product
 
 from pagebandit.model.arrays import unpack
-from pagebandit.model.experiment import Experiment
+from pagebandit.model.experiment.experiment import Experiment
 from pagebandit.model.ids import visit_keys
-from pagebandit.model.policies import encode_policy
-from pagebandit.store import erasure, experiments, leases, policies
-from pagebandit.store.database import Database
-from pagebandit.store.experiments import Entry
-from pagebandit.store.leases import Lease
-from pagebandit.store.policies import Checkpoint, Seat
-from pagebandit.store.queue import Stage
+from pagebandit.model.policy.policies import encode_policy
+from pagebandit.store.experiments import experiments
+from pagebandit.store.experiments.experiments import Entry
+from pagebandit.store.learning import leases, policies
+from pagebandit.store.learning.leases import Lease
+from pagebandit.store.learning.policies import Checkpoint, Seat
+from pagebandit.store.learning.queue import Stage
+from pagebandit.store.postgres.database import Database
+from pagebandit.store.traffic import erasure
 from pagebandit.trainer.intake import Change, Intake, take
-from pagebandit.trainer.pupil import Pupil, alters_label
+from pagebandit.trainer.learner_runner import Pupil, alters_label
 from pagebandit.trainer.strategies import publish_all
 
 

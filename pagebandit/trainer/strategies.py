@@ -6,33 +6,33 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from pagebandit.model.experiment import Experiment, Group
-from pagebandit.model.groups import (
+from pagebandit.model.experiment.experiment import Experiment, Group
+from pagebandit.model.experiment.group_checks import check_groups
+from pagebandit.model.experiment.groups import (
     HOLDOUT,
     IMPORTED,
     LEARNER,
     STRATEGIES,
     GroupSection,
     Method,
-    check_groups,
 )
-from pagebandit.model.policy import Policy
+from pagebandit.model.policy.policy import Policy
 from pagebandit.model.refusal import Refusal
-from pagebandit.store.policies import Seat
-from pagebandit.trainer.classic.fixed import FixedLearner
+from pagebandit.store.learning.policies import Seat
+from pagebandit.trainer.baselines.fixed import FixedLearner
 from pagebandit.trainer.learner import Learner
 
 # Each is imported when it is first needed, since TensorFlow and scikit-learn take seconds.
 LEARNERS = {
     "network": "network.learner:NetworkLearner",
-    "fixed": "classic.fixed:FixedLearner",
-    "even": "classic.even:EvenLearner",
-    "ab": "classic.ab:AbLearner",
-    "thompson": "classic.thompson:ThompsonLearner",
-    "genetic": "classic.genetic:GeneticLearner",
-    "clusters": "classic.clusters:ClustersLearner",
-    "svr": "classic.svr:SvrLearner",
-    "svm": "classic.svm:SvmLearner",
+    "fixed": "baselines.fixed:FixedLearner",
+    "even": "baselines.even:EvenLearner",
+    "ab": "baselines.ab:AbLearner",
+    "thompson": "baselines.thompson:ThompsonLearner",
+    "genetic": "baselines.genetic:GeneticLearner",
+    "clusters": "baselines.clusters:ClustersLearner",
+    "svr": "baselines.svr:SvrLearner",
+    "svm": "baselines.svm:SvmLearner",
 }
 # What `--strategy` takes: each strategy, and the forms of some.
 PRESETS = {

@@ -5,7 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from pagebandit.model.links import tag
+from pagebandit.model.web.links import tag
 from tests.servers import sql
 
 PAGE = '<h1>Original</h1><p id="rest">Untested</p><a id="buy" href="/thanks">Buy</a>'

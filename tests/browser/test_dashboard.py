@@ -10,7 +10,8 @@ from playwright.sync_api import expect
 
 from pagebandit.cli.connect import use
 from pagebandit.model.ids import RANDOM_BYTES, visit_ids
-from pagebandit.store import events, experiments, visits
+from pagebandit.store.experiments import experiments
+from pagebandit.store.traffic import events, visits
 from tests.browser.sites import Sites, aside, until
 from tests.servers import TOKEN, Server, eventually, sql
 

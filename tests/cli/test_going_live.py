@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from pagebandit.model.links import tag
+from pagebandit.model.web.links import tag
 from tests.browser.sites import Site
 from tests.servers import apply, free_port, run
 

@@ -9,9 +9,10 @@ import numpy as np
 from pagebandit.cli.connect import use
 from pagebandit.model.arrays import unpack
 from pagebandit.model.ids import visit_ids, visit_keys, visitor_hash
-from pagebandit.store import erasure, retention, schema, visits
-from pagebandit.store.spool import Spool, SpooledVisit
-from pagebandit.store.visits import NewVisit
+from pagebandit.store.postgres import schema
+from pagebandit.store.traffic import erasure, retention, visits
+from pagebandit.store.traffic.spool import Spool, SpooledVisit
+from pagebandit.store.traffic.visits import NewVisit
 from tests.servers import Server, eventually, run, sql
 
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pagebandit.model.balance import divide, stratify
+from pagebandit.model.policy.balance import divide, stratify
 
 
 def test_everyone_s_chance_of_each_group_is_its_share():

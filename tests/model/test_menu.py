@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pagebandit.model.fixed_policy import FixedPolicy
-from pagebandit.model.menu import offer
+from pagebandit.model.experiment.rules import Rules
+from pagebandit.model.policy.fixed_policy import FixedPolicy
+from pagebandit.model.policy.menu import offer
 from pagebandit.model.refusal import Refusal
-from pagebandit.model.rules import Rules
-from pagebandit.service.stock import Stock
+from pagebandit.service.decide.draw_cache import Stock
 from tests.experiments import experiment
 
 FEATURES = {"f": "abc", "g": "abc", "h": "ab"}

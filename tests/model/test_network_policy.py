@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from pagebandit.model.allowed import Allowed, Block
-from pagebandit.model.encoding import Encoding, Ranks, Vocabulary
-from pagebandit.model.menu import offer
-from pagebandit.model.network import Body, Heads
-from pagebandit.model.network_policy import Network, NetworkPolicy
-from pagebandit.model.page_search import Ascent, Listing
-from pagebandit.model.policies import decode_policy, encode_policy, first_policy
+from pagebandit.model.experiment.allowed import Allowed, Block
+from pagebandit.model.policy.encoding import Encoding, Ranks, Vocabulary
+from pagebandit.model.policy.menu import offer
+from pagebandit.model.policy.network import Body, Heads
+from pagebandit.model.policy.network_policy import Network, NetworkPolicy
+from pagebandit.model.policy.page_search import Ascent, Listing
+from pagebandit.model.policy.policies import decode_policy, encode_policy, first_policy
 from tests.experiments import experiment
 
 CONTEXTS = [("ads", 3.0), ("mail", -1e15), ("unknown", None), ("ads",), (), ("mail", 1.0, True)]
@@ -104,5 +104,6 @@ def test_a_stored_policy_explores_the_slots_of_a_later_version():
 
 
 def test_policies_need_neither_scipy_nor_tensorflow():
-    code = "import sys, pagebandit.model.policies; print({'scipy', 'tensorflow'} & {*sys.modules})"
+    code = "import sys, pagebandit.model.policy.policies"
+    code += "; print({'scipy', 'tensorflow'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pagebandit.model.conditions import Range, compile_conditions
-from pagebandit.model.descriptions import describe, hidden_layer_text
-from pagebandit.model.encoding import Cross, Encoding, Ranks, Vocabulary
-from pagebandit.model.network import Body, Heads
-from pagebandit.model.network_policy import Network, NetworkPolicy
-from pagebandit.model.parts import Cuts
-from pagebandit.model.scoring import Scorer
-from pagebandit.model.shapley import shapley
+from pagebandit.model.experiment.conditions import Range, compile_conditions
+from pagebandit.model.explain.descriptions import describe, hidden_layer_text
+from pagebandit.model.explain.parts import Cuts
+from pagebandit.model.explain.scoring import Scorer
+from pagebandit.model.explain.shapley import shapley
+from pagebandit.model.policy.encoding import Cross, Encoding, Ranks, Vocabulary
+from pagebandit.model.policy.network import Body, Heads
+from pagebandit.model.policy.network_policy import Network, NetworkPolicy
 from tests.experiments import experiment
 
 SHOP = experiment(context={"source": "category", "member": "flag", "cart": "number"})

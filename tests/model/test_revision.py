@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pagebandit.model.experiment.revision import changes
 from pagebandit.model.refusal import Refusal
-from pagebandit.model.revision import changes
 from tests.experiments import experiment
 
 

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pagebandit.model.links import with_query
-from pagebandit.model.postbacks import PARAMETERS, read_postback
+from pagebandit.model.experiment.site import on_paths
 from pagebandit.model.refusal import Refusal
-from pagebandit.model.site import on_paths
+from pagebandit.model.web.links import with_query
+from pagebandit.model.web.postbacks import PARAMETERS, read_postback
 from tests.experiments import experiment
 
 REDIRECT = {"redirect": {"feature": "f"}}

@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from pagebandit.model.definition import convert_definition
-from pagebandit.model.revision import revise
-from pagebandit.store.logs import read_log
+from pagebandit.model.experiment.definition import convert_definition
+from pagebandit.model.experiment.revision import revise
+from pagebandit.store.files.logs import read_log
 from tests.experiments import tables
 from tests.servers import run
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from benchmarks import real_logs
-from pagebandit.model.estimators import evaluate
 from pagebandit.model.refusal import Refusal
-from pagebandit.store.logs import read_log
+from pagebandit.model.stats.off_policy import evaluate
+from pagebandit.store.files.logs import read_log
 from pagebandit.trainer.offline.replay import replay, with_page
 from tests.experiments import experiment
 

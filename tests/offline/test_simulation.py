@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks import funnels
-from pagebandit.model.allowed import Allowed
+from pagebandit.model.experiment.allowed import Allowed
 from pagebandit.trainer.offline.audience import Oracle
 from pagebandit.trainer.offline.forecast import forecast
 from pagebandit.trainer.offline.hidden_audience import HiddenAudience

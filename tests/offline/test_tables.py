@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from pagebandit.model.cells import plain_cell, safe_cell
 from pagebandit.model.refusal import Refusal
-from pagebandit.model.spellings import COMMA, POINT, number_readings, time_readings
-from pagebandit.store.tables import Table, table_writer
+from pagebandit.store.files.spellings import COMMA, POINT, number_readings, time_readings
+from pagebandit.store.files.tables import Table, table_writer
 
 CLEAN = "name,value,time\nann,1234.5,2027-01-02T18:00:00Z\nbo,0.25,2027-01-31T09:30:00Z\n"
 ROWS = [

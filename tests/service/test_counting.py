@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 from pagebandit.cli.connect import use
 from pagebandit.model.ids import experiment_of, visit_ids
-from pagebandit.store import visits
-from pagebandit.store.visits import NewVisit
+from pagebandit.store.traffic import visits
+from pagebandit.store.traffic.visits import NewVisit
 from tests.servers import ADMIN, Server, eventually, sql
 
 

@@ -8,8 +8,8 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from pagebandit.service.access import Access
 from pagebandit.service.app import create_app, declared_routes
+from pagebandit.service.auth.access import Access
 from pagebandit.service.settings import Settings
 from tests.servers import TOKEN, Server, eventually
 

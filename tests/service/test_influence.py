@@ -7,9 +7,9 @@ import pytest
 
 from pagebandit.model.stats import health
 from pagebandit.service.counts import Counts
-from pagebandit.service.influence import Influence, source_of
-from pagebandit.store import floods
-from pagebandit.store.visits import NewVisit
+from pagebandit.service.decide.influence import Influence, source_of
+from pagebandit.store.traffic import floods
+from pagebandit.store.traffic.visits import NewVisit
 from tests.servers import Server, eventually
 
 

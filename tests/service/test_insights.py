@@ -13,7 +13,8 @@ import pytest
 
 from pagebandit.cli.connect import use
 from pagebandit.model.times import DAY
-from pagebandit.store import experiments, jobs, samples
+from pagebandit.store.experiments import experiments
+from pagebandit.store.learning import jobs, samples
 from pagebandit.trainer.insights.job import compute
 from tests import planted
 from tests.servers import ADMIN, Process, apply, eventually, run, sql

@@ -1,7 +1,7 @@
 import pytest
 
-from pagebandit.service.access import Access
 from pagebandit.service.app import declared_routes
+from pagebandit.service.auth.access import Access
 from tests.servers import ADMIN, sql
 
 PAGE = {"origin": "https://www.example.com"}

@@ -7,8 +7,8 @@ from http.client import HTTPResponse
 
 import pytest
 
-from pagebandit.service.connections import raise_file_limit
-from pagebandit.service.overload import DECISIONS_UNTIL, LAST_REFUSAL, REFUSAL, refusal_of
+from pagebandit.service.http.connections import raise_file_limit
+from pagebandit.service.http.load_shedding import DECISIONS_UNTIL, LAST_REFUSAL, REFUSAL, refusal_of
 from tests.faults import Postgres, frozen
 from tests.rush import Phase, rush
 from tests.servers import Server

@@ -13,9 +13,11 @@ import pytest
 from pagebandit.cli.connect import use
 from pagebandit.model.ids import visit_ids
 from pagebandit.model.times import DAY, HOUR
-from pagebandit.store import events, experiments, leases, tallies, visits
-from pagebandit.store.events import NewEvent
-from pagebandit.store.visits import NewVisit
+from pagebandit.store.experiments import experiments
+from pagebandit.store.learning import leases, tallies
+from pagebandit.store.traffic import events, visits
+from pagebandit.store.traffic.events import NewEvent
+from pagebandit.store.traffic.visits import NewVisit
 from tests.servers import ADMIN, Server, eventually, run, sql
 
 TITLES = {"title": "ab"}

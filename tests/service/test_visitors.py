@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from crawleruseragents import CRAWLER_USER_AGENTS_DATA
 
-from pagebandit.service.agents import LONGEST_AGENT, Patterns, kind_of
+from pagebandit.service.visitors.agents import LONGEST_AGENT, Patterns, kind_of
 from tests.agents import CHROME, GOOGLEBOT, PHONE
 from tests.servers import ADMIN, Server, run, sql
 

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from pagebandit.store.database import Database, Unavailable
+from pagebandit.store.postgres.database import Database, Unavailable
 
 FATAL = b"SFATAL\0CXX000\0Mcould not write init file\0\0"
 

@@ -5,8 +5,8 @@ import asyncpg
 import pytest
 
 from pagebandit.cli.connect import Unreachable, use
-from pagebandit.store import stalls
-from pagebandit.store.database import APPLICATION
+from pagebandit.store.postgres import stalls
+from pagebandit.store.postgres.database import APPLICATION
 from tests.faults import Postgres, stalled
 from tests.proxies import pgbouncer
 from tests.servers import apply, eventually, sql

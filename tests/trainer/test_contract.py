@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from pagebandit.model.arrays import pack
-from pagebandit.model.groups import STRATEGIES
-from pagebandit.model.visits import Labels
+from pagebandit.model.credit.visits import Labels
+from pagebandit.model.experiment.groups import STRATEGIES
 from pagebandit.trainer.strategies import LEARNERS, PRESETS
 from tests.trainer.trial import Trial, tastes, titles
 

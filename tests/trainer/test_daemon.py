@@ -6,7 +6,8 @@ import pytest
 
 from pagebandit.cli.connect import use
 from pagebandit.model.ids import visit_ids
-from pagebandit.store import leases, visits
+from pagebandit.store.learning import leases
+from pagebandit.store.traffic import visits
 from tests.servers import Process, Server, apply, eventually, free_port, sql
 
 

@@ -8,18 +8,18 @@ import pytest
 from msgspec.structs import replace
 from scipy.stats import binom
 
-from pagebandit.model.conditions import Range
-from pagebandit.model.insights import Insights
-from pagebandit.model.parts import Cuts
-from pagebandit.model.policy import Prediction
-from pagebandit.model.visits import Labels
+from pagebandit.model.credit.visits import Labels
+from pagebandit.model.experiment.conditions import Range
+from pagebandit.model.explain.insights import Insights
+from pagebandit.model.explain.parts import Cuts
+from pagebandit.model.policy.policy import Prediction
 from pagebandit.trainer.insights import budget
 from pagebandit.trainer.insights.analysis import analyse
 from pagebandit.trainer.insights.calibration import Published, calibrate
 from pagebandit.trainer.insights.lifts import lift
-from pagebandit.trainer.insights.luck import whole_luck
 from pagebandit.trainer.insights.pairs import across_features, pair_levels
 from pagebandit.trainer.insights.tails import upper_tail
+from pagebandit.trainer.insights.treatment_residual import whole_luck
 from pagebandit.trainer.insights.variety import variety
 from tests import planted
 from tests.planted import PLAIN, PLANTED, Thompson, odds, simulate

@@ -5,14 +5,14 @@ import pytest
 from msgspec.structs import replace
 from sklearn.tree import DecisionTreeRegressor
 
-from pagebandit.model.groups import STRATEGIES
-from pagebandit.model.partitions import Nearest
+from pagebandit.model.credit.visits import Labels
+from pagebandit.model.experiment.groups import STRATEGIES
+from pagebandit.model.policy.partitions import Nearest
 from pagebandit.model.refusal import Refusal
-from pagebandit.model.visits import Labels
-from pagebandit.trainer.classic.clusters import plain_tree
-from pagebandit.trainer.classic.fixed import FixedLearner
-from pagebandit.trainer.classic.gas import grow_gas
-from pagebandit.trainer.classic.tally import Tally
+from pagebandit.trainer.baselines.clusters import plain_tree
+from pagebandit.trainer.baselines.fixed import FixedLearner
+from pagebandit.trainer.baselines.gas import grow_gas
+from pagebandit.trainer.baselines.tally import Tally
 from pagebandit.trainer.offline.hidden_audience import HiddenAudience
 from pagebandit.trainer.offline.simulation import Clock, simulate
 from pagebandit.trainer.strategies import learns_from, publish_all, with_strategy

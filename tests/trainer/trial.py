@@ -3,10 +3,10 @@
 import numpy as np
 
 from pagebandit.model.arrays import pack, unpack
-from pagebandit.model.menu import offer
-from pagebandit.model.policies import decode_policy, encode_policy, first_policy
-from pagebandit.model.rules import Rules
-from pagebandit.model.visits import Labels, Visits
+from pagebandit.model.credit.visits import Labels, Visits
+from pagebandit.model.experiment.rules import Rules
+from pagebandit.model.policy.menu import offer
+from pagebandit.model.policy.policies import decode_policy, encode_policy, first_policy
 from pagebandit.trainer.strategies import learner_class
 from tests.experiments import experiment
 

@@ -42,9 +42,9 @@ def assign(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Give each recipient of an e-mail, or of any other batch, a page."""
-    from pagebandit.cli.assign_file import assign_file, write_batch
     from pagebandit.cli.connect import with_database
-    from pagebandit.store.tables import check_target
+    from pagebandit.cli.files.assign import assign_file, write_batch
+    from pagebandit.store.files.tables import check_target
 
     if out and out.exists() and out.samefile(file):
         raise Refusal("would overwrite the recipients; name another file", "--out")
@@ -90,7 +90,7 @@ def upload(
 ) -> None:
     """Add conversions that happened offline. A file may be uploaded twice."""
     from pagebandit.cli.connect import with_database
-    from pagebandit.cli.upload_file import upload_file
+    from pagebandit.cli.files.upload import upload_file
 
     renamed = parse_pairs(column, "visitor=Email")
     result = with_database(

@@ -17,11 +17,11 @@ from pagebandit.cli.app import (
     print_json,
     print_table,
 )
-from pagebandit.cli.serving import PORT, Port, PublicUrl, public_or_local
+from pagebandit.cli.process.serving import PORT, Port, PublicUrl, public_or_local
 from pagebandit.model.refusal import Refusal
 
 if TYPE_CHECKING:
-    from pagebandit.store.database import Database
+    from pagebandit.store.postgres.database import Database
 
 
 @app.command()
@@ -30,7 +30,7 @@ def dashboard(
 ) -> None:
     """Print a link that signs in to the dashboard, valid for 15 minutes."""
     from pagebandit.cli.admin_token import admin_token, token_file
-    from pagebandit.service.sessions import sign_in_link
+    from pagebandit.service.auth.sessions import sign_in_link
     from pagebandit.service.settings import Settings
 
     if (file := token_file(data_dir)) and not file.exists():
@@ -49,8 +49,8 @@ def download(name: Name, data_dir: DataDir = DATA_DIR, database_url: DatabaseUrl
     import sys
 
     from pagebandit.cli.connect import with_database
-    from pagebandit.model.download import download
-    from pagebandit.store.experiments import named
+    from pagebandit.model.experiment.download import download
+    from pagebandit.store.experiments.experiments import named
 
     entry = with_database(data_dir, database_url, lambda database: named(database, name))
     sys.stdout.buffer.write(download(entry.experiment).encode())
@@ -70,9 +70,11 @@ def preview(
 ) -> None:
     """Show the page that a visitor would most likely get, counting nothing."""
     from pagebandit.cli.connect import with_database
-    from pagebandit.service.live import Live
-    from pagebandit.service.preview import Preview, PreviewCall, preview
-    from pagebandit.store import experiments, policies, schema
+    from pagebandit.service.decide.live import Live
+    from pagebandit.service.decide.preview import Preview, PreviewCall, preview
+    from pagebandit.store.experiments import experiments
+    from pagebandit.store.learning import policies
+    from pagebandit.store.postgres import schema
 
     fields, swapped = parse_pairs(context, "source=ads"), parse_pairs(variant)
     call = PreviewCall(visitor=visitor, context=fields, step=step, group=group, variants=swapped)

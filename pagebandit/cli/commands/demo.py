@@ -9,7 +9,16 @@ from typing import Annotated
 import typer
 
 from pagebandit.cli.app import DatabaseUrl, app
-from pagebandit.cli.serving import HOST, PORT, RATE_LIMIT, Host, Port, RateLimit, Serving, Workers
+from pagebandit.cli.process.serving import (
+    HOST,
+    PORT,
+    RATE_LIMIT,
+    Host,
+    Port,
+    RateLimit,
+    Serving,
+    Workers,
+)
 
 
 @app.command()
@@ -31,9 +40,9 @@ def demo(
     import webbrowser
 
     from pagebandit.cli.demo import show
-    from pagebandit.cli.files import read_definitions
-    from pagebandit.cli.stack import running
-    from pagebandit.service.sessions import sign_in_link
+    from pagebandit.cli.files.definitions import read_definitions
+    from pagebandit.cli.process.stack import running
+    from pagebandit.service.auth.sessions import sign_in_link
 
     files = read_definitions([Path(show.__file__).with_name("experiment.toml")])
     with tempfile.TemporaryDirectory(prefix="pagebandit-demo-") as scratch:

@@ -22,7 +22,7 @@ from pagebandit.cli.app import (
 )
 
 if TYPE_CHECKING:
-    from pagebandit.store.database import Database
+    from pagebandit.store.postgres.database import Database
 
 
 @app.command()
@@ -39,7 +39,7 @@ def apply(
 ) -> None:
     """Create or edit experiments, saying first what will change."""
     from pagebandit.cli.connect import database_at, use
-    from pagebandit.cli.files import apply_all, describe, read_definitions
+    from pagebandit.cli.files.definitions import apply_all, describe, read_definitions
 
     definitions = read_definitions(files)
     stale: Literal["overwrite", "refuse"] = "overwrite" if overwrite else "refuse"
@@ -78,7 +78,7 @@ def pause(
     name: Name, json: Json = False, data_dir: DataDir = DATA_DIR, database_url: DatabaseUrl = None
 ) -> None:
     """Show everyone the control page, uncounted."""
-    from pagebandit.store.operations import halt
+    from pagebandit.store.experiments.operations import halt
 
     operate(data_dir, database_url, json, lambda database: halt(database, name, "paused", AUTHOR))
 
@@ -88,7 +88,7 @@ def archive(
     name: Name, json: Json = False, data_dir: DataDir = DATA_DIR, database_url: DatabaseUrl = None
 ) -> None:
     """Pause an experiment and put it away, keeping its results."""
-    from pagebandit.store.operations import halt
+    from pagebandit.store.experiments.operations import halt
 
     operate(data_dir, database_url, json, lambda database: halt(database, name, "archived", AUTHOR))
 
@@ -98,7 +98,7 @@ def resume(
     name: Name, json: Json = False, data_dir: DataDir = DATA_DIR, database_url: DatabaseUrl = None
 ) -> None:
     """Undo a pause, a shipped page, archiving or a rollback."""
-    from pagebandit.store.operations import resume
+    from pagebandit.store.experiments.operations import resume
 
     operate(data_dir, database_url, json, lambda database: resume(database, name, AUTHOR))
 
@@ -112,7 +112,7 @@ def ship(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Show everyone one page, uncounted."""
-    from pagebandit.store.operations import ship
+    from pagebandit.store.experiments.operations import ship
 
     page = parse_pairs(variants)
     operate(data_dir, database_url, json, lambda database: ship(database, name, page, AUTHOR))
@@ -127,7 +127,7 @@ def rollback(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Serve an earlier policy until `resume`."""
-    from pagebandit.store.operations import roll_back
+    from pagebandit.store.experiments.operations import roll_back
 
     operate(
         data_dir, database_url, json, lambda database: roll_back(database, name, policy, AUTHOR)
@@ -144,7 +144,7 @@ def clone(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Make a new experiment with the same definition."""
-    from pagebandit.store.operations import clone
+    from pagebandit.store.experiments.operations import clone
 
     operate(data_dir, database_url, json, lambda db: clone(db, name, new_name, learned, AUTHOR))
 
@@ -155,7 +155,8 @@ def policies(
 ) -> None:
     """List the policies that can be rolled back to."""
     from pagebandit.cli.connect import with_database
-    from pagebandit.store import experiments, policies
+    from pagebandit.store.experiments import experiments
+    from pagebandit.store.learning import policies
 
     async def read(database: "Database") -> list[policies.Kept]:
         return await policies.kept(database, (await experiments.named(database, name)).id)
@@ -173,7 +174,7 @@ def history(
 ) -> None:
     """List the changes made to an experiment, latest first."""
     from pagebandit.cli.connect import with_database
-    from pagebandit.store import experiments
+    from pagebandit.store.experiments import experiments
 
     async def read(database: "Database") -> list[experiments.Change]:
         return await experiments.history(database, (await experiments.named(database, name)).id)

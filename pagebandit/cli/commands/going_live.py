@@ -17,11 +17,11 @@ from pagebandit.cli.app import (
     print_json,
     printable,
 )
-from pagebandit.cli.serving import PublicUrl, public_or_local
+from pagebandit.cli.process.serving import PublicUrl, public_or_local
 from pagebandit.model.refusal import Refusal
 
 if TYPE_CHECKING:
-    from pagebandit.store.database import Database
+    from pagebandit.store.postgres.database import Database
 
 
 @app.command()
@@ -30,8 +30,8 @@ def init(name: Name = "landing", public_url: PublicUrl = None, json: Json = Fals
     from importlib.resources import files
     from string import Template
 
-    from pagebandit.model.definition import check_experiment_name
-    from pagebandit.model.links import tag
+    from pagebandit.model.experiment.definition import check_experiment_name
+    from pagebandit.model.web.links import tag
 
     check_experiment_name(name := name.removesuffix(".toml"), "name")
     html, file = tag(public_or_local(public_url), name), Path(f"{name}.toml")
@@ -52,7 +52,7 @@ def init(name: Name = "landing", public_url: PublicUrl = None, json: Json = Fals
 
 
 def _check_page_url(page: str) -> None:
-    from pagebandit.model.site import is_url
+    from pagebandit.model.experiment.site import is_url
 
     if not is_url(page):
         raise Refusal("must be a whole URL, such as https://www.example.com/", "page")
@@ -69,8 +69,9 @@ def preview_link(
 ) -> None:
     """Print a link that shows these variants on your own page, and counts nothing."""
     from pagebandit.cli.connect import with_database
-    from pagebandit.model.links import preview_token, preview_url
-    from pagebandit.store import experiments, schema
+    from pagebandit.model.web.links import preview_token, preview_url
+    from pagebandit.store.experiments import experiments
+    from pagebandit.store.postgres import schema
 
     _check_page_url(page)
     forced = parse_pairs(variants)
@@ -94,9 +95,9 @@ def doctor(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Check the database, the trainer, the public URL and a page, and say how to fix each fault."""
-    from pagebandit.cli.checkup import Check, check_page, check_service, check_store
     from pagebandit.cli.connect import with_database
-    from pagebandit.store.experiments import unknown
+    from pagebandit.cli.doctor import Check, check_page, check_service, check_store
+    from pagebandit.store.experiments.experiments import unknown
 
     service = public_or_local(public_url)
     if page:

@@ -43,8 +43,8 @@ def explain(
     """Show segments, verdicts, rules and pairs, or why one visitor gets a page."""
     from pagebandit.cli.analysis import analysis
     from pagebandit.cli.connect import with_database
-    from pagebandit.cli.insights_text import print_insights, print_why
-    from pagebandit.store.scoring import open_scorer
+    from pagebandit.cli.render.insights import print_insights, print_why
+    from pagebandit.store.learning.scoring import open_scorer
 
     if not (why or context or variants):
         found = with_database(
@@ -75,9 +75,9 @@ def score(
 ) -> None:
     """Add each visitor's chance to buy and expected spend to a file of visitors."""
     from pagebandit.cli.connect import with_database
-    from pagebandit.cli.score_file import ScoredFile
-    from pagebandit.store.scoring import open_scorer
-    from pagebandit.store.tables import table_writer
+    from pagebandit.cli.files.score import ScoredFile
+    from pagebandit.store.files.tables import table_writer
+    from pagebandit.store.learning.scoring import open_scorer
 
     if json and output:
         raise Refusal("give --json or --output, not both")

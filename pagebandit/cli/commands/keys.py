@@ -16,7 +16,7 @@ from pagebandit.cli.app import (
     print_json,
     print_table,
 )
-from pagebandit.cli.serving import PublicUrl, public_or_local
+from pagebandit.cli.process.serving import PublicUrl, public_or_local
 
 keys_app = typer.Typer(help="Make, list and revoke server and postback keys.", no_args_is_help=True)
 app.add_typer(keys_app, name="keys")
@@ -37,8 +37,8 @@ def create(
 ) -> None:
     """Make a key. It is shown only this once."""
     from pagebandit.cli.connect import with_database
-    from pagebandit.model.links import postback_url
-    from pagebandit.store import keys
+    from pagebandit.model.web.links import postback_url
+    from pagebandit.store.access import keys
 
     service = public_or_local(public_url)
     names = parse_pairs(parameter, "visit=s1")
@@ -59,7 +59,7 @@ def list_keys(
 ) -> None:
     """List the keys, without their secrets."""
     from pagebandit.cli.connect import with_database
-    from pagebandit.store import keys
+    from pagebandit.store.access import keys
 
     found = with_database(data_dir, database_url, keys.listed)
     if json:
@@ -80,7 +80,7 @@ def revoke(
 ) -> None:
     """End a key for good."""
     from pagebandit.cli.connect import with_database
-    from pagebandit.store import keys
+    from pagebandit.store.access import keys
 
     key = with_database(data_dir, database_url, lambda database: keys.revoke(database, id))
     return print_json(key) if json else print(f"Revoked the {key.kind} key {key.name}.")

@@ -23,10 +23,10 @@ from pagebandit.cli.app import (
 from pagebandit.model.refusal import Refusal
 
 if TYPE_CHECKING:
-    from pagebandit.model.experiment import Experiment
-    from pagebandit.store.database import Database
-    from pagebandit.store.imports import Imported
-    from pagebandit.store.logs import Log
+    from pagebandit.model.experiment.experiment import Experiment
+    from pagebandit.store.files.logs import Log
+    from pagebandit.store.postgres.database import Database
+    from pagebandit.store.traffic.imports import Imported
 
 LogFile = Annotated[Path, Argument(help="A CSV or Parquet file with a row for each visit.")]
 Columns = Annotated[Many, Option("--column", help="The log's own heading, as converted=clicked.")]
@@ -56,11 +56,11 @@ def replay(
     from pagebandit.trainer.threads import ONE_THREAD
 
     os.environ.update(ONE_THREAD)
-    from pagebandit.cli.chart import progress_bar
-    from pagebandit.cli.files import naming, read_definition
-    from pagebandit.cli.replay_text import print_replay
-    from pagebandit.model.revision import revise
-    from pagebandit.model.steps import step_index
+    from pagebandit.cli.files.definitions import naming, read_definition
+    from pagebandit.cli.render.chart import progress_bar
+    from pagebandit.cli.render.replay import print_replay
+    from pagebandit.model.experiment.revision import revise
+    from pagebandit.model.experiment.steps import step_index
     from pagebandit.trainer.offline.replay import replay, with_page
     from pagebandit.trainer.strategies import with_strategy
 
@@ -87,8 +87,8 @@ def replay(
 def _read(path: Path, experiment: "Experiment", columns: Many, skip: bool, *, even: bool) -> "Log":
     from math import isnan
 
-    from pagebandit.cli.files import naming
-    from pagebandit.store.logs import read_log, with_even_split
+    from pagebandit.cli.files.definitions import naming
+    from pagebandit.store.files.logs import read_log, with_even_split
 
     renamed = parse_pairs(columns, "converted=clicked")
     with naming(path):
@@ -117,9 +117,9 @@ def import_(
 ) -> None:
     """Teach an experiment from a log. Reports do not count these visits."""
     from pagebandit.cli.connect import with_database
-    from pagebandit.model.wording import count_text
-    from pagebandit.store import experiments
-    from pagebandit.store.imports import import_log
+    from pagebandit.model.formatting import count_text
+    from pagebandit.store.experiments import experiments
+    from pagebandit.store.traffic.imports import import_log
 
     async def work(database: "Database") -> "Imported":
         entry = await experiments.named(database, name)
@@ -147,7 +147,7 @@ def export(
 ) -> None:
     """Write an experiment's visits as a log, which `replay` and `import` can read."""
     from pagebandit.cli.connect import with_database
-    from pagebandit.model.wording import count_text
+    from pagebandit.model.formatting import count_text
     from pagebandit.trainer.offline.exporting import export_log
 
     if json and not log:

@@ -14,8 +14,8 @@ def list_experiments(
 ) -> None:
     """List the experiments, with their lift and alerts."""
     from pagebandit.cli.connect import with_database
-    from pagebandit.cli.report_text import print_overview
-    from pagebandit.store import reports
+    from pagebandit.cli.render.report import print_overview
+    from pagebandit.store.learning import reports
 
     found = with_database(data_dir, database_url, reports.overview)
     return print_json(found) if json else print_overview(found)
@@ -38,11 +38,11 @@ def report(
     import msgspec
 
     from pagebandit.cli.connect import with_database
-    from pagebandit.cli.report_text import print_report
+    from pagebandit.cli.render.report import print_report
     from pagebandit.model.refusal import Refusal
-    from pagebandit.model.report import Filters
-    from pagebandit.model.report_csv import report_csv
-    from pagebandit.store import reports
+    from pagebandit.model.stats.report import Filters
+    from pagebandit.model.stats.report_csv import report_csv
+    from pagebandit.store.learning import reports
 
     if json and csv:
         raise Refusal("give only one of --json and --csv")

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from pagebandit.cli.app import DATA_DIR, DatabaseUrl, DataDir, app
-from pagebandit.cli.serving import MetricsPort, Serving, with_serving
+from pagebandit.cli.process.serving import MetricsPort, Serving, with_serving
 
 
 @app.command()
@@ -29,9 +29,9 @@ def serve(serving: Serving) -> None:
 
 def _run(serving: Serving, files: list[Path] | None) -> None:
     from pagebandit.cli.admin_token import token_file
-    from pagebandit.cli.files import read_definitions
-    from pagebandit.cli.stack import running
-    from pagebandit.model.links import way_in
+    from pagebandit.cli.files.definitions import read_definitions
+    from pagebandit.cli.process.stack import running
+    from pagebandit.model.web.links import way_in
 
     definitions = None if files is None else read_definitions(files)
     with running(serving, definitions) as stack:
@@ -50,17 +50,17 @@ def train(
     metrics_port: MetricsPort = None, data_dir: DataDir = DATA_DIR, database_url: DatabaseUrl = None
 ) -> None:
     """Run the trainer alone. Several share the experiments, and stand by for each other."""
-    from pagebandit.cli.role import run_trainer
+    from pagebandit.cli.process.role import run_trainer
     from pagebandit.trainer.threads import ONE_THREAD
 
     os.environ.update(ONE_THREAD | dict(os.environ))  # before NumPy is loaded
     from pagebandit.cli.connect import database_at
-    from pagebandit.cli.log_lines import start_logging
+    from pagebandit.cli.process.log_lines import start_logging
 
     start_logging("trainer")
     with database_at(data_dir, database_url) as url:
         if metrics_port:
-            from pagebandit.cli.metrics_port import serve_metrics
+            from pagebandit.cli.process.metrics_port import serve_metrics
 
             serve_metrics(metrics_port, url)
         run_trainer(url)

@@ -45,11 +45,11 @@ def simulate(
     from pagebandit.trainer.threads import ONE_THREAD
 
     os.environ.update(ONE_THREAD)
-    from pagebandit.cli.chart import progress_bar
-    from pagebandit.cli.files import naming, read_definition
-    from pagebandit.cli.simulation_text import Simulated, print_simulation
-    from pagebandit.model.groups import STRATEGIES
-    from pagebandit.model.revision import revise
+    from pagebandit.cli.files.definitions import naming, read_definition
+    from pagebandit.cli.render.chart import progress_bar
+    from pagebandit.cli.render.simulation import Simulated, print_simulation
+    from pagebandit.model.experiment.groups import STRATEGIES
+    from pagebandit.model.experiment.revision import revise
     from pagebandit.trainer.offline.hidden_audience import HiddenAudience
     from pagebandit.trainer.offline.race import race
     from pagebandit.trainer.offline.simulation import Clock
@@ -100,7 +100,7 @@ def _check(option: str, value: float, low: float, high: float) -> None:
 
 
 def _parse_rate(text: str) -> float:
-    from pagebandit.model.spellings import number_readings
+    from pagebandit.store.files.spellings import number_readings
 
     rate = min(number_readings(text).values(), default=0.0)
     if not 0.00001 <= rate <= 0.99:

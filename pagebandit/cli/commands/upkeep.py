@@ -10,7 +10,7 @@ from pagebandit.cli.commands.experiments import operate
 from pagebandit.model.refusal import Refusal
 
 if TYPE_CHECKING:
-    from pagebandit.store.database import Database
+    from pagebandit.store.postgres.database import Database
 
 
 @app.command()
@@ -21,7 +21,7 @@ def backup(
 ) -> None:
     """Copy the whole database to a file, while all keeps running."""
     from pagebandit.cli.connect import database_at
-    from pagebandit.store.backup import back_up
+    from pagebandit.store.postgres.backup import back_up
 
     if file.is_file() and file.stat().st_size and not _is_backup(file):
         raise Refusal(f"{file} exists and is not a backup; name another file")
@@ -40,8 +40,9 @@ def restore(
 ) -> None:
     """Load a backup into an empty database, or into a new data folder."""
     from pagebandit.cli.connect import database_at, use
-    from pagebandit.model.wording import count_text
-    from pagebandit.store import backup, experiments
+    from pagebandit.model.formatting import count_text
+    from pagebandit.store.experiments import experiments
+    from pagebandit.store.postgres import backup
 
     if not _is_backup(file):
         raise Refusal(f"{file} is not a file that `pagebandit backup` wrote")
@@ -64,7 +65,7 @@ def retention(
 ) -> None:
     """Show or set how long single visits are kept. Totals are always kept."""
     from pagebandit.model.times import format_duration
-    from pagebandit.store import retention
+    from pagebandit.store.traffic import retention
 
     async def work(database: "Database") -> str:
         if keep is not None:
@@ -83,7 +84,7 @@ def forget(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Remove a visitor from the database, the learners' buffers and the spool."""
-    from pagebandit.service.forgetting import forget
+    from pagebandit.service.events.forgetting import forget
 
     operate(data_dir, database_url, json, lambda database: forget(database, data_dir, visitor))
 
@@ -99,7 +100,7 @@ def exclude(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Leave a source or a period out of the counts and the model, and retrain."""
-    from pagebandit.store.retraining import exclude
+    from pagebandit.store.learning.retraining import exclude
 
     operate(
         data_dir, database_url, json, lambda db: exclude(db, name, source, since, until, AUTHOR)
@@ -115,7 +116,7 @@ def include(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Take an exclusion back, and retrain."""
-    from pagebandit.store.retraining import include
+    from pagebandit.store.learning.retraining import include
 
     operate(data_dir, database_url, json, lambda db: include(db, name, exclusion, AUTHOR))
 
@@ -125,6 +126,6 @@ def retrain(
     name: Name, json: Json = False, data_dir: DataDir = DATA_DIR, database_url: DatabaseUrl = None
 ) -> None:
     """Count and learn again from the stored visits."""
-    from pagebandit.store.retraining import retrain
+    from pagebandit.store.learning.retraining import retrain
 
     operate(data_dir, database_url, json, lambda database: retrain(database, name, AUTHOR))

@@ -9,8 +9,8 @@ from rich.live import Live
 
 from pagebandit.cli.demo import view
 from pagebandit.cli.demo.visitors import Caller, send_visitors
-from pagebandit.cli.stack import Stack
-from pagebandit.model.groups import LEARNER
+from pagebandit.cli.process.stack import Stack
+from pagebandit.model.experiment.groups import LEARNER
 
 SENDERS = 2
 EXAMPLES: dict[str, dict[str, Any]] = {

@@ -8,7 +8,7 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from pagebandit.model.groups import HOLDOUT, LEARNER
+from pagebandit.model.experiment.groups import HOLDOUT, LEARNER
 
 
 def rates(report: dict[str, Any]) -> dict[str, tuple[int, float]]:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from http.client import HTTPConnection, HTTPException
 from typing import Any
 
-from pagebandit.cli.stack import Stack
+from pagebandit.cli.process.stack import Stack
 
 PATH = "/v1/experiments/demo"
 BASE_LOG_ODDS = -3.2

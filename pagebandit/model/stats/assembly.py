@@ -7,11 +7,15 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from pagebandit.model.allowed import Allowed
 from pagebandit.model.arrays import Array
-from pagebandit.model.experiment import Experiment
-from pagebandit.model.faults import Fault
-from pagebandit.model.report import (
+from pagebandit.model.experiment.allowed import Allowed
+from pagebandit.model.experiment.experiment import Experiment
+from pagebandit.model.experiment.rules import Rules
+from pagebandit.model.stats import events, health, lags, lift, orders, segments
+from pagebandit.model.stats.effects import Effects
+from pagebandit.model.stats.outlook import outlook
+from pagebandit.model.stats.ranking import Ranking
+from pagebandit.model.stats.report import (
     Check,
     Filters,
     GroupReport,
@@ -21,11 +25,6 @@ from pagebandit.model.report import (
     StepReport,
     VariantReport,
 )
-from pagebandit.model.rules import Rules
-from pagebandit.model.stats import events, health, lags, lift, orders, segments
-from pagebandit.model.stats.effects import Effects
-from pagebandit.model.stats.outlook import outlook
-from pagebandit.model.stats.ranking import Ranking
 from pagebandit.model.stats.story import told
 from pagebandit.model.stats.tally import (
     ARM,
@@ -41,6 +40,7 @@ from pagebandit.model.stats.tally import (
 from pagebandit.model.stats.tallying import Part
 from pagebandit.model.stats.timeline import Timeline, counts_of
 from pagebandit.model.times import DAY
+from pagebandit.model.web.faults import Fault
 
 RECENT_DAYS = 14
 FEWEST_SEGMENT_VISITS = 10  # for a field's value to be listed; a click id never gets there

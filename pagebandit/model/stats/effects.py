@@ -11,9 +11,9 @@ import numpy as np
 from msgspec import Struct
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.experiment import Experiment, Pages
-from pagebandit.model.report import Lift
+from pagebandit.model.experiment.experiment import Experiment, Pages
 from pagebandit.model.stats.intervals import ALPHA, Side, compare, exposures
+from pagebandit.model.stats.report import Lift
 from pagebandit.model.stats.tally import CONTRASTS, PAIRS, Table, Tally, matrices, pair_table
 
 # A side's columns are: count, hits, w, w², w·y, w²·y, w·value, w²·value, w²·value².

@@ -1,11 +1,11 @@
 """Events other than the goal, as secondary measures and as guardrails."""
 
-from pagebandit.model.experiment import Experiment
-from pagebandit.model.guardrails import Guardrail
-from pagebandit.model.report import Check, EventReport, Lift
+from pagebandit.model.experiment.experiment import Experiment
+from pagebandit.model.experiment.guardrails import Guardrail
+from pagebandit.model.formatting import lift_text
 from pagebandit.model.stats import lift
+from pagebandit.model.stats.report import Check, EventReport, Lift
 from pagebandit.model.stats.tally import EVENT, Tally
-from pagebandit.model.wording import lift_text
 
 MOST_NAMES = 20  # besides the guardrails': any browser can make up a name
 GUARDRAIL = "guardrail:"  # and its event's name make the name of its check

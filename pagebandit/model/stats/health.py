@@ -11,12 +11,12 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from msgspec import Struct
 
-from pagebandit.model.experiment import Experiment
-from pagebandit.model.report import Check
+from pagebandit.model.experiment.experiment import Experiment
+from pagebandit.model.formatting import count_text, duration_text
 from pagebandit.model.stats import events, lags, lift
+from pagebandit.model.stats.report import Check
 from pagebandit.model.stats.tally import PULSE, VISITORS, Tally
 from pagebandit.model.times import format_duration
-from pagebandit.model.wording import count_text, duration_text
 
 RATIO_ODDS = 1000  # so that at most one sound experiment in this many is ever accused
 # How near to the planned shares a faulty split is expected to be, in visitors' worth. More finds

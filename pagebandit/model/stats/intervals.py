@@ -8,7 +8,7 @@ the asymptotic confidence sequences of Waudby-Smith, Arbour, Sinha, Kennedy and 
 import math
 from typing import NamedTuple
 
-from pagebandit.model.report import Interval, Lift, Verdict
+from pagebandit.model.stats.report import Interval, Lift, Verdict
 
 ALPHA = 0.05
 # The size of log lift for which intervals are narrowest. Smaller finds small lifts a little sooner,

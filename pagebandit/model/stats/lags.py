@@ -3,7 +3,7 @@
 import numpy as np
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.report import LagBin, Lags
+from pagebandit.model.stats.report import LagBin, Lags
 from pagebandit.model.stats.tally import LAGS, Table, Tally, table
 from pagebandit.model.times import DAY, HOUR, LONGEST, MINUTE, format_duration
 

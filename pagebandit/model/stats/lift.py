@@ -8,10 +8,10 @@ import msgspec
 import numpy as np
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.experiment import Experiment
-from pagebandit.model.groups import HOLDOUT
-from pagebandit.model.report import Comparison, Lift
+from pagebandit.model.experiment.experiment import Experiment
+from pagebandit.model.experiment.groups import HOLDOUT
 from pagebandit.model.stats.intervals import ALPHA, Side, compare
+from pagebandit.model.stats.report import Comparison, Lift
 from pagebandit.model.stats.tally import (
     ARM,
     BUYERS,

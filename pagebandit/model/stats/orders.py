@@ -6,8 +6,8 @@ An order here is all that one visitor spent.
 import numpy as np
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.report import Box, Lift, Outlier
 from pagebandit.model.stats import lift
+from pagebandit.model.stats.report import Box, Lift, Outlier
 from pagebandit.model.stats.tally import ORDERS, Table, Tally, table
 
 BIN_RATIO = 1.02

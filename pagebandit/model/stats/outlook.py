@@ -3,11 +3,11 @@
 import math
 from statistics import NormalDist
 
-from pagebandit.model.report import Outlook
+from pagebandit.model.formatting import duration_text
 from pagebandit.model.stats.intervals import Side, boundary, information
 from pagebandit.model.stats.lift import Measure, sides
+from pagebandit.model.stats.report import Outlook
 from pagebandit.model.times import DAY
-from pagebandit.model.wording import duration_text
 
 POWER = NormalDist().inv_cdf(0.8)
 SMALLEST_TARGET, LARGEST_TARGET = 0.1, 0.5

@@ -8,9 +8,9 @@ that favours no variant turns the fit into a posterior.
 
 import numpy as np
 
-from pagebandit.model.allowed import Allowed
 from pagebandit.model.arrays import Array
-from pagebandit.model.experiment import Experiment, Pages
+from pagebandit.model.experiment.allowed import Allowed
+from pagebandit.model.experiment.experiment import Experiment, Pages
 from pagebandit.model.stats.intervals import FEWEST_HITS, TYPICAL_LIFT
 from pagebandit.model.stats.tally import (
     SURPRISE_PAIRS,

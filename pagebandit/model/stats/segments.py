@@ -10,8 +10,8 @@ from operator import itemgetter
 import numpy as np
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.context import Context, Value
-from pagebandit.model.experiment import Experiment
+from pagebandit.model.experiment.context import Context, Value
+from pagebandit.model.experiment.experiment import Experiment
 
 EVERYONE = ""
 # Each segment costs the trainer about as much as the whole does, for the visits in it.

@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
-from pagebandit.model.experiment import Experiment
-from pagebandit.model.groups import HOLDOUT
-from pagebandit.model.report import Lift, Report
-from pagebandit.model.wording import count_text, duration_text, money, percent
+from pagebandit.model.experiment.experiment import Experiment
+from pagebandit.model.experiment.groups import HOLDOUT
+from pagebandit.model.formatting import count_text, duration_text, money, percent
+from pagebandit.model.stats.report import Lift, Report
 
 LIKELY = 0.95
 

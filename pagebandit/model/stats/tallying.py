@@ -8,9 +8,9 @@ import numpy as np
 from msgspec import Struct
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.experiment import Experiment, Pages
-from pagebandit.model.groups import HOLDOUT
-from pagebandit.model.outcomes import MISS, Outcome
+from pagebandit.model.credit.outcomes import MISS, Outcome
+from pagebandit.model.experiment.experiment import Experiment, Pages
+from pagebandit.model.experiment.groups import HOLDOUT
 from pagebandit.model.stats import effects, lags, orders, periods, ranking
 from pagebandit.model.stats.lift import split_of
 from pagebandit.model.stats.segments import EVERYONE

@@ -7,11 +7,11 @@ from datetime import date, timedelta
 import numpy as np
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.experiment import Experiment
-from pagebandit.model.groups import HOLDOUT
-from pagebandit.model.report import Counts, Interval, Point, SchedulePoint
+from pagebandit.model.experiment.experiment import Experiment
+from pagebandit.model.experiment.groups import HOLDOUT
 from pagebandit.model.stats import lift, periods
 from pagebandit.model.stats.intervals import Side, compare
+from pagebandit.model.stats.report import Counts, Interval, Point, SchedulePoint
 from pagebandit.model.stats.tally import (
     ARM,
     CONVERSIONS,

@@ -11,10 +11,10 @@ from typing import Any, Literal, TypeAlias, TypeVar
 import msgspec
 from msgspec import Struct
 
-from pagebandit.model.download import as_toml, tables_of
-from pagebandit.model.experiment import Experiment
+from pagebandit.model.experiment.download import as_toml, tables_of
+from pagebandit.model.experiment.experiment import Experiment
+from pagebandit.model.experiment.toml import parse_toml
 from pagebandit.model.refusal import Refusal
-from pagebandit.model.toml import parse_toml
 from pagebandit.service.dashboard.looks import one_line_json
 
 T = TypeVar("T")

@@ -5,20 +5,20 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 from sanic import Request
 
-from pagebandit.model.automatic import AUTOMATIC
-from pagebandit.model.definition import EXPERIMENT_NAME, MOST_BYTES, convert_definition
-from pagebandit.model.exploration import Exploration
-from pagebandit.model.groups import STRATEGIES
-from pagebandit.service.access import Access, Caller
+from pagebandit.model.experiment.definition import EXPERIMENT_NAME, MOST_BYTES, convert_definition
+from pagebandit.model.experiment.exploration import Exploration
+from pagebandit.model.experiment.groups import STRATEGIES
+from pagebandit.model.web.automatic import AUTOMATIC
+from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.dashboard import draft
 from pagebandit.service.dashboard.draft import Draft, FeatureRow, FieldRow, VariantRow
 from pagebandit.service.dashboard.experiment import EXPERIMENT, current, view_of
 from pagebandit.service.dashboard.looks import page_of
 from pagebandit.service.dashboard.rendering import HOME, View, page
-from pagebandit.service.route import body_reader, route
+from pagebandit.service.http.route import body_reader, route
 from pagebandit.service.state import Service
-from pagebandit.store import edits, experiments
-from pagebandit.store.experiments import Applied
+from pagebandit.store.experiments import edits, experiments
+from pagebandit.store.experiments.experiments import Applied
 
 NEW_FEATURE = FeatureRow(variants=[VariantRow("original", "original", "", True), VariantRow()])
 CHOICES: dict[str, Any] = {

@@ -5,7 +5,7 @@ from typing import Any
 
 from pagebandit.service.dashboard.looks import Looks
 from pagebandit.service.dashboard.rendering import View
-from pagebandit.service.live import Live
+from pagebandit.service.decide.live import Live
 from pagebandit.service.state import Service
 
 EXPERIMENT = "/experiments/<name>"

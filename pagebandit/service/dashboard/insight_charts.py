@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
-from pagebandit.model.insights import Bin, Pair
+from pagebandit.model.explain.insights import Bin, Pair
 from pagebandit.service.dashboard import figures
 from pagebandit.service.dashboard.charts import TONES, Plot, axis
 

@@ -7,7 +7,7 @@ from pagebandit.service.dashboard import insight_charts
 from pagebandit.service.dashboard.experiment import EXPERIMENT, current, view_of
 from pagebandit.service.dashboard.rendering import View, page
 from pagebandit.service.state import Service
-from pagebandit.store import jobs
+from pagebandit.store.learning import jobs
 
 FRESH_FOR = 10 * MINUTE
 

@@ -8,13 +8,13 @@ from sanic import HTTPResponse, Request
 from pagebandit.model.ids import visitor_hash
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.times import MINUTE
-from pagebandit.service.access import Access, Caller
-from pagebandit.service.addresses import network_of
+from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.dashboard.rendering import HOME, LOGIN, View, render, see_other
-from pagebandit.service.route import route
+from pagebandit.service.http.addresses import network_of
+from pagebandit.service.http.route import route
 from pagebandit.service.state import Service
-from pagebandit.store import logins
-from pagebandit.store.database import Unavailable
+from pagebandit.store.access import logins
+from pagebandit.store.postgres.database import Unavailable
 
 OWN_PAGE = re.compile(HOME + r"(/[\w/-]*)?(\?[!-~]*)?", re.ASCII)
 

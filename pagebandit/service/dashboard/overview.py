@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 from sanic import Request
 
-from pagebandit.model.report import Lift, Overview
+from pagebandit.model.stats.report import Lift, Overview
 from pagebandit.service.dashboard.rendering import View, page
-from pagebandit.service.route import read_query
+from pagebandit.service.http.route import read_query
 from pagebandit.service.state import Service
-from pagebandit.store import reports
+from pagebandit.store.learning import reports
 
 PER_PAGE = 50
 

@@ -12,11 +12,11 @@ from msgspec import Struct
 from sanic import HTTPResponse, Request
 
 from pagebandit.model.refusal import Refusal
-from pagebandit.service.access import Access, Caller
+from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.dashboard import assets, charts, figures
-from pagebandit.service.route import route
+from pagebandit.service.http.route import route
 from pagebandit.service.state import Service
-from pagebandit.store.database import Unavailable
+from pagebandit.store.postgres.database import Unavailable
 
 if TYPE_CHECKING:
     from jinja2 import Environment

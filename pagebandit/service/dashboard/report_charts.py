@@ -2,7 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
-from pagebandit.model.report import Interval, Lags, Point, Report, SchedulePoint, VariantReport
+from pagebandit.model.stats.report import (
+    Interval,
+    Lags,
+    Point,
+    Report,
+    SchedulePoint,
+    VariantReport,
+)
 from pagebandit.model.times import DAY, MINUTE, format_duration
 from pagebandit.service.dashboard import figures
 from pagebandit.service.dashboard.charts import Axis, Plot, axis, time_axis

@@ -7,13 +7,13 @@ import msgspec
 from sanic import Request
 
 from pagebandit.model.refusal import Refusal
-from pagebandit.model.report import Filters
+from pagebandit.model.stats.report import Filters
 from pagebandit.service.dashboard import report_charts
 from pagebandit.service.dashboard.experiment import EXPERIMENT, current, view_of
 from pagebandit.service.dashboard.rendering import View, page
-from pagebandit.service.live import Live
+from pagebandit.service.decide.live import Live
 from pagebandit.service.state import Service
-from pagebandit.store import reports
+from pagebandit.store.learning import reports
 
 
 @page(EXPERIMENT)

@@ -2,13 +2,15 @@
 
 from sanic import Request
 
-from pagebandit.model import links
-from pagebandit.model.report import Filters
-from pagebandit.model.site import selector_of
+from pagebandit.model.experiment.site import selector_of
+from pagebandit.model.stats.report import Filters
+from pagebandit.model.web import links
 from pagebandit.service.dashboard.experiment import EXPERIMENT, current, view_of
 from pagebandit.service.dashboard.rendering import View, page
 from pagebandit.service.state import Service
-from pagebandit.store import experiments, keys, policies, reports
+from pagebandit.store.access import keys
+from pagebandit.store.experiments import experiments
+from pagebandit.store.learning import policies, reports
 
 
 @page(EXPERIMENT + "/setup")

@@ -5,16 +5,16 @@ import time
 
 from sanic import Request
 
-from pagebandit.model import descriptions
-from pagebandit.model.links import preview_token, preview_url
+from pagebandit.model.experiment.site import is_url
+from pagebandit.model.explain import descriptions
 from pagebandit.model.refusal import Refusal
-from pagebandit.model.site import is_url
+from pagebandit.model.web.links import preview_token, preview_url
 from pagebandit.service.dashboard.experiment import EXPERIMENT, current, view_of
 from pagebandit.service.dashboard.looks import page_of
 from pagebandit.service.dashboard.rendering import View, page
-from pagebandit.service.preview import PreviewCall, preview
+from pagebandit.service.decide.preview import PreviewCall, preview
 from pagebandit.service.state import Service
-from pagebandit.store.scoring import open_scorer
+from pagebandit.store.learning.scoring import open_scorer
 
 
 @page(EXPERIMENT + "/preview")

@@ -11,11 +11,12 @@ from typing import Any
 import msgspec
 
 from pagebandit.model.stats import health
-from pagebandit.service.route import background
+from pagebandit.service.http.route import background
 from pagebandit.service.state import Service
-from pagebandit.store import alerts, leases, status
-from pagebandit.store.alerts import Notice
-from pagebandit.store.database import Unavailable
+from pagebandit.store.experiments import alerts, status
+from pagebandit.store.experiments.alerts import Notice
+from pagebandit.store.learning import leases
+from pagebandit.store.postgres.database import Unavailable
 
 log = logging.getLogger(__name__)
 

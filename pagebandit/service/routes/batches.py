@@ -5,13 +5,14 @@ from typing import Annotated, Any
 from msgspec import Meta, Raw, Struct
 from sanic import Request
 
-from pagebandit.service import batches, uploads
-from pagebandit.service.access import Access, Caller
-from pagebandit.service.batches import Batch, Roster
-from pagebandit.service.recorder import EventCall, Identifier
-from pagebandit.service.route import body_reader, json_reader, route
+from pagebandit.service.auth.access import Access, Caller
+from pagebandit.service.decide import batches
+from pagebandit.service.decide.batches import Batch, Roster
+from pagebandit.service.events import uploads
+from pagebandit.service.events.recorder import EventCall, Identifier
+from pagebandit.service.events.uploads import Uploaded
+from pagebandit.service.http.route import body_reader, json_reader, route
 from pagebandit.service.state import Service
-from pagebandit.service.uploads import Uploaded
 
 MOST_ROWS = 200_000
 LARGEST_BATCH = 64 * 1024 * 1024

@@ -6,9 +6,9 @@ from msgspec import Meta, Struct
 from sanic import Request
 
 from pagebandit.model.ids import LONGEST_VISITOR
-from pagebandit.service.access import Access, Caller
-from pagebandit.service.recorder import EventCall
-from pagebandit.service.route import body_reader, route
+from pagebandit.service.auth.access import Access, Caller
+from pagebandit.service.events.recorder import EventCall
+from pagebandit.service.http.route import body_reader, route
 from pagebandit.service.state import Service
 
 

@@ -9,22 +9,22 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import asdict, replace
 from sanic import Request
 
-from pagebandit.model.automatic import Arrival
-from pagebandit.model.context import Context
+from pagebandit.model.experiment.context import Context
 from pagebandit.model.ids import UNCOUNTED, parse_visit_id, visitor_hash
-from pagebandit.model.links import preview_token
 from pagebandit.model.refusal import Refusal
-from pagebandit.service.access import Access, Caller
-from pagebandit.service.agents import LONGEST_AGENT, kind_of
-from pagebandit.service.explanation import ByVariant, explain
-from pagebandit.service.live import Live, Step
-from pagebandit.service.placing import Placed
-from pagebandit.service.proposals import Ask
-from pagebandit.service.recorder import Identifier
-from pagebandit.service.route import body_reader, route
-from pagebandit.service.sites import site_of
+from pagebandit.model.web.automatic import Arrival
+from pagebandit.model.web.links import preview_token
+from pagebandit.service.auth.access import Access, Caller
+from pagebandit.service.decide.assignment import Placed
+from pagebandit.service.decide.explanation import ByVariant, explain
+from pagebandit.service.decide.live import Live, Step
+from pagebandit.service.decide.proposals import Ask
+from pagebandit.service.events.recorder import Identifier
+from pagebandit.service.http.route import body_reader, route
+from pagebandit.service.snippet.sites import site_of
 from pagebandit.service.state import Service
-from pagebandit.service.visitors import automatic_context
+from pagebandit.service.visitors.agents import LONGEST_AGENT, kind_of
+from pagebandit.service.visitors.traits import automatic_context
 
 KEYLESS = Caller.KEYLESS
 

@@ -6,16 +6,16 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 from sanic import HTTPResponse, Request
 
-from pagebandit.model.definition import MOST_BYTES, convert_definition, parse_definition
-from pagebandit.model.download import download, tables_of
+from pagebandit.model.experiment.definition import MOST_BYTES, convert_definition, parse_definition
+from pagebandit.model.experiment.download import download, tables_of
 from pagebandit.model.refusal import Refusal
-from pagebandit.service.access import Access, Caller
-from pagebandit.service.preview import Preview, PreviewCall, preview
-from pagebandit.service.route import body_reader, route
+from pagebandit.service.auth.access import Access, Caller
+from pagebandit.service.decide.preview import Preview, PreviewCall, preview
+from pagebandit.service.http.route import body_reader, route
 from pagebandit.service.routes.operations import author
 from pagebandit.service.state import Service
-from pagebandit.store import edits, experiments
-from pagebandit.store.experiments import Applied, State
+from pagebandit.store.experiments import edits, experiments
+from pagebandit.store.experiments.experiments import Applied, State
 
 PATH = "/v1/experiments/<name>"
 

@@ -6,10 +6,10 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from sanic import HTTPResponse, Request
 
 from pagebandit.model.refusal import Refusal
-from pagebandit.service.access import Access, Caller
+from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.exposition import exposition
-from pagebandit.service.openapi import document
-from pagebandit.service.route import route
+from pagebandit.service.http.openapi import document
+from pagebandit.service.http.route import route
 from pagebandit.service.state import Service
 
 

@@ -6,12 +6,12 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 from sanic import HTTPResponse, Request
 
-from pagebandit.model.insights import Analysis, Score, Why
-from pagebandit.service.access import Access, Caller
-from pagebandit.service.route import body_reader, json_response, read_query, route
+from pagebandit.model.explain.insights import Analysis, Score, Why
+from pagebandit.service.auth.access import Access, Caller
+from pagebandit.service.http.route import body_reader, json_response, read_query, route
 from pagebandit.service.state import Service
-from pagebandit.store import jobs
-from pagebandit.store.scoring import open_scorer
+from pagebandit.store.learning import jobs
+from pagebandit.store.learning.scoring import open_scorer
 
 MOST_SCORED = 1000  # in one call
 

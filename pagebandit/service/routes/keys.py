@@ -2,11 +2,11 @@
 
 from sanic import Request
 
-from pagebandit.service.access import Access, Caller
-from pagebandit.service.route import body_reader, route
+from pagebandit.service.auth.access import Access, Caller
+from pagebandit.service.http.route import body_reader, route
 from pagebandit.service.state import Service
-from pagebandit.store import keys
-from pagebandit.store.keys import Issued, Key, NewKey
+from pagebandit.store.access import keys
+from pagebandit.store.access.keys import Issued, Key, NewKey
 
 read_new = body_reader(NewKey)
 

@@ -8,8 +8,8 @@ from sanic import HTTPResponse, Request
 
 from pagebandit.model.ids import UNCOUNTED
 from pagebandit.model.refusal import Refusal
-from pagebandit.service.access import Access, Caller
-from pagebandit.service.route import body_reader, json_response, route
+from pagebandit.service.auth.access import Access, Caller
+from pagebandit.service.http.route import body_reader, json_response, route
 from pagebandit.service.routes.decide import DecideCall, decide
 from pagebandit.service.state import Service
 

@@ -1,14 +1,15 @@
-"""Operating an experiment: all that `store/operations.py` can do."""
+"""Operating an experiment: all that `store/experiments/operations.py` can do."""
 
 from msgspec import Struct
 from sanic import Request
 
-from pagebandit.service.access import Access, Caller, bearer_key
-from pagebandit.service.route import body_reader, route
+from pagebandit.service.auth.access import Access, Caller, bearer_key
+from pagebandit.service.http.route import body_reader, route
 from pagebandit.service.state import Service
-from pagebandit.store import edits, experiments, operations, policies
-from pagebandit.store.experiments import Change
-from pagebandit.store.policies import Kept
+from pagebandit.store.experiments import edits, experiments, operations
+from pagebandit.store.experiments.experiments import Change
+from pagebandit.store.learning import policies
+from pagebandit.store.learning.policies import Kept
 
 
 class ShipCall(Struct, frozen=True, forbid_unknown_fields=True):

@@ -7,10 +7,10 @@ from msgspec import Meta, Struct
 from sanic import Request
 
 from pagebandit.model.ids import WELL_FORMED, experiment_of, parse_visit_id
-from pagebandit.model.postbacks import Unexpanded, read_postback
-from pagebandit.service.access import Access, Caller, postback_key
-from pagebandit.service.recorder import event_call
-from pagebandit.service.route import body_reader, route
+from pagebandit.model.web.postbacks import Unexpanded, read_postback
+from pagebandit.service.auth.access import Access, Caller, postback_key
+from pagebandit.service.events.recorder import event_call
+from pagebandit.service.http.route import body_reader, route
 from pagebandit.service.routes.convert import Recorded
 from pagebandit.service.state import Service
 

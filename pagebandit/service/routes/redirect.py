@@ -8,20 +8,20 @@ from typing import Any
 
 from sanic import HTTPResponse, Request
 
-from pagebandit.model.automatic import Arrival
-from pagebandit.model.context import CLEANERS
+from pagebandit.model.experiment.context import CLEANERS
 from pagebandit.model.ids import UNCOUNTED, visitor_hash
-from pagebandit.model.links import with_query
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.times import DAY
-from pagebandit.service.access import Access, Caller
-from pagebandit.service.agents import LONGEST_AGENT, kind_of
-from pagebandit.service.proposals import Ask
-from pagebandit.service.route import route
-from pagebandit.service.sites import site_of
+from pagebandit.model.web.automatic import Arrival
+from pagebandit.model.web.links import with_query
+from pagebandit.service.auth.access import Access, Caller
+from pagebandit.service.decide.proposals import Ask
+from pagebandit.service.http.route import route
+from pagebandit.service.snippet.sites import site_of
 from pagebandit.service.state import Service
-from pagebandit.service.visitors import automatic_context
-from pagebandit.store.database import Unavailable
+from pagebandit.service.visitors.agents import LONGEST_AGENT, kind_of
+from pagebandit.service.visitors.traits import automatic_context
+from pagebandit.store.postgres.database import Unavailable
 
 COOKIE = "pagebandit_visitor"
 OWN_COOKIE = re.compile(rf"\b{COOKIE}=([0-9a-f]{{32}})\b")

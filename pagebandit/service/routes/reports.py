@@ -2,12 +2,12 @@
 
 from sanic import HTTPResponse, Request
 
-from pagebandit.model.report import Filters, Overview, Report
-from pagebandit.model.report_csv import report_csv
-from pagebandit.service.access import Access, Caller
-from pagebandit.service.route import read_query, route
+from pagebandit.model.stats.report import Filters, Overview, Report
+from pagebandit.model.stats.report_csv import report_csv
+from pagebandit.service.auth.access import Access, Caller
+from pagebandit.service.http.route import read_query, route
 from pagebandit.service.state import Service
-from pagebandit.store import reports
+from pagebandit.store.learning import reports
 
 
 @route("GET", "/v1/overview", Access.ADMIN, answer=list[Overview])

@@ -10,16 +10,16 @@ import msgspec
 from msgspec import Meta, Struct
 from sanic import HTTPResponse, Request
 
-from pagebandit.model.definition import MOST_FEATURES
+from pagebandit.model.experiment.definition import MOST_FEATURES
+from pagebandit.model.experiment.site import selector_of
 from pagebandit.model.refusal import Refusal
-from pagebandit.model.site import selector_of
-from pagebandit.service.access import Access, Caller
-from pagebandit.service.response import Response
-from pagebandit.service.route import body_reader, read_query, route
-from pagebandit.service.sites import site_of
+from pagebandit.service.auth.access import Access, Caller
+from pagebandit.service.http.response import Response
+from pagebandit.service.http.route import body_reader, read_query, route
+from pagebandit.service.snippet.sites import site_of
 from pagebandit.service.state import Service
 
-LINES = files("pagebandit.service").joinpath("snippet.js").read_bytes().splitlines()
+LINES = files("pagebandit.service.snippet").joinpath("snippet.js").read_bytes().splitlines()
 SOURCE = b"\n".join(text for line in LINES if (text := line.strip()) and text[:2] != b"//")
 # The tag holds up the page, so a browser keeps using its copy while it asks for a newer one.
 CACHING = "public, max-age=60, stale-while-revalidate=86400, stale-if-error=604800"

@@ -6,17 +6,17 @@ from typing import Any
 from msgspec import Struct
 from sanic import Request
 
+from pagebandit.model.credit.outcomes import Status
 from pagebandit.model.ids import experiment_of, parse_visit_id, visitor_hash
-from pagebandit.model.outcomes import Status
 from pagebandit.model.refusal import Refusal
-from pagebandit.model.stripe import check_signature, in_units, read_notice
-from pagebandit.service.access import Access, Caller
-from pagebandit.service.recorder import event_call
-from pagebandit.service.route import body_reader, route
+from pagebandit.model.web.stripe import check_signature, in_units, read_notice
+from pagebandit.service.auth.access import Access, Caller
+from pagebandit.service.events.recorder import event_call
+from pagebandit.service.http.route import body_reader, route
 from pagebandit.service.routes.convert import Recorded
 from pagebandit.service.state import Service
-from pagebandit.store import payments
-from pagebandit.store.payments import Payment
+from pagebandit.store.traffic import payments
+from pagebandit.store.traffic.payments import Payment
 
 LARGEST_MESSAGE = 512 * 1024
 

@@ -8,13 +8,13 @@ from msgspec import Meta, Struct
 from sanic import Request
 
 from pagebandit.model.ids import LONGEST_VISITOR
-from pagebandit.service import forgetting
-from pagebandit.service.access import Access, Caller
-from pagebandit.service.route import body_reader, route
+from pagebandit.service.auth.access import Access, Caller
+from pagebandit.service.events import forgetting
+from pagebandit.service.http.route import body_reader, route
 from pagebandit.service.routes.operations import Done
 from pagebandit.service.state import Service
-from pagebandit.store import retraining
-from pagebandit.store.edits import ADMIN_API
+from pagebandit.store.experiments.edits import ADMIN_API
+from pagebandit.store.learning import retraining
 
 
 class ForgetCall(Struct, frozen=True, forbid_unknown_fields=True):

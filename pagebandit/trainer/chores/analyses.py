@@ -10,9 +10,10 @@ from subprocess import PIPE, Popen
 
 import msgspec
 
-from pagebandit.store import experiments, jobs, samples
-from pagebandit.store.database import Database
-from pagebandit.store.leases import Lease
+from pagebandit.store.experiments import experiments
+from pagebandit.store.learning import jobs, samples
+from pagebandit.store.learning.leases import Lease
+from pagebandit.store.postgres.database import Database
 from pagebandit.trainer.threads import ONE_THREAD
 
 log = logging.getLogger(__name__)

@@ -4,17 +4,18 @@ import logging
 from collections.abc import Mapping
 from contextlib import suppress
 
-from pagebandit.model.report import Check
+from pagebandit.model.formatting import duration_text
 from pagebandit.model.stats import health, lags
 from pagebandit.model.stats.events import GUARDRAIL
+from pagebandit.model.stats.report import Check
 from pagebandit.model.stats.segments import EVERYONE
 from pagebandit.model.stats.tally import Tally
 from pagebandit.model.stats.tallying import Part
-from pagebandit.model.wording import duration_text
-from pagebandit.store import alerts, experiments, operations, status, tallies
-from pagebandit.store.database import Database
-from pagebandit.store.experiments import Entry
-from pagebandit.store.leases import Lease, LeaseLost, leading
+from pagebandit.store.experiments import alerts, experiments, operations, status
+from pagebandit.store.experiments.experiments import Entry
+from pagebandit.store.learning import tallies
+from pagebandit.store.learning.leases import Lease, LeaseLost, leading
+from pagebandit.store.postgres.database import Database
 from pagebandit.trainer import metrics
 
 log = logging.getLogger(__name__)

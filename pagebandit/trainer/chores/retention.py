@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from pagebandit.store import retention
-from pagebandit.store.database import Database
-from pagebandit.store.leases import Lease
+from pagebandit.store.learning.leases import Lease
+from pagebandit.store.postgres.database import Database
+from pagebandit.store.traffic import retention
 
 PAUSE_SECONDS = 3600.0
 

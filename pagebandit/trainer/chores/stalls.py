@@ -3,9 +3,9 @@
 import logging
 from collections.abc import Mapping
 
-from pagebandit.store import stalls
-from pagebandit.store.database import Database
-from pagebandit.store.leases import Lease
+from pagebandit.store.learning.leases import Lease
+from pagebandit.store.postgres import stalls
+from pagebandit.store.postgres.database import Database
 
 log = logging.getLogger(__name__)
 

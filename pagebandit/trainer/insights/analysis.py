@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pagebandit.model.descriptions import describe
-from pagebandit.model.insights import Insights, Reach, Segment, Verdict
-from pagebandit.model.parts import Cuts
+from pagebandit.model.explain.descriptions import describe
+from pagebandit.model.explain.insights import Insights, Reach, Segment, Verdict
+from pagebandit.model.explain.parts import Cuts
 from pagebandit.trainer.insights import findings, pairs, reach, segments
 from pagebandit.trainer.insights.baseline import Baseline
 from pagebandit.trainer.insights.calibration import Published, calibrate
-from pagebandit.trainer.insights.luck import whole_luck
 from pagebandit.trainer.insights.patterns import Patterns, find_patterns
 from pagebandit.trainer.insights.preferences import Preferences
 from pagebandit.trainer.insights.sample import Sample
+from pagebandit.trainer.insights.treatment_residual import whole_luck
 from pagebandit.trainer.insights.variety import variety
 from pagebandit.trainer.insights.verdicts import Judge
 

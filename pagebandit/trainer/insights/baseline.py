@@ -13,7 +13,7 @@ from msgspec import Struct
 from scipy.special import expit, logit
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.groups import HOLDOUT
+from pagebandit.model.experiment.groups import HOLDOUT
 from pagebandit.trainer.insights.sample import Sample
 from pagebandit.trainer.insights.tails import upper_tail
 

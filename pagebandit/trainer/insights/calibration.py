@@ -8,8 +8,8 @@ from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.insights import Bin, Calibration, Estimate
-from pagebandit.model.policy import Policy
+from pagebandit.model.explain.insights import Bin, Calibration, Estimate
+from pagebandit.model.policy.policy import Policy
 from pagebandit.trainer.insights.sample import Sample
 
 MOST_BINS, CONVERSIONS_PER_BIN = 10, 25

@@ -7,9 +7,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.descriptions import describe
-from pagebandit.model.insights import FieldWeight, Rule
-from pagebandit.model.parts import Cuts, own_fields
+from pagebandit.model.explain.descriptions import describe
+from pagebandit.model.explain.insights import FieldWeight, Rule
+from pagebandit.model.explain.parts import Cuts, own_fields
 from pagebandit.trainer.insights import budget
 from pagebandit.trainer.insights.baseline import ODDS, Baseline
 from pagebandit.trainer.insights.forest import Forest, Lead

@@ -14,7 +14,7 @@ from msgspec import Struct
 from sklearn.ensemble import RandomForestRegressor
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.parts import Cuts, Part
+from pagebandit.model.explain.parts import Cuts, Part
 from pagebandit.trainer.insights.baseline import Baseline
 from pagebandit.trainer.insights.contrast import Contrast
 

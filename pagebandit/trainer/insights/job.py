@@ -10,15 +10,15 @@ import numpy as np
 from msgspec.structs import replace
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.context import Context
-from pagebandit.model.experiment import Experiment
-from pagebandit.model.groups import IMPORTED
-from pagebandit.model.insights import Insights
-from pagebandit.model.outcomes import MISS, Outcome, Result
-from pagebandit.model.policies import decode_policy
-from pagebandit.model.scoring import predicts
+from pagebandit.model.credit.outcomes import MISS, Outcome, Result
+from pagebandit.model.experiment.context import Context
+from pagebandit.model.experiment.experiment import Experiment
+from pagebandit.model.experiment.groups import IMPORTED
+from pagebandit.model.explain.insights import Insights
+from pagebandit.model.explain.scoring import predicts
+from pagebandit.model.policy.policies import decode_policy
 from pagebandit.model.times import parse_duration
-from pagebandit.store.samples import Extract, Row
+from pagebandit.store.learning.samples import Extract, Row
 from pagebandit.trainer.insights.analysis import analyse
 from pagebandit.trainer.insights.calibration import Published
 from pagebandit.trainer.insights.sample import Sample

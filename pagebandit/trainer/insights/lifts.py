@@ -3,7 +3,7 @@
 import numpy as np
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.insights import Estimate
+from pagebandit.model.explain.insights import Estimate
 from pagebandit.model.stats.intervals import ALPHA, Side, compare
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import logit
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.groups import HOLDOUT
-from pagebandit.model.insights import Pair
+from pagebandit.model.experiment.groups import HOLDOUT
+from pagebandit.model.explain.insights import Pair
 from pagebandit.trainer.insights import budget
 from pagebandit.trainer.insights.baseline import Baseline
 from pagebandit.trainer.insights.contrast import WORTH_TESTING

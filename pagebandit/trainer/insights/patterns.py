@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.parts import Cuts
+from pagebandit.model.explain.parts import Cuts
 from pagebandit.trainer.insights import findings, pairs
 from pagebandit.trainer.insights.baseline import Baseline
 from pagebandit.trainer.insights.findings import Finding

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.groups import HOLDOUT
+from pagebandit.model.experiment.groups import HOLDOUT
 from pagebandit.trainer.insights.baseline import ODDS, Baseline
 from pagebandit.trainer.insights.contrast import WORTH_TESTING, Contrast
 from pagebandit.trainer.insights.sample import Sample

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.insights import Reach
-from pagebandit.model.parts import Cuts
+from pagebandit.model.explain.insights import Reach
+from pagebandit.model.explain.parts import Cuts
 from pagebandit.trainer.insights import findings, pairs
 from pagebandit.trainer.insights.baseline import Baseline
 from pagebandit.trainer.insights.preferences import BORNE_OUT

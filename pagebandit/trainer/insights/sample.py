@@ -7,10 +7,10 @@ import numpy as np
 from msgspec import Struct
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.context import Context
-from pagebandit.model.experiment import Experiment, Pages
-from pagebandit.model.groups import HOLDOUT
-from pagebandit.model.visits import Labels
+from pagebandit.model.credit.visits import Labels
+from pagebandit.model.experiment.context import Context
+from pagebandit.model.experiment.experiment import Experiment, Pages
+from pagebandit.model.experiment.groups import HOLDOUT
 
 
 class Column(Struct, frozen=True):

@@ -7,10 +7,10 @@ import numpy as np
 from msgspec import Struct
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.conditions import Conditions
-from pagebandit.model.descriptions import describe
-from pagebandit.model.insights import EVERYONE, Cell
-from pagebandit.model.parts import Cuts
+from pagebandit.model.experiment.conditions import Conditions
+from pagebandit.model.explain.descriptions import describe
+from pagebandit.model.explain.insights import EVERYONE, Cell
+from pagebandit.model.explain.parts import Cuts
 from pagebandit.trainer.insights import budget
 from pagebandit.trainer.insights.contrast import WORTH_TESTING
 from pagebandit.trainer.insights.forest import Lead

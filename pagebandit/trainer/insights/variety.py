@@ -3,8 +3,8 @@
 import numpy as np
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.groups import HOLDOUT
-from pagebandit.model.insights import Variety
+from pagebandit.model.experiment.groups import HOLDOUT
+from pagebandit.model.explain.insights import Variety
 from pagebandit.trainer.insights.sample import Sample
 
 FEWEST, MOST = 20, 1000  # visits at either end of the segment's history

@@ -6,8 +6,8 @@ from typing import TypeAlias
 import numpy as np
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.descriptions import estimate_text
-from pagebandit.model.insights import Evidence, Verdict
+from pagebandit.model.explain.descriptions import estimate_text
+from pagebandit.model.explain.insights import Evidence, Verdict
 from pagebandit.model.stats.intervals import ALPHA
 from pagebandit.trainer.insights import budget
 from pagebandit.trainer.insights.baseline import Baseline

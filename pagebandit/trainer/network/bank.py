@@ -3,9 +3,9 @@
 import numpy as np
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.network import Body, Heads
-from pagebandit.model.network_policy import DRAWS
-from pagebandit.trainer.network.change import Watch
+from pagebandit.model.policy.network import Body, Heads
+from pagebandit.model.policy.network_policy import DRAWS
+from pagebandit.trainer.network.changepoint import Watch
 from pagebandit.trainer.network.posterior import Posterior
 
 # Shares of the posterior's spread. Lower earns more while the leader is right, and stays longer

@@ -9,8 +9,8 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.experiment import Pages
-from pagebandit.model.visits import Labels, Visits, bounded
+from pagebandit.model.credit.visits import Labels, Visits, bounded
+from pagebandit.model.experiment.experiment import Pages
 
 # A larger buffer finds fainter patterns in a long experiment; checkpoints and refits grow with it.
 MOST_BYTES = 3_000_000

@@ -12,9 +12,9 @@ import numpy as np
 from scipy.linalg import helmert
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.context import Context
-from pagebandit.model.encoding import Encoding, Ranks, Vocabulary, by_field
-from pagebandit.model.experiment import Field
+from pagebandit.model.experiment.context import Context
+from pagebandit.model.experiment.experiment import Field
+from pagebandit.model.policy.encoding import Encoding, Ranks, Vocabulary, by_field
 
 Names: TypeAlias = list[dict[int, str | bool]]  # by field: the values behind recent marks
 

@@ -1,7 +1,7 @@
 """Tastes that depend on two fields together.
 
 A cross has a *cell* for each combination of two fields' values, and each cell has its own weight
-for every contrast, and one for its level. `kinship.py` finds the cells whose tastes are alike.
+for every contrast, and one for its level. `cluster_prior.py` finds the cells whose tastes are alike.
 """
 
 from collections.abc import Iterator
@@ -10,10 +10,10 @@ from itertools import combinations
 import numpy as np
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.encoding import Cross, Encoding, Ranks
-from pagebandit.model.experiment import Pages
-from pagebandit.model.network import sigmoid
-from pagebandit.trainer.network.replay import Pooled
+from pagebandit.model.experiment.experiment import Pages
+from pagebandit.model.policy.encoding import Cross, Encoding, Ranks
+from pagebandit.model.policy.network import sigmoid
+from pagebandit.trainer.network.design_matrix import Pooled
 
 # More of any of these finds more patterns, and slows every refit.
 MOST_CROSSES, MOST_FIELDS, MOST_CELLS, MOST_WEIGHTS = 2, 6, 64, 300

@@ -5,13 +5,13 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.network import Body, Heads, sigmoid
-from pagebandit.trainer.network import crosses, kinship, screening
+from pagebandit.model.policy.network import Body, Heads, sigmoid
+from pagebandit.trainer.network import cluster_prior, crosses, screening
+from pagebandit.trainer.network.design_matrix import Replay
+from pagebandit.trainer.network.empirical_bayes import Lessons, Priors
 from pagebandit.trainer.network.gaussian import Evidence
 from pagebandit.trainer.network.levels import Levels
 from pagebandit.trainer.network.posterior import Posterior, linearise, logits_of
-from pagebandit.trainer.network.priors import Lessons, Priors
-from pagebandit.trainer.network.replay import Replay
 from pagebandit.trainer.network.terms import OPTIONAL, Term, level_terms, places, positions
 
 # It linearises again until the logits move less than this, as a root mean square. A lower bar is
@@ -46,7 +46,7 @@ class Model(Struct, frozen=True):
 
     def sort_cells(self, cross: Term, rng: np.random.Generator) -> None:
         evidence = self.evidence.about(places(self.terms)[cross], self.priors.prior(self.terms))
-        found = kinship.covariance(evidence, len(cross.sources), rng)
+        found = cluster_prior.covariance(evidence, len(cross.sources), rng)
         self.priors.lessons.kinships[cross.name] = found
 
     def score(self) -> float:

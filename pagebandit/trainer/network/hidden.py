@@ -8,9 +8,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.network import activations, read_out, sigmoid
+from pagebandit.model.policy.network import activations, read_out, sigmoid
 from pagebandit.trainer.network import steps
-from pagebandit.trainer.network.replay import Pooled
+from pagebandit.trainer.network.design_matrix import Pooled
 
 # More units, steps and visits per step find subtler groups of visitors, and slow every refit.
 UNITS, STEPS, BATCH = 8, 60, 1024

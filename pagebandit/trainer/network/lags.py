@@ -9,7 +9,7 @@ from msgspec import Struct
 from scipy.special import xlogy
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.experiment import Experiment, Pages
+from pagebandit.model.experiment.experiment import Experiment, Pages
 from pagebandit.trainer.network.buffer import Buffer
 
 BINS = 40  # from the delay to the attribution window, each longer than the last by one ratio

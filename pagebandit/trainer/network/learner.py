@@ -7,21 +7,21 @@ import numpy as np
 from msgspec.structs import replace
 
 from pagebandit.model.arrays import Array, Arrays
-from pagebandit.model.experiment import Experiment
+from pagebandit.model.credit.visits import Labels, Visits
+from pagebandit.model.experiment.experiment import Experiment
 from pagebandit.model.flatten import flatten, unflatten
-from pagebandit.model.network import Heads
-from pagebandit.model.network_policy import DRAWS, Network, NetworkPolicy
-from pagebandit.model.visits import Labels, Visits
-from pagebandit.trainer.network import ancestry, coding, patience
+from pagebandit.model.policy.network import Heads
+from pagebandit.model.policy.network_policy import DRAWS, Network, NetworkPolicy
+from pagebandit.trainer.network import coding, forced_exploration, warm_start
 from pagebandit.trainer.network.bank import draw_bank, revenue_bank
 from pagebandit.trainer.network.buffer import Buffer
-from pagebandit.trainer.network.change import Watch
+from pagebandit.trainer.network.changepoint import Watch
+from pagebandit.trainer.network.design_matrix import Tallies, replay_of
+from pagebandit.trainer.network.empirical_bayes import Lessons
 from pagebandit.trainer.network.levels import MOST_STRETCHES
 from pagebandit.trainer.network.order_value import fit_order_value
 from pagebandit.trainer.network.posterior import Posterior
-from pagebandit.trainer.network.priors import Lessons
 from pagebandit.trainer.network.refit import present_era, refit, trials
-from pagebandit.trainer.network.replay import Tallies, replay_of
 from pagebandit.trainer.network.state import State
 
 # A refit is due when the visits have grown by this share, within these bounds. Refitting more
@@ -41,8 +41,8 @@ class NetworkLearner:
 
     def inherit(self, ancestors: Sequence[tuple[Experiment, Arrays]]) -> None:
         networks = [(old, self.restore(old, arrays)._network()) for old, arrays in ancestors]
-        self._state.inherited = ancestry.pool(networks)
-        if ancestry.inherited_column(self._state.inherited, self._experiment).any():
+        self._state.inherited = warm_start.pool(networks)
+        if warm_start.inherited_column(self._state.inherited, self._experiment).any():
             self._refit()
 
     def edit(self, experiment: Experiment) -> None:
@@ -196,7 +196,7 @@ class NetworkLearner:
         if state.posterior is None:
             return NetworkPolicy.untrained(self._experiment).network
         rng, value = state.rng(DRAWING), state.order_value
-        inherited = ancestry.HEAD_START if state.body.contrasts[:, -1].any() else 0.0
+        inherited = warm_start.HEAD_START if state.body.contrasts[:, -1].any() else 0.0
         known = state.conversions + inherited
         bank = draw_bank(state.posterior, state.body, known, state.watch, rng)
         if value and self._experiment.definition.optimize == "revenue":
@@ -211,7 +211,7 @@ class NetworkLearner:
             trained=True,
             value=_compact(value.posterior.heads) if value else None,
             value_scale=value.scale if value else 0.0,
-            forced=patience.force(state.owed, DRAWS, rng),
+            forced=forced_exploration.force(state.owed, DRAWS, rng),
         )
 
 

@@ -7,13 +7,13 @@ loss is a quasi-Poisson loss, which models the *mean* value whatever the values'
 import numpy as np
 from msgspec import Struct
 
-from pagebandit.model.network import Body
+from pagebandit.model.policy.network import Body
 from pagebandit.trainer.network.buffer import Buffer
+from pagebandit.trainer.network.design_matrix import replay_of
+from pagebandit.trainer.network.empirical_bayes import Lessons
 from pagebandit.trainer.network.fitting import fit
 from pagebandit.trainer.network.levels import Levels
 from pagebandit.trainer.network.posterior import Posterior
-from pagebandit.trainer.network.priors import Lessons
-from pagebandit.trainer.network.replay import replay_of
 from pagebandit.trainer.network.terms import head_terms
 
 HEADROOM = 50.0  # the scale, in mean orders

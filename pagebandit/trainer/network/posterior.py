@@ -7,12 +7,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.network import Body, Heads, sigmoid, sources
+from pagebandit.model.policy.network import Body, Heads, sigmoid, sources
 from pagebandit.trainer.network import steps
+from pagebandit.trainer.network.design_matrix import LARGEST_LOGIT, Replay
+from pagebandit.trainer.network.empirical_bayes import Lessons
 from pagebandit.trainer.network.gaussian import Evidence, Gaussian, Prior
 from pagebandit.trainer.network.levels import Levels
-from pagebandit.trainer.network.priors import Lessons
-from pagebandit.trainer.network.replay import LARGEST_LOGIT, Replay
 
 # A batch whose conversions are this many standard deviations off is linearised at its own level.
 SURPRISING = 3.0

@@ -4,21 +4,21 @@ import numpy as np
 from msgspec.structs import replace
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.encoding import Encoding
-from pagebandit.model.experiment import Experiment
-from pagebandit.model.network import Body, Heads
+from pagebandit.model.experiment.experiment import Experiment
+from pagebandit.model.policy.encoding import Encoding
+from pagebandit.model.policy.network import Body, Heads
 from pagebandit.trainer.network import crosses, hidden, terms
-from pagebandit.trainer.network.ancestry import inherited_column
 from pagebandit.trainer.network.buffer import Buffer
 from pagebandit.trainer.network.coding import codes_of, fit_encoding, inputs_of
+from pagebandit.trainer.network.design_matrix import LARGEST_LOGIT, Pooled, Replay, replay_of
+from pagebandit.trainer.network.empirical_bayes import Lessons
 from pagebandit.trainer.network.fitting import fit
+from pagebandit.trainer.network.forced_exploration import owed_variants
 from pagebandit.trainer.network.lags import fit_lags
 from pagebandit.trainer.network.order_value import fit_order_value
-from pagebandit.trainer.network.patience import owed_variants
-from pagebandit.trainer.network.priors import Lessons
-from pagebandit.trainer.network.replay import LARGEST_LOGIT, Pooled, Replay, replay_of
 from pagebandit.trainer.network.spreads import NO_SUPPORT
 from pagebandit.trainer.network.state import State
+from pagebandit.trainer.network.warm_start import inherited_column
 
 
 def refit(state: State, experiment: Experiment, rng: np.random.Generator) -> None:

@@ -5,9 +5,9 @@ from functools import cache
 import numpy as np
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.network import Body, Heads, sigmoid, sources
+from pagebandit.model.policy.network import Body, Heads, sigmoid, sources
 from pagebandit.trainer.network import spreads, steps
-from pagebandit.trainer.network.replay import Pooled
+from pagebandit.trainer.network.design_matrix import Pooled
 from pagebandit.trainer.network.terms import CONSTANT, OPTIONAL, Span, Term
 
 # Weights beyond the variants' own. The first few go to the likeliest terms even without evidence,

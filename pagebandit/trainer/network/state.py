@@ -3,17 +3,17 @@
 import numpy as np
 from msgspec import Struct, field
 
-from pagebandit.model.network import Body, Heads
-from pagebandit.model.network_policy import PRIOR_LOGIT
-from pagebandit.trainer.network.ancestry import Effects
+from pagebandit.model.policy.network import Body, Heads
+from pagebandit.model.policy.network_policy import PRIOR_LOGIT
 from pagebandit.trainer.network.buffer import Buffer
-from pagebandit.trainer.network.change import Watch
+from pagebandit.trainer.network.changepoint import Watch
 from pagebandit.trainer.network.coding import Names
 from pagebandit.trainer.network.hidden import HiddenLayer
 from pagebandit.trainer.network.lags import Lags
 from pagebandit.trainer.network.levels import Levels
 from pagebandit.trainer.network.order_value import OrderValue
 from pagebandit.trainer.network.posterior import Posterior
+from pagebandit.trainer.network.warm_start import Effects
 
 
 class State(Struct):
@@ -37,7 +37,7 @@ class State(Struct):
     crossed: dict[str, list[int]] = {}  # the features of each cross, likeliest first
     order_value: OrderValue | None = None
     lags: Lags | None = None
-    owed: list[list[int]] = []  # see `patience.py`
+    owed: list[list[int]] = []  # see `forced_exploration.py`
     rate: float = 0.5  # over the era
     shown: float = 0.0  # visits of the era
     replayed_until: float = -np.inf  # the latest visit that the hidden layer has trained on

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.network import Tensor, activations, forward, read_out
+from pagebandit.model.policy.network import Tensor, activations, forward, read_out
 
 
 @contextmanager

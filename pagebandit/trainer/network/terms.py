@@ -8,7 +8,7 @@ from msgspec import Struct
 from scipy.linalg import block_diag, helmert
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.network import Body
+from pagebandit.model.policy.network import Body
 from pagebandit.trainer.network.levels import Levels
 
 Kind: TypeAlias = Literal[

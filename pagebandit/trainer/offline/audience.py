@@ -5,10 +5,10 @@ from functools import cache
 
 import numpy as np
 
-from pagebandit.model.allowed import Allowed
 from pagebandit.model.arrays import Array
-from pagebandit.model.context import Context
-from pagebandit.model.experiment import Experiment, Pages
+from pagebandit.model.experiment.allowed import Allowed
+from pagebandit.model.experiment.context import Context
+from pagebandit.model.experiment.experiment import Experiment, Pages
 
 MOST_LISTED = 5000  # beyond so many pages, the best is climbed to from a sample of this size
 CLIMBERS = 16

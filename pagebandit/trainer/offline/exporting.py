@@ -4,16 +4,17 @@ from collections import defaultdict
 from datetime import UTC, datetime
 from pathlib import Path
 
-from pagebandit.model.context import Context
-from pagebandit.model.experiment import Experiment
-from pagebandit.model.outcomes import Event, Result, outcomes
-from pagebandit.store import experiments, queue
-from pagebandit.store.database import Database
-from pagebandit.store.experiments import Entry
-from pagebandit.store.imports import own_ids_after
-from pagebandit.store.logs import headings
-from pagebandit.store.queue import StoredVisit
-from pagebandit.store.tables import table_writer
+from pagebandit.model.credit.outcomes import Event, Result, outcomes
+from pagebandit.model.experiment.context import Context
+from pagebandit.model.experiment.experiment import Experiment
+from pagebandit.store.experiments import experiments
+from pagebandit.store.experiments.experiments import Entry
+from pagebandit.store.files.logs import headings
+from pagebandit.store.files.tables import table_writer
+from pagebandit.store.learning import queue
+from pagebandit.store.learning.queue import StoredVisit
+from pagebandit.store.postgres.database import Database
+from pagebandit.store.traffic.imports import own_ids_after
 from pagebandit.trainer.intake import as_visits, with_families
 
 FIRST = {"visit_id": str, "time": datetime, "step": str, "group": str}

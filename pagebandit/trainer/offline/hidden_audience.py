@@ -3,9 +3,9 @@
 import numpy as np
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.context import Context
-from pagebandit.model.experiment import Experiment, Pages
-from pagebandit.model.network import sigmoid
+from pagebandit.model.experiment.context import Context
+from pagebandit.model.experiment.experiment import Experiment, Pages
+from pagebandit.model.policy.network import sigmoid
 from pagebandit.model.refusal import Refusal
 from pagebandit.trainer.offline.audience import Audience
 from pagebandit.trainer.offline.population import LEVELS, Population

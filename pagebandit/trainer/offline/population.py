@@ -3,9 +3,9 @@
 import numpy as np
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.conditions import Range
-from pagebandit.model.context import LARGEST_NUMBER, Context, Value
-from pagebandit.model.experiment import Experiment
+from pagebandit.model.experiment.conditions import Range
+from pagebandit.model.experiment.context import LARGEST_NUMBER, Context, Value
+from pagebandit.model.experiment.experiment import Experiment
 
 LEVELS = 4  # of one field, as far as taste goes
 NUMBERS = 60  # different values of a number field

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 from msgspec import Struct
 
-from pagebandit.model.experiment import Experiment
+from pagebandit.model.experiment.experiment import Experiment
 from pagebandit.trainer.offline.audience import Audience
 from pagebandit.trainer.offline.forecast import Forecast, forecast, mean_curve, stretches, typical
 from pagebandit.trainer.offline.simulation import Clock, simulate

@@ -7,13 +7,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.estimators import Estimate, Evaluation, evaluate, mean_of
-from pagebandit.model.experiment import Experiment, Pages
-from pagebandit.model.groups import HOLDOUT, LEARNER, GroupSection
+from pagebandit.model.credit.visits import Visits
+from pagebandit.model.experiment.experiment import Experiment, Pages
+from pagebandit.model.experiment.groups import HOLDOUT, LEARNER, GroupSection
 from pagebandit.model.refusal import Refusal
+from pagebandit.model.stats.off_policy import Estimate, Evaluation, evaluate, mean_of
 from pagebandit.model.times import DAY
-from pagebandit.model.visits import Visits
-from pagebandit.store.logs import Log
+from pagebandit.store.files.logs import Log
 from pagebandit.trainer.intake import ROUND_VISITS
 from pagebandit.trainer.offline.seats import Seats, rounds
 from pagebandit.trainer.strategies import with_strategy

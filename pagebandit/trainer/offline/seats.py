@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.context import Context
-from pagebandit.model.experiment import Experiment
-from pagebandit.model.menu import Choice, Menu, offer
-from pagebandit.model.policies import first_policy
-from pagebandit.model.rules import Rules
-from pagebandit.store.policies import Seat
+from pagebandit.model.experiment.context import Context
+from pagebandit.model.experiment.experiment import Experiment
+from pagebandit.model.experiment.rules import Rules
+from pagebandit.model.policy.menu import Choice, Menu, offer
+from pagebandit.model.policy.policies import first_policy
+from pagebandit.store.learning.policies import Seat
 from pagebandit.trainer.intake import ROUND_VISITS
 from pagebandit.trainer.learner import Learner
 from pagebandit.trainer.strategies import learner_class, publish_all

@@ -6,12 +6,12 @@ import numpy as np
 from msgspec import Struct
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.context import Context
-from pagebandit.model.experiment import Experiment
-from pagebandit.model.funnel import with_journey
-from pagebandit.model.rules import Rules
+from pagebandit.model.credit.visits import Labels, Visits
+from pagebandit.model.experiment.context import Context
+from pagebandit.model.experiment.experiment import Experiment
+from pagebandit.model.experiment.funnel import with_journey
+from pagebandit.model.experiment.rules import Rules
 from pagebandit.model.times import DAY
-from pagebandit.model.visits import Labels, Visits
 from pagebandit.trainer.intake import ROUND_VISITS
 from pagebandit.trainer.offline.audience import Audience, Oracle
 from pagebandit.trainer.offline.seats import Seats, rounds

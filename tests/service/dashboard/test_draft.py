@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pagebandit.model.definition import convert_definition, parse_definition
-from pagebandit.model.download import download
+from pagebandit.model.experiment.definition import convert_definition, parse_definition
+from pagebandit.model.experiment.download import download
+from pagebandit.model.experiment.revision import changes, revise
 from pagebandit.model.refusal import Refusal
-from pagebandit.model.revision import changes, revise
 from pagebandit.service.dashboard.draft import Draft, draft_of, tables_from
 from tests.experiments import experiment
 

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from pagebandit.service import sessions
+from pagebandit.service.auth import sessions
 from pagebandit.service.settings import Settings
 from tests.servers import TOKEN, run, sql
 

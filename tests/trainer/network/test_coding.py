@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from pagebandit.model.experiment import Field
+from pagebandit.model.experiment.experiment import Field
 from pagebandit.trainer.network.coding import MOST_VALUES, fit_encoding, inputs_of, mark
 
 

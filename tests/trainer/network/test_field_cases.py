@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pagebandit.model.arrays import pack
-from pagebandit.model.visits import Labels
+from pagebandit.model.credit.visits import Labels
 from tests.audiences import DAY, Run, by_variant
 from tests.experiments import experiment
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from pagebandit.model.visits import Labels, Visits
+from pagebandit.model.credit.visits import Labels, Visits
 from pagebandit.trainer.network import crosses, hidden
 from tests.audiences import Run, by_variant
 from tests.experiments import experiment

@@ -5,8 +5,8 @@ import pytest
 from msgspec.structs import replace
 
 from pagebandit.model.arrays import pack, unpack
-from pagebandit.model.policies import encode_policy
-from pagebandit.model.visits import Labels, Visits
+from pagebandit.model.credit.visits import Labels, Visits
+from pagebandit.model.policy.policies import encode_policy
 from pagebandit.trainer.network import buffer
 from pagebandit.trainer.network.buffer import Buffer
 from pagebandit.trainer.network.learner import NetworkLearner

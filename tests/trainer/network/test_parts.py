@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from pagebandit.model.encoding import Encoding
-from pagebandit.model.network import Body
+from pagebandit.model.policy.encoding import Encoding
+from pagebandit.model.policy.network import Body
 from pagebandit.trainer.network import spreads
 from pagebandit.trainer.network.buffer import Buffer
+from pagebandit.trainer.network.design_matrix import replay_of
 from pagebandit.trainer.network.levels import DAY, MOST_STRETCHES, Levels
-from pagebandit.trainer.network.replay import replay_of
 
 
 def test_a_visit_takes_its_stretchs_level_and_every_earlier_jump():

@@ -9,7 +9,7 @@ from scipy.linalg import block_diag
 from scipy.special import expit
 from scipy.stats import multivariate_normal
 
-from pagebandit.model.network import forward
+from pagebandit.model.policy.network import forward
 from pagebandit.trainer.network import steps
 from pagebandit.trainer.network.gaussian import Block, Evidence, Prior
 from tests.audiences import Run, by_variant

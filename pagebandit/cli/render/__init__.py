@@ -1,0 +1,1 @@
+"""Results as they look in a terminal."""

@@ -1,0 +1,1 @@
+"""What a user defines, and the experiment that runs from it."""

@@ -1,0 +1,159 @@
+"""Turns a definition into the next version of an experiment, and says what that changes."""
+
+from collections.abc import Iterable, Iterator
+
+import msgspec
+from msgspec.structs import replace
+
+from pagebandit.model.experiment.definition import Definition, FeatureSection
+from pagebandit.model.experiment.experiment import Experiment, Feature, Field, Variant
+from pagebandit.model.experiment.funnel import check_funnel, journey_fields
+from pagebandit.model.experiment.group_checks import check_groups
+from pagebandit.model.experiment.rules import Rules
+from pagebandit.model.formatting import count_text
+from pagebandit.model.refusal import Refusal
+
+# Retired slots still cost memory and time, so an experiment's whole history is bounded too.
+MOST_FEATURE_SLOTS = 40
+MOST_FIELD_SLOTS = 100
+MOST_VARIANT_SLOTS = 250  # of one feature: a stored page has a byte for each
+MOST_VARIANT_SLOTS_IN_ALL = 600
+
+
+def revise(old: Experiment | None, definition: Definition, now: float) -> Experiment:
+    """The experiment that `definition` describes: `old` itself, if nothing differs."""
+    if old is None:
+        old = Experiment(definition, 0, (), (), now)
+    elif msgspec.json.encode(old.definition) == msgspec.json.encode(definition):
+        return old
+    if old.definition.currency not in (None, definition.currency):
+        raise Refusal(
+            f"the amounts so far are in {old.definition.currency}; keep that, or start a new "
+            "experiment",
+            "currency",
+        )
+    known = {feature.name: feature for feature in old.features}
+    features = {name: replace(feature, retired=True) for name, feature in known.items()}
+    for name, section in definition.features.items():
+        features[name] = replace(
+            _revise_feature(known.get(name), name, section),
+            step=definition.steps.index(section.step) if section.step else 0,
+        )
+    fields = {_meaning(field): replace(field, retired=True) for field in old.fields}
+    fields |= {_meaning(field): field for field in _fields(definition, features.values())}
+    same_schedule = old.definition.exploration == definition.exploration
+    new = Experiment(
+        definition,
+        old.version + 1,
+        tuple(features.values()),
+        tuple(fields.values()),
+        old.scheduled if same_schedule else now,
+    )
+    if (
+        len(new.features) > MOST_FEATURE_SLOTS
+        or len(new.fields) > MOST_FIELD_SLOTS
+        or max(new.sizes) > MOST_VARIANT_SLOTS
+        or sum(new.sizes) > MOST_VARIANT_SLOTS_IN_ALL
+    ):
+        raise Refusal(
+            "this experiment has retired too many features, variants or fields to take more; "
+            f'give the file a new name and `start_from = ["{definition.name}"]`'
+        )
+    check_funnel(old, new)
+    check_groups(new)
+    new.context({})  # these two refuse segments and rules that make no sense
+    Rules(new)
+    return new
+
+
+def _fields(definition: Definition, features: Iterable[Feature]) -> list[Field]:
+    fields = {name: Field(name, kind) for name, kind in definition.context.items()}
+    segments = [Field(name, "flag", segment=c) for name, c in definition.segments.items()]
+    for field in [*segments, *journey_fields(definition, features)]:
+        if field.segment == {}:
+            raise Refusal("needs at least one condition", f"segments.{field.name}")
+        if fields.setdefault(field.name, field) is not field:
+            raise Refusal(
+                "is also the name of a segment or of an earlier step's field",
+                f"context.{field.name}",
+            )
+    return list(fields.values())
+
+
+def _meaning(field: Field) -> bytes:
+    return msgspec.json.encode(replace(field, retired=False), order="sorted")
+
+
+def _revise_feature(old: Feature | None, name: str, section: FeatureSection) -> Feature:
+    control = section.control or (
+        old.variants[old.control].name if old and not old.retired else next(iter(section.variants))
+    )
+    if control not in section.variants:
+        raise Refusal(
+            f"{control!r} is the control; keep it, or name another with `control = ...` under "
+            f"[features.{name}]",
+            f"features.{name}.variants",
+        )
+    # A variant is its name and its value: another text under the same name gets a new slot.
+    slots = {_identity(v): replace(v, retired=True) for v in (old.variants if old else ())}
+    for listed in dict.fromkeys([control, *section.variants]):
+        variant = Variant(listed, section.variants[listed])
+        slots[_identity(variant)] = variant
+    feature = Feature(name, tuple(slots.values()))
+    return replace(feature, control=feature.live[control])
+
+
+def _identity(variant: Variant) -> bytes:
+    return msgspec.json.encode([variant.name, variant.value], order="sorted")
+
+
+def changes(old: Experiment | None, new: Experiment) -> list[str]:
+    """What applying `new` does, a sentence each."""
+    if old is None:
+        shape = " × ".join(str(size) for size in new.sizes)
+        fields = count_text(len(new.definition.context), "context field")
+        return [f"create {new.name}, with {shape} variants and {fields}"]
+    if new.version == old.version:
+        return []
+    said = [*_feature_changes(old, new)]
+    for name in dict.fromkeys([*old.live_fields, *new.live_fields]):
+        if name not in new.live_fields:
+            said.append(f"retire context field {name}")
+        elif name not in old.live_fields:
+            said.append(f"add context field {name}")
+        elif old.live_fields[name] != new.live_fields[name]:
+            said.append(f"redefine context field {name}: it is learned afresh")
+    for key in Definition.__struct_fields__:
+        before, after = getattr(old.definition, key), getattr(new.definition, key)
+        if key not in ("features", "context", "segments") and before != after:
+            said.append(f"change {key} from {_brief(before)} to {_brief(after)}")
+    return said or ["change only order or presentation; all that was learned is kept"]
+
+
+def _feature_changes(old: Experiment, new: Experiment) -> Iterator[str]:
+    for slot, after in enumerate(new.features):
+        name = after.name
+        if name not in old.live_features:
+            if not after.retired:
+                yield f"add feature {name}, with {', '.join(after.live)}"
+            continue
+        if after.retired:
+            yield f"retire feature {name}"
+            continue
+        before = old.features[slot]
+        for variant in dict.fromkeys([*before.live, *after.live]):
+            if variant not in after.live:
+                yield f"retire {name}.{variant}: its visitors get a new page, its history is kept"
+            elif variant not in before.live:
+                yield f"add {name}.{variant}"
+            elif after.live[variant] >= len(before.variants):
+                yield f"change the value of {name}.{variant}: it is learned afresh"
+            elif after.live[variant] != before.live[variant]:
+                yield f"restore an earlier value of {name}.{variant}, with what was learned of it"
+        if (control := after.variants[after.control].name) != before.variants[before.control].name:
+            yield f"make {control} the control of {name}"
+
+
+def _brief(value: object) -> str:
+    text = msgspec.json.encode(value).decode()
+    return text if len(text) <= 80 else text[:79] + "…"

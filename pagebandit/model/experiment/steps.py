@@ -1,0 +1,13 @@
+"""A funnel's steps, as callers name them."""
+
+from pagebandit.model.experiment.experiment import Experiment
+from pagebandit.model.refusal import Refusal
+
+
+def step_index(experiment: Experiment, name: str | None) -> int:
+    """By default the first."""
+    if name is None:
+        return 0
+    if name not in (steps := experiment.definition.steps):
+        raise Refusal(f"is not one of the experiment's steps: {', '.join(steps) or 'none'}", "step")
+    return steps.index(name)

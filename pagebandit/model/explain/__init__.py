@@ -1,0 +1,1 @@
+"""What an analysis found, and why a visitor gets a page."""

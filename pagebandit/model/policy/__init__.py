@@ -1,0 +1,1 @@
+"""Policies, and the exact distribution over pages that they make."""

@@ -1,0 +1,1 @@
+"""What browsers, affiliate networks and Stripe send or are sent."""

@@ -1,0 +1,67 @@
+"""The tag and the URLs that users copy, and the one that a redirect test answers with."""
+
+import re
+from collections.abc import Mapping
+from hashlib import blake2b
+from html import escape
+from urllib.parse import quote, unquote_plus, urlencode, urlsplit
+
+from pagebandit.model.experiment.definition import Definition
+from pagebandit.model.experiment.site import is_url
+from pagebandit.model.refusal import Refusal
+
+URL_CHARACTERS = "%/:?#[]@!$&'()*+,;="
+
+
+def service_url(text: str, where: str = "--public-url") -> str:
+    """The service's address as the other functions take it: without a final slash."""
+    if not is_url(text := text.strip()) or re.search("[?#]", text):
+        raise Refusal("must look like https://test.example.com", where)
+    return text.rstrip("/")
+
+
+def tag(service: str, experiment: str) -> str:
+    return f'<script src="{escape(service)}/pagebandit.js?experiment={experiment}"></script>'
+
+
+def postback_url(service: str, key: str = "KEY", names: Mapping[str, str] | None = None) -> str:
+    """The user replaces each `{...}` by the network's macro. `names` is the key's mapping."""
+    macros = {"visit": "subid", "value": "payout", "id": "transaction_id", "status": "status"}
+    pairs = [f"{quote((names or {}).get(ours, ours))}={{{m}}}" for ours, m in macros.items()]
+    return f"{service}/v1/postback?key={key}&{'&'.join(pairs)}"
+
+
+def redirect_url(service: str, experiment: str) -> str:
+    return f"{service}/go/{experiment}"
+
+
+def way_in(service: str, definition: Definition) -> str:
+    """A line that tells the user how to bring visitors to an experiment."""
+    if definition.redirect:
+        return f"Send visitors of {definition.name} to {redirect_url(service, definition.name)}"
+    return f"The tag for the page's <head>: {tag(service, definition.name)}"
+
+
+def preview_token(secret: bytes, experiment: str) -> str:
+    """Lets a preview show what the rules would keep from its viewer, such as next week's offer."""
+    return blake2b(experiment.encode(), digest_size=12, key=secret, person=b"preview").hexdigest()
+
+
+def preview_url(page: str, experiment: str, variants: Mapping[str, str], token: str = "") -> str:
+    """The user's own page with these variants, and the control of the other features."""
+    query = {"pb_preview": experiment} | {f"pb.{name}": v for name, v in variants.items()}
+    return with_query(page, urlencode(query | ({"pb_token": token} if token else {})))
+
+
+def with_query(url: str, query: str) -> str:
+    """Adds parameters as they were written, except those that the URL sets itself."""
+    parts = urlsplit(url)
+    own = [pair for pair in parts.query.split("&") if pair]
+    taken = set(map(_name, own))
+    added = [pair for pair in query.split("&") if pair and _name(pair) not in taken]
+    joined = "&".join(own + added).replace("#", "%23")
+    return quote(parts._replace(query=joined).geturl(), URL_CHARACTERS, errors="surrogateescape")
+
+
+def _name(pair: str) -> str:
+    return unquote_plus(pair.partition("=")[0])

@@ -1,0 +1,47 @@
+"""The keys in force, kept in the worker so that checking one never waits for Postgres."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+import msgspec
+
+from pagebandit.model.refusal import Refusal
+from pagebandit.service.failover.circuit_breaker import Outage
+from pagebandit.store.access import keys
+from pagebandit.store.access.keys import Key
+from pagebandit.store.postgres.database import Database, Unavailable
+
+log = logging.getLogger(__name__)
+
+
+class Keyring:
+    def __init__(self) -> None:
+        self.keys: dict[bytes, Key] | None = None  # by hash
+        self._changes = -1
+
+    def find(self, key: str) -> Key | None:
+        if self.keys is None:  # a 401 would tell the caller not to try again
+            raise Refusal("the keys have not been loaded yet; try again shortly", None, 503)
+        return self.keys.get(keys.key_hash(key))
+
+    async def follow(self, database: Database, outage: Outage) -> None:
+        """A copy of the keys' hashes is kept in the spool, for a start while Postgres is away."""
+        while True:
+            try:
+                if (changes := await keys.changes(database)) != self._changes:
+                    found = await keys.by_hash(database)
+                    self.keys = {hash: key for hash, key in found.items() if not key.revoked}
+                    await outage.locally(
+                        outage.spool.keep, {"keys": msgspec.msgpack.encode(self.keys)}
+                    )
+                    self._changes = changes
+            except Unavailable:  # the catalog says so
+                with suppress(Unavailable):
+                    if self.keys is None and (
+                        kept := await outage.locally(outage.spool.kept, "keys")
+                    ):
+                        self.keys = msgspec.msgpack.decode(kept[0], type=dict[bytes, Key])
+            except Exception:
+                log.exception("could not load the keys")
+            await asyncio.sleep(keys.POLL_SECONDS)

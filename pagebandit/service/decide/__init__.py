@@ -1,0 +1,1 @@
+"""From a visitor to their page."""

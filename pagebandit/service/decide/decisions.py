@@ -1,0 +1,60 @@
+"""Gives visitors their pages, a batch at a time."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache, partial
+
+import numpy as np
+
+from pagebandit.service import metrics
+from pagebandit.service.batcher import Batcher
+from pagebandit.service.counts import Counts
+from pagebandit.service.decide.assignment import Placed, Placing
+from pagebandit.service.decide.catalog import Catalog
+from pagebandit.service.decide.influence import Influence
+from pagebandit.service.decide.live import Live
+from pagebandit.service.decide.proposals import Ask
+from pagebandit.service.failover.circuit_breaker import Outage
+from pagebandit.service.http.load_shedding import DECISIONS_UNTIL
+from pagebandit.store.postgres.database import Database, Unavailable
+from pagebandit.store.traffic import floods, visits
+
+
+class Decisions:
+    def __init__(self, database: Database, catalog: Catalog, outage: Outage | None = None) -> None:
+        self._database, self._catalog, self._outage = database, catalog, outage or Outage(None)
+        self.floods = Counts(floods.add)
+        self._influence = cache(partial(Influence, floods=self.floods))
+        self.batcher = cache(self._batcher)
+        self._rng = np.random.default_rng()
+
+    def _batcher(self, id: int, step: int) -> Batcher[Ask, Placed]:
+        return Batcher("decisions", partial(self.place, id, step), DECISIONS_UNTIL, lanes=2)
+
+    async def visitor_of(self, live: Live, visit: bytes) -> bytes | None:
+        """Whose visit this is, for a funnel that goes on where the visitor's id is not known."""
+        with suppress(Unavailable):  # then the spool remembers the visit, to look it up later
+            return await self._outage.attempt(visits.visitor_of, self._database, live.id, visit)
+        return None
+
+    async def place(self, id: int, index: int, asks: Sequence[Ask]) -> list[Placed]:
+        """Each visitor's page for one step, safe in Postgres or the spool when this returns."""
+        live, now = self._catalog.by_id[id], time.time()
+        if (state := live.entry.state_at(now)) != "running":
+            step = live.steps[index]
+            answers = [
+                Placed(None, state, live.page_for_all(step, a.context, now), a.context, live, step)
+                for a in asks
+            ]
+        else:
+            placing = Placing(live, index, asks, now, self._influence(id), self._rng)
+            try:
+                await self._outage.attempt(placing.store, self._database, self._catalog)
+            except Unavailable:
+                await placing.spool(self._outage)
+            answers = [placing.placed[ask.visitor, ask.keyed] for ask in asks]
+        for group, count in Counter([answer.group for answer in answers]).items():
+            metrics.decisions(live.experiment.name, group).inc(count)
+        return answers

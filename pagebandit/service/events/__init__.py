@@ -1,0 +1,1 @@
+"""From a caller's event to the visit that it belongs to."""

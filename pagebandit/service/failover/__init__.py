@@ -1,0 +1,1 @@
+"""Serving while Postgres is away."""

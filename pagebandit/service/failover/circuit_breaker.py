@@ -1,0 +1,79 @@
+"""Whether Postgres is away, and the way to the spool meanwhile."""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from typing import ParamSpec, TypeVar
+
+from pagebandit.store.postgres.database import Unavailable
+from pagebandit.store.traffic.spool import Spool, SpooledEvent, SpooledVisit
+
+log = logging.getLogger(__name__)
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# A Postgres whose disk is full answers every read, so it seems to be back until the next write.
+RELAPSE_SECONDS = 3.0  # an outage that begins this soon after the last also lasts this long
+WARN_SECONDS = 60.0
+
+
+class Outage:
+    """Once a statement has failed, no request waits for Postgres until `replay.py` says so."""
+
+    def __init__(self, spool: Spool | None) -> None:
+        """A command has no spool, so what Postgres cannot take is simply refused."""
+        self._spool, self.away = spool, False
+        self._turn = asyncio.Lock()  # SQLite's own lock is waited for by sleeping
+        self._ended = self._held_until = self._warned = -math.inf
+
+    @property
+    def spool(self) -> Spool:
+        if self._spool is None:
+            raise Unavailable("it is not answering")
+        return self._spool
+
+    @property
+    def relapsed(self) -> bool:
+        return time.monotonic() < self._held_until
+
+    async def add_visits(self, visits: Sequence[SpooledVisit]) -> list[SpooledVisit]:
+        return await self.locally(self.spool.add_visits, visits)
+
+    async def add_events(self, events: Sequence[SpooledEvent]) -> None:
+        await self.locally(self.spool.add_events, events)
+
+    async def attempt(self, work: Callable[P, Awaitable[T]], *a: P.args, **k: P.kwargs) -> T:
+        """Does something in Postgres, or raises `Unavailable`: at once, during an outage."""
+        if self.away:
+            raise Unavailable("it has not come back yet")
+        try:
+            return await work(*a, **k)
+        except Unavailable as error:
+            self.begin(error)
+            raise
+
+    async def locally(self, work: Callable[P, T], *a: P.args, **k: P.kwargs) -> T:
+        """Calls one of the spool's methods."""
+        async with self._turn:
+            try:
+                return await asyncio.to_thread(work, *a, **k)
+            except Unavailable as error:
+                if time.monotonic() - self._warned > WARN_SECONDS:
+                    log.warning("%s", error)
+                    self._warned = time.monotonic()
+                raise
+
+    def begin(self, cause: Unavailable) -> None:
+        if self._spool and not self.away:
+            log.warning("Postgres is away (%s); using the spool", cause)
+            self.away, now = True, time.monotonic()
+            if now - self._ended < RELAPSE_SECONDS:
+                self._held_until = now + RELAPSE_SECONDS
+
+    def end(self) -> None:
+        if self.away:
+            log.info("Postgres is back")
+            self._ended = time.monotonic()
+        self.away = False

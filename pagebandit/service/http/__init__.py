@@ -1,0 +1,1 @@
+"""How routes are declared and requests are taken in."""

@@ -1,0 +1,1 @@
+"""The tag: its browser code, and what it is told of each experiment."""

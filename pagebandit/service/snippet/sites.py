@@ -1,0 +1,87 @@
+"""What a worker works out once about each experiment's site: origins, selectors and edits."""
+
+from functools import cached_property, lru_cache, partial
+from typing import TypeAlias
+
+import msgspec
+
+from pagebandit.model.experiment.context import Context
+from pagebandit.model.experiment.element_edits import Edit, edits_of
+from pagebandit.model.experiment.site import allows_origin, path_pattern, paths_of, selector_of
+from pagebandit.model.refusal import Refusal
+from pagebandit.model.web.automatic import Arrival, automatic_fields
+from pagebandit.service.decide.live import CACHED_PAGES, Live
+from pagebandit.service.visitors.traits import browser_fields
+
+CACHED_BROWSERS, LONGEST_CACHED_URLS = 512, 500
+Edits: TypeAlias = dict[str, tuple[str, list[Edit]]]  # by feature: its selector, and what to do
+
+
+class Site:
+    def __init__(self, live: Live) -> None:
+        self.experiment, self._id, self._steps = live.experiment, live.id, live.steps
+        self.automatic = automatic_fields(self.experiment.definition.context)
+        self.origins = self.experiment.definition.origins
+        self._allows = lru_cache(256)(partial(allows_origin, self.origins))
+        self.edits = lru_cache(CACHED_PAGES)(self._edits)
+        self._browser_contexts = lru_cache(CACHED_BROWSERS)(self._browser_context)
+
+    def browser_context(self, agent: str, languages: str, arrival: Arrival) -> Context:
+        """Of a visitor of whom only the browser tells. A campaign brings many that are alike."""
+        short = len(arrival.query) + len(arrival.referrer or "") < LONGEST_CACHED_URLS
+        return (self._browser_contexts if short else self._browser_context)(
+            agent, languages, arrival
+        )
+
+    def _browser_context(self, agent: str, languages: str, arrival: Arrival) -> Context:
+        known = browser_fields(self.automatic, agent, languages, arrival)
+        return self.experiment.context({field: known.get(field) for field in self.automatic})
+
+    def check_origin(self, origin: str | None) -> None:
+        """Browsers always name the calling page. Other callers could claim any, so need none."""
+        if origin and not self._allows(origin[:300]):
+            raise Refusal(
+                f"{origin[:100]!r} is not among the `origins` of {self.experiment.name}; add it "
+                "to the experiment file",
+                "Origin",
+                403,
+            )
+
+    def _edits(self, step: int, page: bytes) -> Edits:
+        definition, (_, values) = self.experiment.definition, self._steps[step].describe(page)
+        return {name: (selector_of(definition, name), edits_of(v)) for name, v in values.items()}
+
+    @cached_property
+    def setup(self) -> bytes:
+        """What the snippet must know before any decision. It holds no variant and no identity."""
+        definition = self.experiment.definition
+        redirected = definition.redirect and definition.redirect.feature
+        steps = []
+        for name, step in zip(definition.steps or [""], self._steps, strict=True):
+            if redirected not in (features := step.experiment.live_features):
+                paths = path_pattern(paths_of(definition, name))
+                selectors = [selector_of(definition, feature) for feature in features]
+                steps.append({"name": name or None, "paths": paths, "selectors": selectors})
+        goals = [
+            msgspec.structs.replace(goal, url=path_pattern([goal.url])) if goal.url else goal
+            for goal in definition.goals
+        ]
+        return msgspec.json.encode(
+            {
+                "name": definition.name,
+                "ids": f"^[0-9a-f]{{8}}{self._id:06x}[0-9a-f]{{18}}$",  # see model/ids.py
+                "steps": steps,
+                "goals": goals,
+                "carry": list(definition.carry.items()),
+            }
+        )
+
+
+_sites: dict[int, Site] = {}
+
+
+def site_of(live: Live) -> Site:
+    site = _sites.get(live.id)
+    if site is None or site.experiment is not live.experiment:
+        site = _sites[live.id] = Site(live)
+    return site

@@ -1,0 +1,81 @@
+"""Server and postback keys. Only their hashes are kept, so a key is shown once."""
+
+import asyncio
+import secrets
+from hashlib import sha256
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import asdict
+
+from pagebandit.model.experiment.section import check_name
+from pagebandit.model.refusal import Refusal
+from pagebandit.model.web.postbacks import check_mapping
+from pagebandit.store.postgres import queries
+from pagebandit.store.postgres.database import Database
+
+SQL = queries.load(__name__)
+POLL_SECONDS = 0.25  # how often workers look; a change waits for two turns before it is announced
+HINT = 8
+
+
+class NewKey(Struct, frozen=True, forbid_unknown_fields=True):
+    name: Annotated[str, Meta(description="Who holds it, such as the network's name.")]
+    kind: Literal["server", "postback"] = "server"
+    parameters: Annotated[dict[str, str], Meta(description='As in {"visit": "s1"}.')] = {}
+    statuses: Annotated[dict[str, str], Meta(description='As in {"1": "approved"}.')] = {}
+
+
+class Key(NewKey, frozen=True, kw_only=True):
+    id: int
+    hint: str  # its first characters
+    created: float
+    revoked: float | None
+
+
+class Issued(Key, frozen=True, kw_only=True):
+    key: str
+
+
+def key_hash(key: str) -> bytes:
+    return sha256(key.encode(errors="replace")).digest()
+
+
+async def create(database: Database, new: NewKey) -> Issued:
+    check_name(new.name, "name")
+    for word in new.statuses:
+        check_name(word, "statuses")
+    check_mapping(new.parameters, new.statuses)
+    if new.kind == "server" and (new.parameters or new.statuses):
+        raise Refusal("only a postback key maps parameters and statuses", "kind")
+    key = f"pb{new.kind[0]}_{secrets.token_hex(20)}"
+    maps = [msgspec.json.encode(names).decode() for names in (new.parameters, new.statuses)]
+    id = await database.value(SQL["create"], key_hash(key), new.name, new.kind, key[:HINT], *maps)
+    return Issued(**asdict(await _once_in_force(database, id)), key=key)
+
+
+async def revoke(database: Database, id: int) -> Key:
+    id = id if 0 < id < 2**31 else 0
+    await database.fetch(SQL["revoke"], id)
+    return await _once_in_force(database, id)
+
+
+async def listed(database: Database) -> list[Key]:
+    return list((await by_hash(database)).values())
+
+
+async def by_hash(database: Database, id: int | None = None) -> dict[bytes, Key]:
+    rows = await database.fetch(SQL["read"], id)
+    return {hash: msgspec.json.decode(body, type=Key) for hash, body in rows}
+
+
+async def changes(database: Database) -> int:
+    return int(await database.value(SQL["changes"]))
+
+
+async def _once_in_force(database: Database, id: int) -> Key:
+    for key in (await by_hash(database, id)).values():
+        await asyncio.sleep(2 * POLL_SECONDS)
+        return key
+    raise Refusal("no key has this number; see `pagebandit keys list`", "id", 404)

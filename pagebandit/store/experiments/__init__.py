@@ -1,0 +1,1 @@
+"""Experiments, their state, and what is wrong with them."""

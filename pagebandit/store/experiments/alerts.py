@@ -1,0 +1,70 @@
+"""The health checks that are failing, and which of them the webhook has yet to hear of."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+
+from msgspec import Struct
+
+from pagebandit.model.stats.report import Check
+from pagebandit.store.postgres import queries
+from pagebandit.store.postgres.database import Database
+
+SQL = queries.load(__name__)
+QUIET_SECONDS = 3600.0  # an alert that comes back sooner is the same one
+SETTLING_SECONDS = 3.0
+
+
+class Alert(Struct, frozen=True):
+    check: Check
+    paused: bool  # it has paused the experiment
+
+
+class Notice(Struct, frozen=True):
+    id: int
+    experiment: str
+    check: str
+    title: str
+    message: str
+    raised: float
+    paused: bool
+
+
+async def raised(database: Database) -> dict[int, list[Alert]]:
+    """By experiment. Those without any are there too, when asked for."""
+    found = defaultdict(list)
+    for id, name, title, message, paused in await database.fetch(SQL["raised"]):
+        found[id].append(Alert(Check(name, title, False, message), paused))
+    return found
+
+
+async def record(
+    database: Database, checks: Mapping[int, Sequence[Check]], own: Callable[[str], bool]
+) -> None:
+    """Brings these experiments' alerts up to date, among those whose names are the caller's own."""
+    failing = {
+        (id, check.name): (id, check.name, check.title, check.message)
+        for id, found in checks.items()
+        for check in found
+        if not check.ok and own(check.name)
+    }
+    before = await raised(database)
+    names = [(id, alert.check.name) for id in checks for alert in before[id]]
+    if over := [key for key in names if own(key[1]) and key not in failing]:
+        await database.fetch(SQL["clear"], *zip(*over, strict=True))
+    if failing:
+        columns = zip(*failing.values(), strict=True)
+        await database.fetch(SQL["record"], *columns, QUIET_SECONDS, SETTLING_SECONDS)
+
+
+async def note_pause(database: Database, experiment: int, name: str) -> None:
+    await database.fetch(SQL["note_pause"], experiment, name)
+
+
+async def claim(database: Database, seconds: float) -> Notice | None:
+    """An alert to post. Without `posted`, it is due again after `seconds`, doubling each time."""
+    rows = await database.fetch(SQL["claim"], seconds)
+    return Notice(*rows[0]) if rows else None
+
+
+async def posted(database: Database, notice: Notice) -> None:
+    await database.fetch(SQL["posted"], notice.id, notice.check)

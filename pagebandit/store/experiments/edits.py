@@ -1,0 +1,44 @@
+"""Edits that are made without a file, and the check that keeps a stale file from undoing them."""
+
+from pagebandit.model.experiment.definition import Definition
+from pagebandit.model.experiment.download import as_toml, downloaded_version, tables_of
+from pagebandit.model.refusal import Refusal
+from pagebandit.store.experiments import experiments
+from pagebandit.store.experiments.experiments import Applied
+from pagebandit.store.postgres import queries
+from pagebandit.store.postgres.database import Connection, Database
+
+SQL = queries.load(__name__)
+DASHBOARD, ADMIN_API = "dashboard", "admin API"  # as authors in the history
+
+
+async def save(
+    database: Database, definition: Definition, author: str, version: int, dry_run: bool
+) -> Applied:
+    """`version` is the one that was edited, or 0 for a new experiment."""
+    as_toml(tables_of(definition))  # refuses what could not be downloaded
+    async with database.transaction(dry_run=dry_run) as connection:
+        if not version and await experiments.read(connection, names=[definition.name]):
+            raise Refusal(f"there is already an experiment named {definition.name!r}", "name", 409)
+        return await experiments.apply(connection, definition, author, version)
+
+
+async def check_file(
+    connection: Connection, definition: Definition, data: bytes, author: str
+) -> None:
+    """Refuses a file that has not seen the latest edit, if that was not made by file."""
+    name = definition.name
+    if not await experiments.read(connection, names=[name]):
+        return
+    entry = await experiments.locked(connection, name)
+    current = entry.experiment
+    if definition == current.definition or downloaded_version(data) == current.version:
+        return
+    editor = await connection.fetchval(SQL["author"], entry.id, current.version)
+    if editor != author and editor in (DASHBOARD, ADMIN_API):
+        raise Refusal(
+            f"{name} was last edited in the {editor}, and this file would undo that; get version "
+            f"{current.version} with `pagebandit download {name}`, or apply with --overwrite",
+            "version",
+            409,
+        )

@@ -1,0 +1,167 @@
+"""Experiments: their versions, their state, and the history of changes to both."""
+
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
+from typing import Literal, TypeAlias
+
+import msgspec
+from msgspec import Struct
+
+from pagebandit.model.experiment.definition import EXPERIMENT_NAME, Definition
+from pagebandit.model.experiment.experiment import Experiment
+from pagebandit.model.experiment.revision import changes, revise
+from pagebandit.model.refusal import Refusal
+from pagebandit.store.learning import queue
+from pagebandit.store.postgres import queries
+from pagebandit.store.postgres.database import Connection, Database
+
+SQL = queries.load(__name__)
+_decode = msgspec.json.Decoder(Experiment).decode
+State: TypeAlias = Literal["running", "paused", "shipped", "archived", "ended"]
+# Settings on which a stored outcome depends, so that changing one has all events read again.
+_credit_settings = attrgetter(
+    "goal",
+    "outcome_window",
+    "attribution_window",
+    "wait_for_approval",
+    "trust_browser_values",
+)
+
+
+class Entry(Struct, frozen=True):
+    """An experiment's current version, and how it is being run."""
+
+    id: int
+    state: State
+    shipped: bytes | None
+    currency: str | None
+    revision: int
+    created: float
+    experiment: Experiment
+
+    def state_at(self, now: float) -> State:
+        return "ended" if self.state == "running" and now >= self.experiment.ends else self.state
+
+
+class Applied(Struct, frozen=True):
+    name: str
+    version: int
+    changes: list[str]
+
+
+class Change(Struct, frozen=True):
+    at: float
+    author: str
+    change: str
+
+
+async def read(
+    source: Database | Connection,
+    *,
+    names: Sequence[str] | None = None,
+    ids: Sequence[int] | None = None,
+) -> list[Entry]:
+    """Those with the given names or numbers, or else all, in order of name."""
+    rows = await source.fetch(SQL["read"], names, ids)
+    return [
+        Entry(id, state, shipped, currency, revision, created, _decode(body))
+        for id, state, shipped, currency, revision, created, body in rows
+    ]
+
+
+async def named(source: Database | Connection, name: str) -> Entry:
+    if EXPERIMENT_NAME.fullmatch(name) and (found := await read(source, names=[name])):
+        return found[0]
+    raise unknown(name)
+
+
+def unknown(name: str) -> Refusal:
+    return Refusal(f"there is no experiment named {name[:64]!r}", "experiment", 404)
+
+
+async def locked(connection: Connection, name: str) -> Entry:
+    """The experiment, which nobody else can change until this transaction ends."""
+    if EXPERIMENT_NAME.fullmatch(name):
+        await connection.execute(SQL["lock"], name)
+    return await named(connection, name)
+
+
+async def revisions(database: Database) -> dict[int, int]:
+    """Each experiment's revision, by number: enough to tell what must be read again."""
+    return {row[0]: row[1] for row in await database.fetch(SQL["revisions"])}
+
+
+async def versions(database: Database, id: int, wanted: Iterable[int]) -> dict[int, Experiment]:
+    rows = await database.fetch(SQL["versions"], id, list(wanted))
+    return {version: _decode(body) for version, body in rows}
+
+
+async def now(source: Database | Connection) -> float:
+    """Postgres's clock, which is the one that counts."""
+    return float((await source.fetch(SQL["now"]))[0][0])
+
+
+async def apply(
+    connection: Connection, definition: Definition, author: str, expected_version: int | None = None
+) -> Applied:
+    """Creates or edits an experiment, within a transaction.
+
+    `expected_version` is the one that was edited, or 0 if the experiment is meant to be new.
+    """
+    name = definition.name
+    await connection.execute(SQL["create"], name)
+    await connection.execute(SQL["lock"], name)
+    entry = next(iter(await read(connection, names=[name])), None)
+    old = entry.experiment if entry else None
+    if expected_version not in (None, current := old.version if old else 0):
+        raise Refusal(
+            f"{name} is at version {current}, not {expected_version}: it was changed meanwhile, "
+            "so load it again and redo the edit",
+            "version",
+            409,
+        )
+    new = revise(old, definition, await now(connection))
+    await _check_against_store(connection, entry, definition)
+    if said := changes(old, new):
+        body = msgspec.json.encode(new).decode()
+        id = await connection.fetchval(
+            SQL["add_version"], name, new.version, body, definition.currency
+        )
+        await note(connection, id, author, said)
+        if old and _credit_settings(old.definition) != _credit_settings(definition):
+            await queue.revisit_events(connection, id)
+    return Applied(name, new.version, said)
+
+
+async def _check_against_store(
+    connection: Connection, entry: Entry | None, definition: Definition
+) -> None:
+    if entry and entry.currency and definition.currency not in (None, entry.currency):
+        raise Refusal(f"the amounts so far are in {entry.currency}", "currency")
+    if entry and definition.start_from not in ([], entry.experiment.definition.start_from):
+        raise Refusal(
+            "only a new experiment can start from others; give it a new name", "start_from"
+        )
+    found = {other.experiment.name for other in await read(connection, names=definition.start_from)}
+    if missing := [name for name in definition.start_from if name not in found]:
+        raise Refusal(f"there is no experiment named {missing[0]!r}", "start_from")
+
+
+async def set_state(
+    connection: Connection, id: int, state: State, shipped: bytes | None = None
+) -> None:
+    await connection.execute(SQL["set_state"], id, state, shipped)
+
+
+async def adopt_currency(database: Database, id: int, currency: str) -> str:
+    """The experiment's currency, which is this one if it had none."""
+    return str(await database.value(SQL["adopt_currency"], id, currency))
+
+
+async def note(connection: Connection, id: int, author: str, said: Sequence[str]) -> None:
+    await connection.execute(SQL["note"], id, author, said)
+
+
+async def history(database: Database, id: int, most: int = 200) -> list[Change]:
+    """The latest changes first."""
+    return [Change(*row) for row in await database.fetch(SQL["history"], id, most)]

@@ -1,0 +1,57 @@
+"""How far the trainer has got with each experiment. It is read from Postgres, so it stays true
+when the trainer is down."""
+
+from msgspec import Struct
+
+from pagebandit.model.experiment.experiment import Experiment
+from pagebandit.model.stats.health import Evidence
+from pagebandit.model.stats.tally import Tally
+from pagebandit.model.times import parse_duration
+from pagebandit.store.experiments.experiments import Entry
+from pagebandit.store.postgres import queries
+from pagebandit.store.postgres.database import Database
+
+SQL = queries.load(__name__)
+
+
+class Status(Struct, frozen=True):
+    experiment: int
+    trained: int
+    loss: float | None
+    unmatched: int
+    oldest_uncounted: float | None  # ages in seconds
+    oldest_unlearned: float | None
+    policy_age: float | None
+    automatic_window: float
+    counted: float | None  # when the tallies last changed
+    flood: list[int] | None  # the source of the largest recent flood, and its visits
+
+    def lag(self, delay: float) -> float:
+        """How long the oldest matured visit has been waiting for the trainer."""
+        return max(0.0, (self.oldest_uncounted or 0) - delay, (self.oldest_unlearned or 0) - delay)
+
+    def overdue(self, delay: float) -> float:
+        """Like `lag`, but counting is due at once."""
+        return max(self.oldest_uncounted or 0.0, self.lag(delay))
+
+    def window(self, experiment: Experiment) -> float:
+        given = experiment.definition.outcome_window
+        return parse_duration(given) if given else self.automatic_window
+
+    def evidence(self, entry: Entry, traffic: Tally, now: float, trainers: int) -> Evidence:
+        """What the health checks go by."""
+        return Evidence(
+            experiment=entry.experiment,
+            traffic=traffic,
+            now=now,
+            running=entry.state_at(now) == "running",
+            unmatched=self.unmatched,
+            uncounted=self.oldest_uncounted or 0.0,
+            overdue=self.overdue(entry.experiment.delay),
+            trainers=trainers,
+            flood=(self.flood[0], self.flood[1]) if self.flood else None,
+        )
+
+
+async def read(database: Database, experiment: int | None = None) -> list[Status]:
+    return [Status(*row) for row in await database.fetch(SQL["read"], experiment)]

@@ -1,0 +1,1 @@
+"""Users' CSV and Parquet files."""

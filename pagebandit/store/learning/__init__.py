@@ -1,0 +1,1 @@
+"""The trainer's work, and what it makes of it."""

@@ -1,0 +1,119 @@
+"""Reads all that a report needs. The arithmetic runs in a thread, so decisions go on meanwhile."""
+
+import asyncio
+from contextlib import suppress
+from datetime import date
+
+from pagebandit.model.arrays import Damaged
+from pagebandit.model.experiment.experiment import Experiment
+from pagebandit.model.policy.policies import decode_policy, first_policy
+from pagebandit.model.refusal import Refusal
+from pagebandit.model.stats import assembly, health, segments
+from pagebandit.model.stats.report import Check, Filters, Overview, Report
+from pagebandit.model.stats.segments import EVERYONE
+from pagebandit.model.stats.tally import total
+from pagebandit.model.stats.tallying import Part
+from pagebandit.model.stats.timeline import EPOCH
+from pagebandit.model.times import DAY
+from pagebandit.store.experiments import alerts, experiments, faults, status
+from pagebandit.store.learning import leases, policies, tallies
+from pagebandit.store.postgres.database import Database
+
+UNFILTERED = Filters()
+
+
+async def report(database: Database, name: str, filters: Filters = UNFILTERED) -> Report:
+    entry, now = await experiments.named(database, name), await experiments.now(database)
+    (state,) = await status.read(database, id := entry.id)
+    window = state.window(entry.experiment)
+    first, last = _seconds(filters)
+    totals = (await tallies.totals(database, {id: now - window}, list(Part)))[id]
+    on_offer = segments.on_offer(entry.experiment, {key for _, key in totals})
+    if (segment := on_offer.get(filters.segment) if filters.segment else EVERYONE) is None:
+        known = ", ".join(on_offer) or "none; name some under [segments]"
+        raise Refusal(f"there is no such segment; there are: {known}", "segment")
+    found = {}
+    for part in Part:
+        until = min(last, now - window) if part >= Part.RESULTS else last
+        if part in (Part.TRAFFIC, Part.RESULTS) or filters.first or filters.last:
+            found[part] = await tallies.between(database, id, part, segment, first, until)
+        else:
+            found[part] = {0: totals.get((part, segment), {})}
+    served = await policies.served(database, [id])
+    origin, trainers = await tallies.origin(database, id), await leases.trainers_alive(database)
+    setup_faults = await faults.read(database, id)
+    entry = await experiments.named(database, name)  # last, so that it knows every slot above
+
+    def assemble() -> Report:
+        traffic = totals.get((Part.TRAFFIC, EVERYONE), {})
+        material = assembly.Material(
+            evidence=state.evidence(entry, traffic, now, trainers),
+            filters=filters,
+            state=entry.state_at(now),
+            currency=entry.currency,
+            window=window,
+            origin=origin or 0,
+            traffic=found[Part.TRAFFIC],
+            results=found[Part.RESULTS],
+            spending=total(found[Part.SPENDING].values()),
+            effects=total(found[Part.EFFECTS].values()),
+            totals=totals,
+            faults=setup_faults,
+            trained=state.trained,
+            random_share=_random_share(served, entry.experiment, now),
+            policy=max((row.version for row in served), default=0),
+        )
+        return assembly.report(material)
+
+    return await asyncio.to_thread(assemble)
+
+
+def _random_share(served: list[policies.Served], experiment: Experiment, now: float) -> float:
+    """At the first step, among all visitors but the holdout."""
+    published = {row.group: row.data for row in served if row.step == 0}
+    groups, random = experiment.groups[1:], 0.0
+    for group in groups:
+        view = experiment.view(0, group.name)
+        policy = first_policy(group.strategy, view)
+        with suppress(KeyError, Damaged):
+            policy = decode_policy(published[group.name], view)
+        random += group.share * policy.random_share(view, now)
+    return random / sum(group.share for group in groups)
+
+
+def _seconds(filters: Filters) -> tuple[int, int]:
+    first, last = filters.first or date.min, filters.last or date.max
+    if first > last:
+        raise Refusal("must not be after `to`", "from")
+    return (first - EPOCH).days * DAY, ((last - EPOCH).days + 1) * DAY - 1
+
+
+async def overview(database: Database) -> list[Overview]:
+    """Every experiment, by name."""
+    entries, now = await experiments.read(database), await experiments.now(database)
+    states = {row.experiment: row for row in await status.read(database)}
+    ripe = {e.id: now - states[e.id].window(e.experiment) for e in entries}
+    totals = await tallies.totals(database, ripe, [Part.TRAFFIC, Part.RESULTS], EVERYONE)
+    raised, trainers = await alerts.raised(database), await leases.trainers_alive(database)
+
+    def failing(entry: experiments.Entry) -> list[Check]:
+        # With no service running, nobody has recorded that the trainer is away.
+        stalled = health.keeping_up(states[entry.id].overdue(entry.experiment.delay), trainers)
+        others = [alert.check for alert in raised[entry.id] if alert.check.name != health.STALLED]
+        return others if stalled.ok else [stalled, *others]
+
+    return await asyncio.to_thread(
+        lambda: [
+            assembly.overview(
+                entry.experiment,
+                totals[entry.id].get((Part.TRAFFIC, EVERYONE), {}),
+                totals[entry.id].get((Part.RESULTS, EVERYONE), {}),
+                state=entry.state_at(now),
+                currency=entry.currency,
+                created=entry.created,
+                alerts=failing(entry),
+                now=now,
+            )
+            for entry in entries
+        ]
+    )

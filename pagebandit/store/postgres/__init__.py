@@ -1,0 +1,1 @@
+"""Connecting to Postgres, running it, migrating it and backing it up."""

@@ -1,0 +1,42 @@
+"""The classic multivariate test: every allowed page gets the same share, for good.
+
+It also counts, so that a fixed group can be frozen from its best page.
+"""
+
+import numpy as np
+from msgspec import field
+
+from pagebandit.model.credit.visits import Labels, Visits
+from pagebandit.model.policy.fixed_policy import EvenPolicy
+from pagebandit.model.policy.page_search import plan_search
+from pagebandit.trainer.baselines.base import VARIANT_SPREAD, Classic, State
+from pagebandit.trainer.baselines.tally import Tally, page_keys, slot_keys, variant_keys
+
+MOST_PAGES = 2048  # beyond this no single page gets enough visits, and only variants are counted
+PAGE_SPREAD = 0.15  # how far a page strays from the sum of its variants, relative to the mean
+
+
+class EvenState(State, kw_only=True):
+    variants: Tally = field(default_factory=Tally)
+    pages: Tally = field(default_factory=Tally)
+
+
+class EvenLearner(Classic[EvenState]):
+    blank = EvenState
+
+    def take(self, visits: Visits, labels: Labels, shown: int, sign: int) -> None:
+        self.state.variants.add(variant_keys(visits.pages), labels, shown, sign)
+        if self.allowed.count <= MOST_PAGES:
+            self.state.pages.add(page_keys(visits.pages), labels, shown, sign)
+
+    def publish(self, now: float) -> EvenPolicy:
+        state, allowed = self.state, self.allowed
+        variants = state.variants.read(slot_keys(allowed.sizes)[0], self.revenue)
+        if not variants.mean:
+            return EvenPolicy(self.experiment.control)
+        effects = variants.shrunk(VARIANT_SPREAD) - variants.mean
+        if allowed.count > MOST_PAGES:
+            return EvenPolicy(plan_search(allowed, {}).best(effects[None, None])[0, 0])
+        expected = variants.mean + effects[allowed.pages + allowed.starts].sum(axis=1)
+        counted = state.pages.read(page_keys(allowed.pages), self.revenue)
+        return EvenPolicy(allowed.pages[np.argmax(counted.shrunk(PAGE_SPREAD, expected))])

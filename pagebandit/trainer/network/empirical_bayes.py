@@ -1,0 +1,125 @@
+"""Learns the prior of the weights in use from the evidence: each term's variance, in turn with the
+posterior. The nil or real of a term is averaged over, not decided."""
+
+from collections import defaultdict
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from pagebandit.model.arrays import Array
+from pagebandit.model.policy.network_policy import PRIOR_LOGIT
+from pagebandit.trainer.network import spreads
+from pagebandit.trainer.network.gaussian import Block, Evidence, Gaussian, Prior
+from pagebandit.trainer.network.spreads import FAMILIES, NO_SUPPORT, VARIANCES
+from pagebandit.trainer.network.terms import Kind, Term, places
+
+# Mean and variance of the weights whose prior is not learned. Trusting an ancestor more gains
+# more from a true one, and takes longer to overrule a misleading one.
+FIXED: dict[Kind, tuple[float, float]] = {
+    "intercept": (PRIOR_LOGIT, 9.0),
+    "inherited": (0.7, 0.3),
+    "jump": (0.0, 4.0),
+}
+SCOUTS = 256  # more of them represent less likely terms, and enlarge the checkpoint
+
+
+class Likelihood(Struct, frozen=True):
+    """What the data say of one term, with all others integrated out, along its principal axes."""
+
+    axes: Array  # (weights, axes)
+    curvatures: Array
+    pulls: Array
+
+
+class Lessons(Struct):
+    """What one refit passes to the next, by the term's name."""
+
+    supports: dict[str, Array] = {}
+    kinships: dict[str, Array] = {}  # of a cross: the covariance between its cells
+
+
+class Priors:
+    """`terms` are all that there are, whose supports tell what each kind is like."""
+
+    def __init__(self, terms: list[Term], lessons: Lessons) -> None:
+        self.lessons = lessons
+        self._terms = terms
+        self._families: dict[Kind, list[str]] = defaultdict(list)
+        for term in terms:
+            if term.kind in FAMILIES:
+                self._families[term.kind].append(term.name)
+        self._likelihoods: dict[str, Likelihood] = {}
+        self.beliefs = self._weigh()
+
+    def copy(self) -> "Priors":
+        return Priors(self._terms, Lessons(*map(dict, astuple(self.lessons))))
+
+    def prior(self, used: list[Term]) -> Prior:
+        moments, blocks = [], []
+        for term, place in places(used).items():
+            if term.kind == "cross":
+                kinship = self.lessons.kinships[term.name]
+                blocks.append(Block(place.start, len(term.columns), kinship))
+            moments.append(FIXED.get(term.kind, (0, self._variance(term))))
+        centre, variances = np.repeat(np.array(moments).T, [term.size for term in used], axis=1)
+        return Prior(centre, variances, tuple(blocks))
+
+    def learn(self, evidence: Evidence, used: list[Term]) -> Array:
+        """One round. Returns the posterior's covariance under the prior as it was before."""
+        found = evidence.posterior(self.prior(used))
+        covariance, where = found.covariance(), places(used)
+        self._measure(found, covariance, where)
+        self.beliefs = self._weigh()
+        return covariance
+
+    def scouts(self, used: list[Term], covariance: Array, rng: np.random.Generator) -> Array:
+        """(scouts, 2, weights): how a draw moves if terms are larger than their variances say.
+
+        Each scout draws every term's spread from its belief. Its first row is the shift of the
+        mean, its second the added deviation. One Gaussian has no such tail, and without it a term
+        that is believed nil is never tried where it would show.
+        """
+        pushes = np.zeros((SCOUTS, 2, len(covariance)), np.float32)
+        for term, place in places(used).items():
+            if term.kind not in FAMILIES or term.columns == (0,):
+                continue
+            seen, variance = self._likelihoods[term.name], self._variance(term)
+            drawn = VARIANCES[
+                self.beliefs[term.name].cumsum()[:-1].searchsorted(rng.random(SCOUTS))
+            ]
+            larger = np.flatnonzero(drawn > variance)
+            precisions = seen.curvatures + 1 / variance
+            added = 1 / (seen.curvatures + 1 / drawn[larger, None]) - 1 / precisions
+            moves = [seen.pulls * added, np.sqrt(np.abs(added)) * rng.normal(size=added.shape)]
+            pushes[larger, :, place] = np.stack(moves, axis=1) * precisions @ seen.axes.T
+        moved = pushes.reshape(2 * SCOUTS, -1) @ covariance.astype(np.float32)
+        return np.asarray(moved.reshape(pushes.shape))
+
+    def _variance(self, term: Term) -> float:
+        return float(self.beliefs[term.name] @ VARIANCES) if term.kind in FAMILIES else 1.0
+
+    def _measure(self, found: Gaussian, covariance: Array, where: dict[Term, slice]) -> None:
+        """Takes each term's own prior out of its posterior; terms of one size all at once."""
+        by_size = defaultdict(list)
+        for term in where:
+            if term.kind in FAMILIES:
+                by_size[term.size].append(term)
+        for size, alike in by_size.items():
+            at = np.array([where[term].start for term in alike])[:, None] + np.arange(size)
+            variances = np.array([self._variance(term) for term in alike])
+            widths, axes = np.linalg.eigh(covariance[at[:, :, None], at[:, None]])
+            widths = np.maximum(widths, 1e-12)
+            curvatures = np.maximum(1 / widths - 1 / variances[:, None], 1e-6)
+            pulls = (found.mean[at][:, None] @ axes)[:, 0] / widths
+            supports = spreads.support(curvatures, pulls)
+            for i, term in enumerate(alike):
+                self._likelihoods[term.name] = Likelihood(axes[i], curvatures[i], pulls[i])
+                self.lessons.supports[term.name] = supports[i]
+
+    def _weigh(self) -> dict[str, Array]:
+        beliefs: dict[str, Array] = {}
+        for kind, names in self._families.items():
+            supports = np.array([self.lessons.supports.get(name, NO_SUPPORT) for name in names])
+            beliefs |= zip(names, FAMILIES[kind].beliefs(supports), strict=True)
+        return beliefs

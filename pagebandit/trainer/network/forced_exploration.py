@@ -1,0 +1,49 @@
+"""Variants that are shown for a while whatever the posterior says of them.
+
+A newcomer has yet to be tried. A variant with no conversion at all may be useless or only slow,
+and nothing tells the two apart until its first visits have had time.
+"""
+
+import numpy as np
+
+from pagebandit.model.experiment.experiment import Experiment
+from pagebandit.trainer.network.buffer import Buffer
+
+# Longer patience, and more of the draws, suit slower variants, and cost more for a useless one.
+PATIENCE = 3 * 24 * 3600.0
+SHARE_OF_DRAWS = 1 / 16  # for all such variants of one feature
+# Conversions that a variant's visits would have brought at the usual rate: below the first it is
+# untried, and it is silent if it has under the given share of them.
+TRIED, SILENT = 5.0, 0.1
+
+
+def owed_variants(buffer: Buffer, experiment: Experiment, now: float) -> list[list[int]]:
+    """Variant slots, by feature."""
+    rate, owed = buffer.rate, []
+    patience = min(PATIENCE, experiment.attribution_window)
+    for feature, variants in zip(experiment.features, buffer.pages.T, strict=True):
+        size = len(feature.variants)
+        due = rate * np.bincount(variants, buffer.shown, size)
+        won = np.bincount(variants, buffer.won, size)
+        waited = np.bincount(variants, buffer.seen < now - patience, size) > 0
+        waiting = (due < TRIED) | ((won < SILENT * due) & ~waited)
+        live = list(feature.live.values())
+        owed.append([slot for slot in live if waiting[slot]] if not waiting[live].all() else [])
+    return owed
+
+
+def force(
+    owed: list[list[int]], draws: int, rng: np.random.Generator
+) -> tuple[tuple[int, int, int], ...]:
+    """(draw, feature, variant slot), as a policy takes them."""
+    count = round(SHARE_OF_DRAWS * draws)
+    return tuple(
+        (int(draw), feature, int(slot))
+        for feature, slots in enumerate(owed)
+        if slots
+        for draw, slot in zip(
+            rng.choice(draws, count, replace=False),
+            np.resize(rng.permutation(slots), count),
+            strict=True,
+        )
+    )
