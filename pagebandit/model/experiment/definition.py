@@ -28,6 +28,7 @@ MOST_SEGMENTS = 20
 MOST_STEPS = 5
 DEEPEST_VALUE = 10
 EXPERIMENT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+DEFAULT_SITE = "default"
 DISPLAY = "display"  # the event that confirms a visit
 
 Selection: TypeAlias = dict[str, str | list[str]]  # variant names by feature name
@@ -54,6 +55,7 @@ class Rule(Section, frozen=True):
 class Definition(Section, frozen=True):
     name: str
     features: dict[str, FeatureSection]
+    site: str = DEFAULT_SITE
     delay: str = "15m"
     holdout: Annotated[float, Meta(ge=0, lt=1)] = 0.1
     goal: str = "conversion"
@@ -165,7 +167,8 @@ def _is_setting(key: str, value: Any) -> bool:
 
 
 def _check_settings(definition: Definition) -> None:
-    names = [("name", definition.name), *(("start_from", name) for name in definition.start_from)]
+    names = [("name", definition.name), ("site", definition.site)]
+    names += [("start_from", name) for name in definition.start_from]
     for key, name in names:
         check_experiment_name(name, key)
     check_name(definition.goal, "goal")

@@ -1,7 +1,7 @@
 """Tastes that depend on two fields together.
 
 A cross has a *cell* for each combination of two fields' values, and each cell has its own weight
-for every contrast, and one for its level. `cluster_prior.py` finds the cells whose tastes are alike.
+for every contrast, and one for its level. `cluster_prior.py` finds cells with alike tastes.
 """
 
 from collections.abc import Iterator
