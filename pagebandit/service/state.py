@@ -10,13 +10,13 @@ from pagebandit.service.auth.access import Gate
 from pagebandit.service.counts import Counts
 from pagebandit.service.decide.catalog import Catalog
 from pagebandit.service.decide.decisions import Decisions
-from pagebandit.service.decide.influence import source_of
 from pagebandit.service.events.recorder import Recorder
 from pagebandit.service.failover.circuit_breaker import Outage
 from pagebandit.service.failover.spool_drain import Replay
 from pagebandit.service.http.addresses import network_of
 from pagebandit.service.settings import Settings
 from pagebandit.service.visitors.countries import Countries
+from pagebandit.service.visitors.sources import source_of
 from pagebandit.store.experiments import faults
 from pagebandit.store.postgres.database import Database
 from pagebandit.store.traffic.spool import Spool
@@ -48,13 +48,10 @@ class Service:
         """What keeps the worker's state current, for as long as it runs."""
         replay = Replay(self._background, self.outage, self.catalog, self.recorder)
         keys = self.gate.keyring.follow(self._background, self.outage)
-        counts = self.faults.follow(self.database), self.decisions.floods.follow(self.database)
-        return [keys, self.catalog.follow(), replay.follow(), *counts]
+        return [keys, self.catalog.follow(), replay.follow(), self.faults.follow(self.database)]
 
-    def source(self, request: Request) -> int | None:
-        """Of a keyless caller, unless the limits on those are lifted."""
-        if not self.settings.rate_limit:
-            return None
+    def source(self, request: Request) -> int:
+        """The number that stands for a keyless caller's network."""
         return source_of(self.catalog.secret, network_of(self.gate.proxies.client(request)))
 
     async def close(self) -> None:

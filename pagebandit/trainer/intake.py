@@ -38,7 +38,6 @@ class Intake(Struct, frozen=True):
     taken: dict[bytes, Outcome]
     matched: list[bytes]
     unmatched: dict[bytes, int]  # the number of events, by an id that no visit has
-    withheld: int  # new visits that are over their source's allowance
     full: bool  # more work is probably waiting
 
     async def commit(self, connection: Connection) -> None:
@@ -104,31 +103,23 @@ async def take(database: Database, id: int, stage: Stage, wait: float) -> Intake
                 changes.append(Change(visit, before, after))
 
     exclusions = await retraining.exclusions(database, id)
-    changes, withheld = _admitted(changes, stage, exclusions)
+    changes = _admitted(changes, stage, exclusions)
     unmatched = {
         visit: count
         for visit, named in events.items()
         if visit not in visits and (count := sum(event.name != DISPLAY for event in named))
     }
     matched = [*(events.keys() | touched - visits.keys()) - unmatched.keys()]
-    return Intake(
-        entry, stage, changes, [*arrived, *changed], taken, matched, unmatched, withheld, full
-    )
+    return Intake(entry, stage, changes, [*arrived, *changed], taken, matched, unmatched, full)
 
 
-def _admitted(
-    changes: list[Change], stage: Stage, exclusions: list[Exclusion]
-) -> tuple[list[Change], int]:
-    """The changes that this stage may act on, and how many new visits it must not learn from."""
+def _admitted(changes: list[Change], stage: Stage, exclusions: list[Exclusion]) -> list[Change]:
+    """The changes that this stage may act on."""
     for exclusion in exclusions:
         changes = [c for c in changes if not exclusion.covers(c.visit.source, c.visit.seen)]
     if stage != Stage.LEARN:
         changes = [change for change in changes if change.visit.group != IMPORTED]
-    if stage == Stage.COUNT:
-        return changes, 0
-    over = [change for change in changes if (change.visit.source or 0) < 0]
-    within = [change for change in changes if (change.visit.source or 0) >= 0] if over else changes
-    return within, sum(bool(c.after.visit and not c.before.visit) for c in over)
+    return changes
 
 
 async def with_families(database: Database, id: int, ids: set[bytes]) -> dict[bytes, StoredVisit]:

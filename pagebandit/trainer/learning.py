@@ -48,8 +48,6 @@ class Learning:
             saved, published = await asyncio.to_thread(self._teach, changes, erased, now)
         async with leases.leading(database, self.lease) as connection:
             await intake.commit(connection)
-            if intake.withheld:  # taken in, though nothing is learned from them
-                await policies.advance(connection, entry.id, intake.withheld, None, published_for)
             if changes or edited:
                 trained = sum(change.before.visit is None for change in changes)
                 losses = (pupil.learner.loss for pupil in self._pupils.values())

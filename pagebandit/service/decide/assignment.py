@@ -10,7 +10,6 @@ from pagebandit.model.experiment.context import Context
 from pagebandit.model.experiment.definition import DISPLAY
 from pagebandit.model.experiment.groups import HOLDOUT
 from pagebandit.service.decide.catalog import Catalog
-from pagebandit.service.decide.influence import Influence
 from pagebandit.service.decide.journeys import following, with_journeys
 from pagebandit.service.decide.live import Live, Step
 from pagebandit.service.decide.proposals import Ask, Key, propose
@@ -42,11 +41,10 @@ class Placing:
         index: int,
         asks: Sequence[Ask],
         now: float,
-        influence: Influence,
         rng: np.random.Generator,
     ) -> None:
         self._live, self._index, self._now = live, index, now
-        self._influence, self._rng = influence, rng
+        self._rng = rng
         self._waiting = {(ask.visitor, ask.keyed): ask for ask in asks}
         self._proposed: dict[Key, tuple[int, NewVisit]] = {}  # with the experiment's version
         self._displays: list[NewEvent] = []  # that are yet to be stored
@@ -79,7 +77,6 @@ class Placing:
             for key, ask in self._waiting.items()
         ]
         kept = await outage.add_visits(offered)
-        self._influence.unmark([a.visit for a, b in zip(offered, kept, strict=True) if a is not b])
         for (key, ask), old in zip(list(self._waiting.items()), kept, strict=True):
             if old.definition > live.experiment.version or not self._keep(key, old.visit):
                 group = old.visit.group
@@ -90,7 +87,6 @@ class Placing:
     def _propose(self, asks: dict[Key, Ask]) -> list[NewVisit]:
         live = self._live
         new = propose(live, live.steps[self._index], list(asks.values()), self._now, self._rng)
-        self._influence.mark(new, self._now)
         self._proposed.update(zip(asks, zip(repeat(live.experiment.version), new), strict=True))
         return new
 
@@ -107,8 +103,6 @@ class Placing:
             else:
                 placed[key] = Placed(visit.id, visit.group, visit.page, ask.context, live, step)
         self._waiting = returning
-        if lost:
-            self._influence.unmark([visit for visit in new if visit.id in lost])
 
     async def _assigned(self, database: Database, catalog: Catalog) -> list[Assigned]:
         """The waiting visitors' visits. Moves on to a version that knows all their pages."""

@@ -10,23 +10,19 @@ import numpy as np
 
 from pagebandit.service import metrics
 from pagebandit.service.batcher import Batcher
-from pagebandit.service.counts import Counts
 from pagebandit.service.decide.assignment import Placed, Placing
 from pagebandit.service.decide.catalog import Catalog
-from pagebandit.service.decide.influence import Influence
 from pagebandit.service.decide.live import Live
 from pagebandit.service.decide.proposals import Ask
 from pagebandit.service.failover.circuit_breaker import Outage
 from pagebandit.service.http.load_shedding import DECISIONS_UNTIL
 from pagebandit.store.postgres.database import Database, Unavailable
-from pagebandit.store.traffic import floods, visits
+from pagebandit.store.traffic import visits
 
 
 class Decisions:
     def __init__(self, database: Database, catalog: Catalog, outage: Outage | None = None) -> None:
         self._database, self._catalog, self._outage = database, catalog, outage or Outage(None)
-        self.floods = Counts(floods.add)
-        self._influence = cache(partial(Influence, floods=self.floods))
         self.batcher = cache(self._batcher)
         self._rng = np.random.default_rng()
 
@@ -49,7 +45,7 @@ class Decisions:
                 for a in asks
             ]
         else:
-            placing = Placing(live, index, asks, now, self._influence(id), self._rng)
+            placing = Placing(live, index, asks, now, self._rng)
             try:
                 await self._outage.attempt(placing.store, self._database, self._catalog)
             except Unavailable:
