@@ -27,6 +27,7 @@ MOST_RULES = 100
 MOST_SEGMENTS = 20
 MOST_STEPS = 5
 DEEPEST_VALUE = 10
+LONGEST_NOTES = 20_000
 EXPERIMENT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 DEFAULT_SITE = "default"
 DISPLAY = "display"  # the event that confirms a visit
@@ -65,7 +66,9 @@ class Definition(Section, frozen=True):
     attribution_window: str = "30d"
     wait_for_approval: bool = False
     trust_browser_values: bool = False
+    starts: str | None = None
     ends: str | None = None
+    notes: Annotated[str, Meta(max_length=LONGEST_NOTES, pattern=r"^[^\x00]*$")] = ""
     start_from: Annotated[list[str], Meta(max_length=20)] = []
     exploration: Exploration = Exploration()
     context: dict[str, Kind] = {}
@@ -153,8 +156,8 @@ def _table(value: Any) -> dict[str, Any]:
 
 
 def _is_setting(key: str, value: Any) -> bool:
-    if key not in Definition.__struct_fields__ or key == "name":
-        return False
+    if key not in Definition.__struct_fields__ or key in ("name", "site", "notes"):
+        return False  # almost any text suits these three, so it may well be a variant or a field
     if key == "goal":  # any text is a valid one, but `goal = "Reach yours"` is a variant
         return isinstance(value, str) and bool(re.fullmatch("[a-z_]+", value))
     try:
@@ -183,8 +186,11 @@ def _check_settings(definition: Definition) -> None:
     for key, text in durations.items():
         if text is not None:
             parse_duration(text, key)
-    if definition.ends is not None:
-        parse_moment(definition.ends, "ends")
+    starts = 0 if definition.starts is None else parse_moment(definition.starts, "starts")
+    if definition.ends is not None and starts >= parse_moment(
+        definition.ends, "ends", end_of_day=True
+    ):
+        raise Refusal("must be before `ends`", "starts")
     if definition.currency is not None and not re.fullmatch("[A-Z]{3}", definition.currency):
         raise Refusal('use a three-letter code in capitals, such as "USD"', "currency")
     if definition.optimize == "revenue" and definition.currency is None:

@@ -79,6 +79,12 @@ class Experiment(Struct, frozen=True, dict=True):
         return parse_duration(self.definition.attribution_window)
 
     @cached_property
+    def begins(self) -> float:
+        """The moment that the file calls `starts`."""
+        starts = self.definition.starts
+        return -np.inf if starts is None else parse_moment(starts)
+
+    @cached_property
     def ends(self) -> float:
         ends = self.definition.ends
         return np.inf if ends is None else parse_moment(ends, end_of_day=True)

@@ -8,7 +8,8 @@ from msgspec import Meta
 from pagebandit.model.experiment.section import Section
 
 HOLDOUT, LEARNER, IMPORTED = "holdout", "learner", "imported"
-RESERVED = (HOLDOUT, "paused", "shipped", "archived", "ended", IMPORTED, "crawler", "preview")
+NOT_RUNNING = ("draft", "scheduled", "paused", "shipped", "archived", "ended")
+RESERVED = (HOLDOUT, *NOT_RUNNING, IMPORTED, "crawler", "preview")
 MOST_GROUPS = 8
 
 Strategy: TypeAlias = Literal[
