@@ -5,7 +5,7 @@ from typing import Any
 from pagebandit.cli.app import print_table
 from pagebandit.model.explain.descriptions import estimate_text, hidden_layer_text, spell
 from pagebandit.model.explain.insights import Bin, Calibration, Cell, Insights, Pair, Reach, Why
-from pagebandit.model.formatting import count_text, percent
+from pagebandit.model.formatting import count_text, lift
 
 NOTHING = "None beyond chance so far."
 BAR = 20  # characters
@@ -147,7 +147,7 @@ def _cell(cell: Cell) -> str:
 
 def _pair(pair: Pair) -> list[str]:
     names = f"{pair.feature} = {pair.variant}", f"{pair.other_feature} = {pair.other_variant}"
-    return [*names, percent(pair.synergy or 0)]
+    return [*names, lift(pair.synergy or 0)]
 
 
 def _page(variants: dict[str, str]) -> str:

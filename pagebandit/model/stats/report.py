@@ -10,6 +10,7 @@ from pagebandit.model.web.faults import Fault
 
 # "waiting": too little data for an interval. "unclear": the interval holds zero.
 Verdict: TypeAlias = Literal["waiting", "unclear", "higher", "lower"]
+Action: TypeAlias = Literal["wait", "ship", "keep", "rethink", "stop"]
 
 
 class Filters(Struct, frozen=True, forbid_unknown_fields=True):
@@ -47,6 +48,13 @@ class Outlook(Struct, frozen=True):
     better_holdout: float | None
     better_wait: float | None
     text: str
+
+
+class Next(Struct, frozen=True):
+    """What to do now, and why."""
+
+    action: Action = "wait"
+    text: str = ""
 
 
 class Counts(Struct, frozen=True, kw_only=True):
@@ -195,7 +203,8 @@ class Report(Counts, frozen=True, kw_only=True):
     optimize: str
     filters: Filters
     summary: str  # did it earn anything, in plain words
-    advice: str  # what to do next
+    advice: str  # the same as `next.text`
+    next: Next = Next()
     visitors: int
     settled: int  # visitors whose outcome window has closed; lifts are made from these
     outcome_window: float  # seconds

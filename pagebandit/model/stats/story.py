@@ -5,7 +5,8 @@ from msgspec.structs import replace
 from pagebandit.model.experiment.experiment import Experiment
 from pagebandit.model.experiment.groups import HOLDOUT
 from pagebandit.model.formatting import count_text, duration_text, money, percent
-from pagebandit.model.stats.report import Lift, Report
+from pagebandit.model.formatting import lift as signed
+from pagebandit.model.stats.report import Lift, Next, Report
 
 LIKELY = 0.95
 
@@ -13,9 +14,9 @@ LIKELY = 0.95
 def told(report: Report, experiment: Experiment) -> Report:
     revenue = report.optimize == "revenue"
     lift = report.revenue_lift if revenue else report.lift
-    return replace(
-        report, summary=_summary(report, lift, revenue), advice=_advice(report, lift, experiment)
-    )
+    advice = _advice(report, lift, experiment)
+    ahead = Next("stop" if lift.verdict == "lower" else "wait", advice)
+    return replace(report, summary=_summary(report, lift, revenue), advice=advice, next=ahead)
 
 
 def _summary(report: Report, lift: Lift, revenue: bool) -> str:
@@ -34,11 +35,11 @@ def _summary(report: Report, lift: Lift, revenue: bool) -> str:
             window = duration_text(report.outcome_window)
             return f"{so_far} Too early for a lift: visitors are compared {window} after they came."
         return f"{so_far} Too early for a lift: there are {lift.reason}."
-    between = f"between {percent(lift.low)} and {percent(lift.high)}"
+    between = f"between {signed(lift.low)} and {signed(lift.high)}"
     if lift.verdict == "unclear":
         return (
             f"No clear difference from the holdout yet. The lift in {what} is {between}; "
-            f"the best guess is {percent(lift.estimate)}."
+            f"the best guess is {signed(lift.estimate)}."
         )
     gained = lift.verdict == "higher"
     amounts = []
@@ -49,7 +50,7 @@ def _summary(report: Report, lift: Lift, revenue: bool) -> str:
         amounts.append(f"{amount} in revenue")
     direction = "more" if gained else "less" if revenue else "fewer"
     return (
-        f"It brings {percent(abs(lift.estimate))[1:]} {direction} {what} "
+        f"It brings {percent(abs(lift.estimate))} {direction} {what} "
         f"per visitor than the holdout ({between}). So far it has "
         f"{'gained' if gained else 'lost'} about {' and '.join(amounts)}."
     )

@@ -9,8 +9,8 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
+from pagebandit.model import formatting
 from pagebandit.model.times import DAY, HOUR, MINUTE
-from pagebandit.service.dashboard import figures
 
 Point: TypeAlias = tuple[float, float]
 Label: TypeAlias = Callable[[float], str]
@@ -94,7 +94,7 @@ class Plot:
         return "M" + " ".join(steps) + "h0"
 
 
-def axis(values: Iterable[float], label: Label = figures.compact, steps: int = 4) -> Axis:
+def axis(values: Iterable[float], label: Label = formatting.compact, steps: int = 4) -> Axis:
     """From one round number to another, around zero and the values."""
     finite = [0.0, *filter(math.isfinite, values)]
     low, high = min(finite), max(finite)
@@ -111,11 +111,11 @@ def axis(values: Iterable[float], label: Label = figures.compact, steps: int = 4
 def time_axis(moments: Sequence[float]) -> Axis:
     low, high = moments[0], moments[-1]
     if high <= low:
-        return Axis(low - 1, high + 1, [(low, figures.moment(low, "%b %-d %H:%M"))])
+        return Axis(low - 1, high + 1, [(low, formatting.moment(low, "%b %-d %H:%M"))])
     step = next((s for s in TIME_STEPS if (high - low) / s < 4), TIME_STEPS[-1])
     marked = [n * step for n in range(math.ceil(low / step), int(high // step) + 1)]
     clock = "%H:%M:%S" if step < MINUTE else "%H:%M"
-    ticks = [(float(t), figures.moment(t, clock if t % DAY else "%b %-d")) for t in marked]
+    ticks = [(float(t), formatting.moment(t, clock if t % DAY else "%b %-d")) for t in marked]
     return Axis(low, high, ticks)
 
 

@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
+from pagebandit.model import formatting
 from pagebandit.model.explain.insights import Bin, Pair
-from pagebandit.service.dashboard import figures
 from pagebandit.service.dashboard.charts import TONES, Plot, axis
 
 Key: TypeAlias = tuple[str, str]  # (feature, variant)
@@ -66,8 +66,8 @@ def heat(lift: float | None, sure: bool) -> str:
 
 def calibration(bins: Sequence[Bin], of_money: bool) -> Plot:
     tops = [top for bin in bins for top in (bin.predicted, bin.observed.high)]
-    scale = axis(tops, figures.compact if of_money else figures.short_percent)
-    plot, write = Plot(scale, scale), figures.money if of_money else figures.percent
+    scale = axis(tops, formatting.compact if of_money else formatting.short_percent)
+    plot, write = Plot(scale, scale), formatting.money if of_money else formatting.percent
     plot.guide([(0, 0), (scale.high, scale.high)])
     for bin in bins:
         plot.line([(bin.predicted, bin.observed.low), (bin.predicted, bin.observed.high)])

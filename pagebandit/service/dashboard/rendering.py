@@ -11,9 +11,10 @@ from urllib.parse import urlencode
 from msgspec import Struct
 from sanic import HTTPResponse, Request
 
+from pagebandit.model import formatting
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.auth.access import Access, Caller
-from pagebandit.service.dashboard import assets, charts, figures
+from pagebandit.service.dashboard import assets, charts
 from pagebandit.service.http.route import route
 from pagebandit.service.state import Service
 from pagebandit.store.postgres.database import Unavailable
@@ -119,6 +120,6 @@ def _templates() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(inspect.getmembers(figures, inspect.isfunction))
+    templates.filters.update(inspect.getmembers(formatting, inspect.isfunction))
     templates.globals.update(asset=assets.address, charts=charts)
     return templates

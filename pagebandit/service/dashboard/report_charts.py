@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from pagebandit.model.formatting import lift_text, moment, percent, short_percent
 from pagebandit.model.stats.report import (
     Interval,
     Lags,
@@ -11,7 +12,6 @@ from pagebandit.model.stats.report import (
     VariantReport,
 )
 from pagebandit.model.times import DAY, MINUTE, format_duration
-from pagebandit.service.dashboard import figures
 from pagebandit.service.dashboard.charts import Axis, Plot, axis, time_axis
 
 WIDEST_EFFECT = 3.0  # one wild interval would otherwise squeeze all the others to nothing
@@ -31,10 +31,7 @@ def lift_over_time(report: Report, by_revenue: bool) -> Plot | None:
     plot = Plot(time_axis(moments), axis([*lows, *highs[later:]], _signed, 5))
     plot.band(moments, lows, highs)
     plot.line(list(zip(moments, estimates, strict=True)))
-    texts = [
-        f"{_when(at, report)}\n{figures.lift(lift)} ({figures.lift(low)} to {figures.lift(high)})"
-        for at, lift, low, high in known
-    ]
+    texts = [f"{_when(at, report)}\n{lift_text(Interval(*ends))}" for at, *ends in known]
     plot.describe(moments, texts)
     return plot
 
@@ -44,12 +41,12 @@ def traffic_shares(report: Report, variants: Sequence[VariantReport]) -> Plot | 
     rows = {point.at: [s or 0.0 for s in shares] for point, *shares in periods if any(shares)}
     if not rows:
         return None
-    plot = Plot(time_axis(list(rows)), axis([1], figures.short_percent, 2))
+    plot = Plot(time_axis(list(rows)), axis([1], short_percent, 2))
     plot.stack(list(rows), list(rows.values()))
 
     def leaders(shares: list[float]) -> Iterable[str]:
         ranked = sorted(zip(shares, (variant.name for variant in variants), strict=True))
-        return (f"\n{name}: {figures.percent(share, 0)}" for share, name in ranked[:-5:-1])
+        return (f"\n{name}: {percent(share, 0)}" for share, name in ranked[:-5:-1])
 
     plot.describe(list(rows), (_when(at, report) + "".join(leaders(s)) for at, s in rows.items()))
     return plot
@@ -77,14 +74,14 @@ def exploration(points: Sequence[SchedulePoint]) -> Plot | None:
     if not points:
         return None
     moments = [point.at for point in points]
-    plot = Plot(time_axis(moments), axis([1], figures.short_percent, 2))
+    plot = Plot(time_axis(moments), axis([1], short_percent, 2))
     past = [(point.at, point.share) for point in points if not point.future]
     planned = past[-1:] + [(point.at, point.share) for point in points if point.future]
     if past:
         plot.line(past)
     if len(planned) > 1:
         plot.guide(planned)
-    plot.describe(moments, (f"{figures.moment(p.at)}\n{figures.percent(p.share)}" for p in points))
+    plot.describe(moments, (f"{moment(p.at)}\n{percent(p.share)}" for p in points))
     return plot
 
 
@@ -113,10 +110,10 @@ def effect_axis(intervals: Iterable[Interval | None]) -> Axis:
 
 
 def _signed(share: float) -> str:
-    return "+" * (share > 0) + figures.short_percent(share)
+    return "+" * (share > 0) + short_percent(share)
 
 
 def _when(at: float, report: Report) -> str:
     if report.period >= DAY:
-        return figures.moment(at, "%Y-%m-%d")
-    return figures.moment(at, "%Y-%m-%d %H:%M" + ":%S" * (report.period < MINUTE) + " UTC")
+        return moment(at, "%Y-%m-%d")
+    return moment(at, "%Y-%m-%d %H:%M" + ":%S" * (report.period < MINUTE) + " UTC")

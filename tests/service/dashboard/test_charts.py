@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pagebandit.service.dashboard import figures
+from pagebandit.model.formatting import chance, lift
 from pagebandit.service.dashboard.charts import Axis, Plot, axis, time_axis
 from pagebandit.service.dashboard.looks import Looks
 from tests.experiments import experiment
@@ -31,8 +31,13 @@ def test_stacked_shares_lie_on_each_other():
 
 
 def test_figures_claim_neither_a_certainty_nor_a_negative_zero():
-    assert [figures.chance(p) for p in (0.0004, 0.5, 0.9996, None)] == ["<1%", "50%", ">99%", "–"]
-    assert [figures.lift(x) for x in (-0.00001, -0.123, 2.5)] == ["+0.0%", "−12.3%", "+250%"]
+    assert [chance(p) for p in (0.0004, 0.5, 0.9996, None)] == [
+        "<1%",
+        "50%",
+        ">99%",
+        "–",
+    ]
+    assert [lift(x) for x in (-0.00001, -0.123, 2.5)] == ["+0.0%", "-12.3%", "+250%"]
 
 
 def test_only_the_origins_of_an_experiments_own_images_are_allowed():
