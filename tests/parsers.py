@@ -25,10 +25,11 @@ from pagebandit.cli.doctor import Fetched, check_html
 from pagebandit.cli.files.upload import as_call, read_events
 from pagebandit.model import ids, times
 from pagebandit.model.arrays import pack, unpack
+from pagebandit.model.editing.changes import changes
 from pagebandit.model.experiment.conditions import Conditions, compile_conditions
 from pagebandit.model.experiment.definition import MOST_BYTES, convert_definition, parse_definition
 from pagebandit.model.experiment.download import download
-from pagebandit.model.experiment.revision import changes, revise
+from pagebandit.model.experiment.revision import revise
 from pagebandit.model.experiment.rules import Rules
 from pagebandit.model.experiment.site import on_paths, paths_of
 from pagebandit.model.policy.menu import offer

@@ -26,7 +26,8 @@ def test_apply_says_what_changes_and_the_second_time_changes_nothing(database_ur
         [],
     ]
     (tmp_path / "b.toml").write_text(FILE.format("b", "Bolder"))
-    assert "title.bold: it is learned afresh" in pagebandit("apply", tmp_path, "--dry-run")
+    said = pagebandit("apply", tmp_path, "--dry-run")
+    assert "title.bold from “Bold” to “Bolder”: it is learned afresh" in said
     assert json.loads(pagebandit("report", "b", "--json"))["version"] == 1
     pagebandit("ship", "a", "title=bold")
     listed = json.loads(pagebandit("list", "--json"))

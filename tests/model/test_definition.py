@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pagebandit.model.editing.changes import changes
 from pagebandit.model.experiment.definition import convert_definition, parse_definition
-from pagebandit.model.experiment.revision import changes, revise
+from pagebandit.model.experiment.revision import revise
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.times import format_duration, parse_duration, parse_moment
 from tests.experiments import experiment, tables

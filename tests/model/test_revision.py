@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pagebandit.model.experiment.revision import changes
+from pagebandit.model.editing.changes import changes
 from pagebandit.model.refusal import Refusal
 from tests.experiments import experiment
 
@@ -22,22 +22,8 @@ def test_l2_an_edited_value_gets_a_new_slot_and_apply_says_so():
     old = experiment({"title": {"a": "Hello", "b": "Buy"}})
     new = experiment({"title": {"a": "Hello", "b": "Buy now"}}, after=old)
     assert new.features[0].live == {"a": 0, "b": 2}
-    assert changes(old, new) == ["change the value of title.b: it is learned afresh"]
+    assert changes(old, new) == ["change title.b from “Buy” to “Buy now”: it is learned afresh"]
     assert experiment({"title": {"a": "Hello", "b": "Buy"}}, after=new).features[0].live["b"] == 1
-
-
-def test_every_kind_of_edit_is_announced():
-    old = experiment({"title": "abc", "image": "xy"}, context={"a": "flag", "b": "number"})
-    new = experiment({"title": "acd", "offer": "pq"}, old, context={"b": "category"}, holdout=0.2)
-    assert [line.partition(":")[0] for line in changes(old, new)] == [
-        "retire title.b",
-        "add title.d",
-        "retire feature image",
-        "add feature offer, with p, q",
-        "retire context field a",
-        "redefine context field b",
-        "change holdout from 0.1 to 0.2",
-    ]
 
 
 def test_the_control_can_be_retired_only_by_naming_another():

@@ -1,6 +1,6 @@
-"""Turns a definition into the next version of an experiment, and says what that changes."""
+"""Turns a definition into the next version of an experiment."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import msgspec
 from msgspec.structs import replace
@@ -10,7 +10,6 @@ from pagebandit.model.experiment.experiment import Experiment, Feature, Field, V
 from pagebandit.model.experiment.funnel import check_funnel, journey_fields
 from pagebandit.model.experiment.group_checks import check_groups
 from pagebandit.model.experiment.rules import Rules
-from pagebandit.model.formatting import count_text
 from pagebandit.model.refusal import Refusal
 
 # Retired slots still cost memory and time, so an experiment's whole history is bounded too.
@@ -26,12 +25,6 @@ def revise(old: Experiment | None, definition: Definition, now: float) -> Experi
         old = Experiment(definition, 0, (), (), now)
     elif msgspec.json.encode(old.definition) == msgspec.json.encode(definition):
         return old
-    if old.definition.currency not in (None, definition.currency):
-        raise Refusal(
-            f"the amounts so far are in {old.definition.currency}; keep that, or start a new "
-            "experiment",
-            "currency",
-        )
     known = {feature.name: feature for feature in old.features}
     features = {name: replace(feature, retired=True) for name, feature in known.items()}
     for name, section in definition.features.items():
@@ -105,55 +98,3 @@ def _revise_feature(old: Feature | None, name: str, section: FeatureSection) -> 
 
 def _identity(variant: Variant) -> bytes:
     return msgspec.json.encode([variant.name, variant.value], order="sorted")
-
-
-def changes(old: Experiment | None, new: Experiment) -> list[str]:
-    """What applying `new` does, a sentence each."""
-    if old is None:
-        shape = " × ".join(str(size) for size in new.sizes)
-        fields = count_text(len(new.definition.context), "context field")
-        return [f"create {new.name}, with {shape} variants and {fields}"]
-    if new.version == old.version:
-        return []
-    said = [*_feature_changes(old, new)]
-    for name in dict.fromkeys([*old.live_fields, *new.live_fields]):
-        if name not in new.live_fields:
-            said.append(f"retire context field {name}")
-        elif name not in old.live_fields:
-            said.append(f"add context field {name}")
-        elif old.live_fields[name] != new.live_fields[name]:
-            said.append(f"redefine context field {name}: it is learned afresh")
-    for key in Definition.__struct_fields__:
-        before, after = getattr(old.definition, key), getattr(new.definition, key)
-        if key not in ("features", "context", "segments") and before != after:
-            said.append(f"change {key} from {_brief(before)} to {_brief(after)}")
-    return said or ["change only order or presentation; all that was learned is kept"]
-
-
-def _feature_changes(old: Experiment, new: Experiment) -> Iterator[str]:
-    for slot, after in enumerate(new.features):
-        name = after.name
-        if name not in old.live_features:
-            if not after.retired:
-                yield f"add feature {name}, with {', '.join(after.live)}"
-            continue
-        if after.retired:
-            yield f"retire feature {name}"
-            continue
-        before = old.features[slot]
-        for variant in dict.fromkeys([*before.live, *after.live]):
-            if variant not in after.live:
-                yield f"retire {name}.{variant}: its visitors get a new page, its history is kept"
-            elif variant not in before.live:
-                yield f"add {name}.{variant}"
-            elif after.live[variant] >= len(before.variants):
-                yield f"change the value of {name}.{variant}: it is learned afresh"
-            elif after.live[variant] != before.live[variant]:
-                yield f"restore an earlier value of {name}.{variant}, with what was learned of it"
-        if (control := after.variants[after.control].name) != before.variants[before.control].name:
-            yield f"make {control} the control of {name}"
-
-
-def _brief(value: object) -> str:
-    text = msgspec.json.encode(value).decode()
-    return text if len(text) <= 80 else text[:79] + "…"

@@ -3,6 +3,7 @@
 import time
 from typing import Any
 
+from pagebandit.model.editing.shipping import rule_against, shipped_names
 from pagebandit.service.dashboard.looks import Looks
 from pagebandit.service.dashboard.rendering import View
 from pagebandit.service.decide.live import Live
@@ -19,7 +20,8 @@ async def current(service: Service, name: str) -> Live:
 def view_of(service: Service, live: Live, template: str, **values: Any) -> View:
     entry, experiment = live.entry, live.experiment
     looks = Looks(experiment.definition, service.settings.demo)
-    shipped = entry.shipped and experiment.variants(experiment.pages([entry.shipped])[0])
+    shipped = entry.shipped and experiment.variants(entry.shipped)
+    names = entry.shipped and shipped_names(experiment, entry.shipped)
     shared = {
         "tab": template,
         "name": experiment.name,
@@ -29,6 +31,8 @@ def view_of(service: Service, live: Live, template: str, **values: Any) -> View:
         "definition": experiment.definition,
         "state": entry.state_at(time.time()),
         "shipped": shipped,
+        # Release 0.1.0 let a page be shipped that a rule keeps from some visitors.
+        "rule_against_shipped": names and rule_against(experiment, names, time.time()),
         "look": looks.of,
     }
     return View(template, shared | values, image_origins=looks.origins)

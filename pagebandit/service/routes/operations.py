@@ -1,6 +1,8 @@
 """Operating an experiment: all that `store/experiments/operations.py` can do."""
 
-from msgspec import Struct
+from typing import Annotated
+
+from msgspec import Meta, Struct
 from sanic import Request
 
 from pagebandit.service.auth.access import Access, Caller, bearer_key
@@ -14,6 +16,9 @@ from pagebandit.store.learning.policies import Kept
 
 class ShipCall(Struct, frozen=True, forbid_unknown_fields=True):
     variants: dict[str, str]
+    version: Annotated[
+        int, Meta(ge=0, lt=2**31, description="409 if a variant has changed since this version.")
+    ] = 0
 
 
 class RollbackCall(Struct, frozen=True, forbid_unknown_fields=True):
@@ -68,10 +73,11 @@ async def resume(service: Service, request: Request, caller: Caller, name: str) 
 @route("POST", "/v1/experiments/<name>/ship", Access.ADMIN, body=ShipCall, answer=Done)
 async def ship(service: Service, request: Request, caller: Caller, name: str) -> Done:
     """Shows everyone this page, uncounted. Features that are left out show their control."""
-    variants = read_ship(request).variants
-    return await done(
-        service, await operations.ship(service.database, name, variants, author(request))
+    call = read_ship(request)
+    change = await operations.ship(
+        service.database, name, call.variants, author(request), call.version
     )
+    return await done(service, change)
 
 
 @route("POST", "/v1/experiments/<name>/rollback", Access.ADMIN, body=RollbackCall, answer=Done)

@@ -7,9 +7,11 @@ from typing import Literal, TypeAlias
 import msgspec
 from msgspec import Struct
 
+from pagebandit.model.editing.changes import changes
+from pagebandit.model.editing.shipping import as_worded_now, edit_of_shipped
 from pagebandit.model.experiment.definition import EXPERIMENT_NAME, Definition
 from pagebandit.model.experiment.experiment import Experiment
-from pagebandit.model.experiment.revision import changes, revise
+from pagebandit.model.experiment.revision import revise
 from pagebandit.model.refusal import Refusal
 from pagebandit.store.learning import queue
 from pagebandit.store.postgres import queries
@@ -62,11 +64,14 @@ async def read(
     ids: Sequence[int] | None = None,
 ) -> list[Entry]:
     """Those with the given names or numbers, or else all, in order of name."""
-    rows = await source.fetch(SQL["read"], names, ids)
-    return [
-        Entry(id, state, shipped, currency, revision, created, _decode(body))
-        for id, state, shipped, currency, revision, created, body in rows
-    ]
+    entries = []
+    for id, state, shipped, currency, revision, created, body in await source.fetch(
+        SQL["read"], names, ids
+    ):
+        experiment = _decode(body)
+        shipped = shipped and as_worded_now(experiment, shipped)
+        entries.append(Entry(id, state, shipped, currency, revision, created, experiment))
+    return entries
 
 
 async def named(source: Database | Connection, name: str) -> Entry:
@@ -91,8 +96,10 @@ async def revisions(database: Database) -> dict[int, int]:
     return {row[0]: row[1] for row in await database.fetch(SQL["revisions"])}
 
 
-async def versions(database: Database, id: int, wanted: Iterable[int]) -> dict[int, Experiment]:
-    rows = await database.fetch(SQL["versions"], id, list(wanted))
+async def versions(
+    source: Database | Connection, id: int, wanted: Iterable[int]
+) -> dict[int, Experiment]:
+    rows = await source.fetch(SQL["versions"], id, list(wanted))
     return {version: _decode(body) for version, body in rows}
 
 
@@ -120,9 +127,12 @@ async def apply(
             "version",
             409,
         )
-    new = revise(old, definition, await now(connection))
+    moment = await now(connection)
+    new = revise(old, definition, moment)
     await _check_against_store(connection, entry, definition)
     if said := changes(old, new):
+        if entry and entry.shipped:
+            said += edit_of_shipped(entry.experiment, new, entry.shipped, moment)
         body = msgspec.json.encode(new).decode()
         id = await connection.fetchval(
             SQL["add_version"], name, new.version, body, definition.currency
@@ -136,8 +146,16 @@ async def apply(
 async def _check_against_store(
     connection: Connection, entry: Entry | None, definition: Definition
 ) -> None:
-    if entry and entry.currency and definition.currency not in (None, entry.currency):
-        raise Refusal(f"the amounts so far are in {entry.currency}", "currency")
+    if (
+        entry
+        and entry.currency
+        and definition.currency not in (None, entry.currency)
+        and await connection.fetchval(SQL["has_amounts"], entry.id, definition.trust_browser_values)
+    ):
+        raise Refusal(
+            f"the amounts so far are in {entry.currency}; keep that, or start a new experiment",
+            "currency",
+        )
     if entry and definition.start_from not in ([], entry.experiment.definition.start_from):
         raise Refusal(
             "only a new experiment can start from others; give it a new name", "start_from"

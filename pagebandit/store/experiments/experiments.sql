@@ -38,6 +38,15 @@ update experiment set state = $2, shipped = $3, revision = revision + 1 where id
 update experiment set currency = coalesce(currency, $2), revision = revision + 1
 where id = $1 returning currency
 
+-- name: has_amounts
+-- Browsers' amounts count only where they are trusted ($2). Once retention may have removed some
+-- events, their amounts can still be in the tallies, so it is assumed that there were some.
+select exists (select from event where experiment = $1 and value <> 0 and (keyed or $2))
+    or exists (
+        select from experiment, installation
+        where id = $1 and created < now() - make_interval(secs => retention)
+    )
+
 -- name: note
 insert into history (experiment, author, change) select $1, $2, unnest($3::text[])
 

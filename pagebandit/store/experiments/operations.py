@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Literal
 
-import numpy as np
 from msgspec.structs import replace
 
+from pagebandit.model.editing.shipping import check_as_seen, check_shippable
 from pagebandit.model.experiment.definition import check_experiment_name
-from pagebandit.model.experiment.rules import Rules
+from pagebandit.model.formatting import count_text
 from pagebandit.model.refusal import Refusal
 from pagebandit.store.experiments import experiments
 from pagebandit.store.learning import policies
@@ -39,32 +39,44 @@ async def resume(database: Database, name: str, author: str) -> str:
     return said
 
 
-async def ship(database: Database, name: str, variants: Mapping[str, str], author: str) -> str:
-    """Everyone gets this page. Features that are left out show their control."""
+async def ship(
+    database: Database, name: str, variants: Mapping[str, str], author: str, version: int = 0
+) -> str:
+    """Everyone gets this page. Features that are left out show their control.
+
+    `version`, if given, is the one in which the person read the variants.
+    """
     async with database.transaction() as connection:
         entry = await experiments.locked(connection, name)
-        page = entry.experiment.page(variants, "variants")
-        if not Rules(entry.experiment).widest.holds(np.array([page]))[0]:
-            raise Refusal("a rule forbids this page", "variants")
+        page = entry.experiment.page(variants, "variants").tobytes()
+        for seen in (await experiments.versions(connection, entry.id, [version])).values():
+            check_as_seen(seen, entry.experiment, page)
+        check_shippable(entry.experiment, page, await experiments.now(connection))
         shown = entry.experiment.variants(page)
         said = "shipped " + ", ".join(f"{feature}={v.name}" for feature, v in shown.items())
-        await experiments.set_state(connection, entry.id, "shipped", page.tobytes())
+        await experiments.set_state(connection, entry.id, "shipped", page)
         await experiments.note(connection, entry.id, author, [said])
     return said
 
 
 async def roll_back(database: Database, name: str, version: int, author: str) -> str:
     """Serves an earlier policy until `resume`. The trainer goes on learning meanwhile."""
-    said = f"rolled back to policy {version}"
     async with database.transaction() as connection:
         entry = await experiments.locked(connection, name)
-        if not 0 < version < 2**31 or not await policies.pin(connection, entry.id, version):
+        kept = {policy.version: policy for policy in await policies.kept(connection, entry.id)}
+        if version not in kept or not await policies.pin(connection, entry.id, version):
             raise Refusal(
                 f"policy {version} is not kept; `policies` lists those that are", "policy"
             )
+        served = next((policy for policy in kept.values() if policy.served), kept[max(kept)])
+        said = f"rolled back from {_policy_text(served)} to {_policy_text(kept[version])}"
         await experiments.set_state(connection, entry.id, entry.state, entry.shipped)
         await experiments.note(connection, entry.id, author, [said])
     return said
+
+
+def _policy_text(policy: policies.Kept) -> str:
+    return f"policy {policy.version} (learned from {count_text(policy.trained, 'visit')})"
 
 
 async def clone(database: Database, name: str, new_name: str, learned: bool, author: str) -> str:
@@ -72,7 +84,8 @@ async def clone(database: Database, name: str, new_name: str, learned: bool, aut
     check_experiment_name(new_name, "name")
     if await experiments.read(database, names=[new_name]):
         raise Refusal(f"there is already an experiment named {new_name!r}", "name", 409)
-    source = (await experiments.named(database, name)).experiment
+    original = await experiments.named(database, name)
+    source = original.experiment
     features = {
         key: replace(section, control=source.variants(source.control)[key].name)
         for key, section in source.definition.features.items()
@@ -82,4 +95,11 @@ async def clone(database: Database, name: str, new_name: str, learned: bool, aut
     )
     async with database.transaction() as connection:
         await experiments.apply(connection, definition, author, expected_version=0)
+        copy = await experiments.named(connection, new_name)
+        kept = "starting from what it had learned" if learned else "to be learned afresh"
+        said = [f"cloned from version {source.version} of {name}, {kept}"]
+        if source.definition.ends:
+            said.append(f"leave out its end date, {source.definition.ends}")
+        await experiments.note(connection, copy.id, author, said)
+        await experiments.note(connection, original.id, author, [f"cloned as {new_name}"])
     return f"cloned as {new_name}"

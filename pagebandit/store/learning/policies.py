@@ -38,9 +38,9 @@ async def served(database: Database, experiments: Sequence[int]) -> list[Served]
     return [Served(*row) for row in await database.fetch(SQL["served"], experiments)]
 
 
-async def kept(database: Database, experiment: int) -> list[Kept]:
+async def kept(source: Database | Connection, experiment: int) -> list[Kept]:
     """The policies that can be rolled back to, latest first."""
-    return [Kept(*row) for row in await database.fetch(SQL["kept"], experiment)]
+    return [Kept(*row) for row in await source.fetch(SQL["kept"], experiment)]
 
 
 async def publish(connection: Connection, experiment: int, policies: Mapping[Seat, bytes]) -> None:

@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pagebandit.model.editing.changes import changes
 from pagebandit.model.experiment.definition import convert_definition, parse_definition
 from pagebandit.model.experiment.download import download
-from pagebandit.model.experiment.revision import changes, revise
+from pagebandit.model.experiment.revision import revise
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.dashboard.draft import Draft, draft_of, tables_from
 from tests.experiments import experiment
@@ -60,7 +61,7 @@ def test_the_control_follows_the_form_not_the_order():
     old = experiment({"title": "ab"})
     draft = draft_of(old)
     draft.features[0].variants[0].control, draft.features[0].variants[1].control = False, True
-    assert changes(old, saved(draft, old)) == ["make b the control of title"]
+    assert changes(old, saved(draft, old)) == ["change the control of title from a to b"]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""What an edit means: its changes in words, and what it does to a shipped page."""
