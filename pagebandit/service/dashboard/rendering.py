@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 from msgspec import Struct
 from sanic import HTTPResponse, Request
 
-from pagebandit.model import formatting
+from pagebandit.model import formatting, glossary
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.dashboard import assets, charts
@@ -121,5 +121,5 @@ def _templates() -> "Environment":
         lstrip_blocks=True,
     )
     templates.filters.update(inspect.getmembers(formatting, inspect.isfunction))
-    templates.globals.update(asset=assets.address, charts=charts)
+    templates.globals.update(asset=assets.address, charts=charts, glossary=glossary)
     return templates

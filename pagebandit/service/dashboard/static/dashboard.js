@@ -38,6 +38,15 @@ async function post(address, body) {
   throw Object.assign(new Error(message), { field: answer.field, status: response.status });
 }
 
+/** Reads a dashboard page. Throws an error that says in the reader's words why it could not. */
+async function readPage(address) {
+  const silent = () => Promise.reject(new Error("the service does not answer"));
+  const response = await fetch(address, { signal: AbortSignal.timeout(10_000) }).catch(silent);
+  if (response.redirected) throw Object.assign(new Error("your session has ended"), { signedOut: true });
+  if (!response.ok) throw new Error(`the service answers with error ${response.status}`);
+  return new DOMParser().parseFromString(await response.text().catch(silent), "text/html");
+}
+
 /** A form's fields as JSON. `data-into` nests one, and its name may then be any text. */
 function bodyOf(form) {
   const body = {};
@@ -78,12 +87,6 @@ function reveal(element, key) {
 }
 
 on("click", "[data-opens]", (button) => document.getElementById(button.dataset.opens).showModal());
-on("click", "[data-opens=ship]", () => {
-  for (const { dataset } of all("[data-best]")) {
-    const choice = all("#ship select").find((select) => select.dataset.key === dataset.of);
-    if (choice) choice.value = dataset.best;
-  }
-});
 on("click", "[data-closes]", (button) => button.closest("dialog").close());
 on("click", "html", (_, event) => {
   for (const menu of all(".menu[open]")) menu.open = menu.contains(event.target);
@@ -111,35 +114,6 @@ on("click", "#theme", () => {
   root.theme = (root.theme ?? system) === "dark" ? "light" : "dark";
   document.cookie = `pagebandit_theme=${root.theme}; path=/dashboard; max-age=31536000; samesite=lax`;
 });
-
-on("pointermove", "html", (_, event) => {
-  const tip = document.getElementById("tip");
-  const text = event.target.closest("[data-tip]")?.dataset.tip;
-  tip.hidden = !text;
-  if (!text) return;
-  tip.textContent = text;
-  tip.style.left = `${Math.max(4, Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 20))}px`;
-  tip.style.top = `${Math.max(4, event.clientY - tip.offsetHeight - 10)}px`;
-});
-
-// The element `#live` is read again every `data-seconds`, unless the reader is using it.
-async function follow() {
-  const live = document.getElementById("live");
-  if (!live) return;
-  await new Promise((resolve) => setTimeout(resolve, 1000 * live.dataset.seconds));
-  const inUse = () =>
-    live.querySelector(":focus-visible, details[open], dialog[open]") ||
-    !getSelection().isCollapsed ||
-    all(".scroll", live).some((table) => table.scrollLeft);
-  if (!document.hidden && !inUse()) {
-    const response = await fetch(location.href).catch(() => null);
-    const html = response?.ok ? await response.text().catch(() => "") : "";
-    const fresh = new DOMParser().parseFromString(html, "text/html").getElementById("live");
-    if (fresh && !inUse() && !fresh.isEqualNode(live)) live.replaceWith(fresh);
-  }
-  follow();
-}
-follow();
 
 for (const tab of all(".tabs [aria-current]")) tab.parentElement.scrollLeft = tab.offsetLeft - 100;
 if (sessionStorage.getItem("said")) toast(sessionStorage.getItem("said"));
