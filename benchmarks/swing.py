@@ -7,12 +7,12 @@ A hostile address sends 20 visits a day, converts whenever it is shown B, and ne
 """
 
 import numpy as np
+from pagebandit.service.decide.influence import SOURCES, Influence
 
 from pagebandit.model.credit.visits import Labels, Visits
 from pagebandit.model.stats.health import FLOOD_VISITS
 from pagebandit.model.times import DAY
 from pagebandit.service.counts import Counts
-from pagebandit.service.decide.influence import SOURCES, Influence
 from pagebandit.store.traffic import floods
 from pagebandit.store.traffic.visits import NewVisit
 from pagebandit.trainer.offline.seats import Seats

@@ -76,7 +76,7 @@ def test_a_variant_may_be_named_like_a_setting():
     ("line", "advice"),
     [
         ("goal = “sale”", "in 'goal = “sale”'; text needs straight quotation marks"),
-        ('holdout = "10%"', "holdout: must be a number, not text"),
+        ('holdout = "10%"', 'holdout: must be "auto", or a share below 1'),
         ('origins = "https://a.test"', "origins: must be a [list], not text"),
         ('optimize = "conversion"', 'optimize: must be one of "conversions", "revenue"'),
         ('groups.a.method = "trees"', 'groups.a.method: must be one of "fuzzy"'),

@@ -1,10 +1,14 @@
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from pagebandit.model.editing.changes import changes
+from pagebandit.model.experiment.definition import convert_definition
+from pagebandit.model.experiment.experiment import Experiment
+from pagebandit.model.experiment.revision import revise
 from pagebandit.model.refusal import Refusal
-from tests.experiments import experiment
+from tests.experiments import experiment, tables
 
 
 @given(st.lists(st.lists(st.sampled_from("bcdef"), unique=True), min_size=2, max_size=5))
@@ -50,3 +54,17 @@ def test_the_default_random_share_decays_with_the_evidence_to_a_floor_above_zero
     assert shares == sorted(shares, reverse=True)
     assert shares[0] == 1
     assert 0 < shares[-1] < 0.01
+
+
+def test_a_file_without_a_holdout_gets_an_automatic_one_unless_0_1_0_made_the_experiment():
+    unsaid, automatic = (convert_definition(tables(**more)) for more in ({}, {"holdout": "auto"}))
+    new = revise(None, unsaid, 0)
+    assert new.sizes_holdout
+    assert revise(new, automatic, 0) is new
+    body = msgspec.to_builtins(new)
+    del body["usual_holdout"], body["definition"]["holdout"]
+    old = msgspec.convert(body, Experiment)
+    assert old.groups[0].share == 0.1
+    assert revise(old, unsaid, 0) is old
+    assert revise(old, convert_definition(tables(holdout=0.1)), 0) is old
+    assert revise(revise(old, automatic, 0), unsaid, 0).sizes_holdout

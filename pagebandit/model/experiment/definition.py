@@ -32,6 +32,8 @@ EXPERIMENT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 DEFAULT_SITE = "default"
 DISPLAY = "display"  # the event that confirms a visit
 
+Aim: TypeAlias = Literal["earn", "balanced", "learn"]
+Holdout: TypeAlias = Annotated[float, Meta(ge=0, lt=1)] | Literal["auto"]
 Selection: TypeAlias = dict[str, str | list[str]]  # variant names by feature name
 
 
@@ -58,7 +60,8 @@ class Definition(Section, frozen=True):
     features: dict[str, FeatureSection]
     site: str = DEFAULT_SITE
     delay: str = "15m"
-    holdout: Annotated[float, Meta(ge=0, lt=1)] = 0.1
+    aim: Aim = "balanced"
+    holdout: Holdout | None = None  # None only in a file: see `Experiment.usual_holdout`
     goal: str = "conversion"
     optimize: Literal["conversions", "revenue"] = "conversions"
     currency: str | None = None

@@ -10,15 +10,19 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import force_setattr, replace
 
 from pagebandit.model.arrays import Array
 from pagebandit.model.experiment.conditions import Conditions, compile_conditions
 from pagebandit.model.experiment.context import CLEANERS, Context, Kind, Value
-from pagebandit.model.experiment.definition import Definition
+from pagebandit.model.experiment.definition import Definition, Holdout
 from pagebandit.model.experiment.groups import HOLDOUT, GroupSection, shares
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.times import parse_duration, parse_moment
+
+# The shares that an automatic holdout moves between. Each is tallied apart, so they are few.
+HOLDOUT_SHARES = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3)
+FIRST_HOLDOUT = 0.05  # until the trainer has published a plan
 
 Pages: TypeAlias = Array  # (..., features) uint8: a variant slot for each feature slot
 
@@ -65,6 +69,12 @@ class Experiment(Struct, frozen=True, dict=True):
     fields: tuple[Field, ...]
     scheduled: float  # when the exploration schedule began
     group: str | None = None  # set only in a learner's view
+    # What a file means by leaving `holdout` out. Release 0.1.0 stored neither, and meant a tenth.
+    usual_holdout: Holdout = 0.1
+
+    def __post_init__(self) -> None:
+        if self.definition.holdout is None:
+            force_setattr(self, "definition", replace(self.definition, holdout=self.usual_holdout))
 
     @property
     def name(self) -> str:
@@ -89,16 +99,33 @@ class Experiment(Struct, frozen=True, dict=True):
         ends = self.definition.ends
         return np.inf if ends is None else parse_moment(ends, end_of_day=True)
 
+    @property
+    def sizes_holdout(self) -> bool:
+        """Whether the holdout's share is up to the evidence plan."""
+        return self.definition.holdout == "auto"
+
     @cached_property
     def groups(self) -> tuple[Group, ...]:
-        """The holdout first. Their shares add up to 1."""
-        holdout, sections = self.definition.holdout, self.definition.groups
+        """The holdout first. Their shares add up to 1, and are those before any plan."""
+        holdout = self.definition.holdout
+        return self.groups_with(holdout if isinstance(holdout, int | float) else FIRST_HOLDOUT)
+
+    def groups_with(self, holdout: float) -> tuple[Group, ...]:
+        sections = self.definition.groups
         parts = shares(sections)
         scale = (1 - holdout) / sum(parts.values())
         others = [
             Group(name, scale * part, sections[name].strategy) for name, part in parts.items()
         ]
         return Group(HOLDOUT, holdout, "control"), *others
+
+    def holdout_when(self, group: str, probability: float) -> float:
+        """The holdout's share when a visitor came into a group with this probability."""
+        if not self.sizes_holdout:
+            return self.groups[0].share
+        parts = {own.name: own.share for own in self.groups_with(0.0)}
+        share = probability if group == HOLDOUT else 1 - probability / parts.get(group, 1.0)
+        return nearest_holdout(share)
 
     @property
     def options(self) -> GroupSection:
@@ -213,6 +240,10 @@ class Experiment(Struct, frozen=True, dict=True):
         for feature, variant in names.items():
             slot, page[slot] = self.slots(feature, variant, where)
         return page
+
+
+def nearest_holdout(share: float) -> float:
+    return min(HOLDOUT_SHARES, key=lambda rung: abs(rung - share))
 
 
 def _ignore(raw: Any, field: str) -> None:

@@ -21,6 +21,9 @@ MOST_VARIANT_SLOTS_IN_ALL = 600
 
 def revise(old: Experiment | None, definition: Definition, now: float) -> Experiment:
     """The experiment that `definition` describes: `old` itself, if nothing differs."""
+    usual = old.usual_holdout if old and definition.holdout != "auto" else "auto"
+    if definition.holdout is None:
+        definition = replace(definition, holdout=usual)
     if old is None:
         old = Experiment(definition, 0, (), (), now)
     elif msgspec.json.encode(old.definition) == msgspec.json.encode(definition):
@@ -41,6 +44,7 @@ def revise(old: Experiment | None, definition: Definition, now: float) -> Experi
         tuple(features.values()),
         tuple(fields.values()),
         old.scheduled if same_schedule else now,
+        usual_holdout=usual,
     )
     if (
         len(new.features) > MOST_FEATURE_SLOTS

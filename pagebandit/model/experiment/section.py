@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.inspect import LiteralType, type_info
+from msgspec.inspect import FloatType, LiteralType, type_info
 
 from pagebandit.model.refusal import Refusal
 
@@ -25,9 +25,12 @@ def convert(value: Any, kind: Any, where: str = "") -> Any:
     for field in getattr(wanted, "fields", ()):
         if refusal.field == f"{where}.{field.encode_name}".lstrip("."):
             wanted = field.type
-    for option in getattr(wanted, "types", [wanted]):
+    options = getattr(wanted, "types", [wanted])
+    for option in options:
         if isinstance(option, LiteralType):
             choices = ", ".join(f'"{choice}"' for choice in option.values)
+            if any(isinstance(other, FloatType) for other in options):
+                raise Refusal(f"must be {choices}, or a share below 1 such as 0.1", refusal.field)
             raise Refusal(f"must be one of {choices}", refusal.field)
     raise refusal
 

@@ -88,7 +88,7 @@ def report(material: Material) -> Report:
             measure(results),
             measure(traffic),
             estimate=lifts[revenue].estimate,
-            holdout=definition.holdout,
+            holdout=experiment.groups[0].share,
             pace=timeline.pace(now) if material.evidence.running else 0.0,
             window=material.window,
         )

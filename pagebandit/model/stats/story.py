@@ -87,6 +87,6 @@ def _advice(report: Report, lift: Lift, experiment: Experiment) -> str:
     ]
     if leaders:
         said.append(f"Very likely the best: {', '.join(leaders)}.")
-    if lift.verdict == "higher" and experiment.definition.holdout > 0.1:
+    if lift.verdict == "higher" and experiment.groups[0].share > 0.1:
         said.append("With holdout = 0.1, more visitors would get the better pages.")
     return " ".join(["Keep it running.", *filter(None, said)])

@@ -172,10 +172,13 @@ def _setting(typed: str | bool, key: str) -> Any:
         return typed
     if SETTINGS[key] == "lines":
         return [line.strip() for line in typed.splitlines() if line.strip()]
-    return _share(typed, key) if SETTINGS[key] == "percent" and typed.strip() else typed.strip()
+    typed = typed.strip()
+    return _share(typed, key) if SETTINGS[key] == "percent" and typed not in ("", "auto") else typed
 
 
-def _percent(share: float) -> str:
+def _percent(share: float | str) -> str:
+    if isinstance(share, str):
+        return share
     return f"{(Decimal(repr(share)) * 100).normalize():f}"
 
 

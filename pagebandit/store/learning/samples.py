@@ -23,6 +23,7 @@ class Row(Struct, frozen=True, array_like=True, gc=False):
     id: bytes
     seen: float
     group: str
+    group_probability: float
     definition: int
     page: bytes
     probability: float

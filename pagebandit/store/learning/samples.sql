@@ -8,8 +8,8 @@ select date_part('epoch', now()),
 -- The visits before an id ($3) and a time ($4), latest first. An id's last byte is random, and
 -- halves the visitors. One that the trainer has yet to take in would pass for a miss; imported
 -- ones ($6) skip its first stage.
-select id, date_part('epoch', seen), "group", definition, page, probability, variant_probabilities,
-    context::text, awaits_display, get_byte(coalesce(origin, id), 15) % 2 = 1,
+select id, date_part('epoch', seen), "group", group_probability, definition, page, probability,
+    variant_probabilities, context::text, awaits_display, get_byte(coalesce(origin, id), 15) % 2 = 1,
     (select coalesce(taken[1], taken[2]) from outcome o where (o.experiment, o.visit) = ($1, v.id))
 from visit v
 where experiment = $1 and id < $3 and step = $2 and alias_of is null and seen <= to_timestamp($4)

@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 from collections.abc import Mapping
+from functools import cache
 
 import msgspec
 import numpy as np
@@ -46,7 +47,6 @@ def _sample(extract: Extract, versions: Mapping[int, Experiment]) -> Sample:
         (r, result) for r in read if r.definition <= extract.version and (result := _result(r))
     ]
     rows = [row for row, _ in known]
-    shares = {(v, g.name): e.definition.holdout for v, e in versions.items() for g in e.groups}
     given = experiment.definition.outcome_window
     window = parse_duration(given) if given else extract.usual_window
     seen = np.array([row.seen for row in rows])
@@ -60,12 +60,20 @@ def _sample(extract: Extract, versions: Mapping[int, Experiment]) -> Sample:
         chances=_chances(rows, versions, experiment),
         labels=as_labels([result for _, result in known]),
         groups=np.array([row.group for row in rows], str),
-        # Imported visits are in no group, and were never in line for the holdout.
-        holdout_shares=np.array([shares.get((row.definition, row.group), 0.0) for row in rows]),
+        holdout_shares=_holdout_shares(rows, versions),
         checking=np.array([row.checking for row in rows], bool),
         window=window,
         settled=seen <= extract.now - window,
     )
+
+
+def _holdout_shares(rows: list[Row], versions: Mapping[int, Experiment]) -> Array:
+    @cache
+    def share(version: int, group: str, probability: float) -> float:
+        # Imported visits are in no group, and were never in line for the holdout.
+        return 0.0 if group == IMPORTED else versions[version].holdout_when(group, probability)
+
+    return np.array([share(row.definition, row.group, row.group_probability) for row in rows])
 
 
 def _result(row: Row) -> Result | None:

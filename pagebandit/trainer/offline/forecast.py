@@ -91,7 +91,7 @@ def stretches(run: Run, worth: Array) -> Array:
 def _days_to_prove(run: Run) -> float | None:
     """When the report's interval would clear zero, with average luck. Past the end of the run, the
     pages are taken to stay as good as they were in its last tenth."""
-    holdout, served = run.experiment.definition.holdout, run.groups > 0
+    holdout, served = run.experiment.groups[0].share, run.groups > 0
     if not holdout or not served.any():
         return None
     revenue = run.experiment.definition.optimize == "revenue"

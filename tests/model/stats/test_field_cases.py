@@ -72,7 +72,7 @@ def test_s2_an_allocation_that_changes_with_the_rate_makes_no_winning_variant():
 
 @pytest.mark.parametrize("losing", [0, 1])
 def test_s3_losing_a_fifth_of_one_group_raises_the_ratio_alarm(losing):
-    rng, version = np.random.default_rng(3), experiment(TITLES)
+    rng, version = np.random.default_rng(3), experiment(TITLES, holdout=0.1)
     groups = (rng.random(20_000) >= 0.1).astype(int)
     kept = groups[(groups != losing) | (rng.random(20_000) >= 0.2)]
     assert health.sample_ratio(evidence([ledger(version, groups, 0 * groups)])).ok
