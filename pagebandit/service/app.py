@@ -16,7 +16,7 @@ from sanic.handlers import ErrorHandler
 from pagebandit.discovery import import_all
 from pagebandit.model.refusal import Refusal
 from pagebandit.service import metrics, routes
-from pagebandit.service.auth.access import Access
+from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.http.connections import accepting, raise_file_limit
 from pagebandit.service.http.load_shedding import Load
 from pagebandit.service.http.openapi import Problem
@@ -87,19 +87,26 @@ def guard(app: Sanic[Any, Any], route: Route) -> Callable[..., Coroutine[Any, An
     name, handler, access = route.handler.__name__, route.handler, route.access
     observe, context = metrics.LATENCY.labels(name).observe, app.ctx
     streamed, shared = route.largest_body > LARGEST_BODY, access is Access.KEYLESS
+    keyless = Caller.KEYLESS
 
     async def guarded(request: Request, **parameters: str) -> HTTPResponse:
         started, service, load = time.perf_counter(), context.service, context.load
         load.answering += shared
+        caller = keyless
         try:
-            caller = service.gate.admit(request, access)
+            caller = await service.gate.identify(request, access)
+            if caller is not keyless:
+                await service.gate.authorize(caller, access, route.scoped, parameters)
             if streamed:  # a large body is read only once its sender has been admitted
                 request.stream.request_max_size = route.largest_body  # type: ignore[union-attr]
                 await request.receive_body()  # type: ignore[no-untyped-call]
             answer = await handler(service, request, caller, **parameters)
             response = answer if isinstance(answer, HTTPResponse) else json_response(answer)
         except Exception as error:
-            response = error_response(error, name)
+            if route.error_page and isinstance(error, Refusal | Unavailable):
+                response = await route.error_page(service, request, caller, error)
+            else:
+                response = error_response(error, name)
         finally:
             load.answering -= shared
         response.headers.setdefault("cache-control", "no-store")

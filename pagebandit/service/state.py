@@ -6,7 +6,7 @@ from typing import Any
 
 from sanic import Request
 
-from pagebandit.service.auth.access import Gate
+from pagebandit.service.auth.gate import Gate
 from pagebandit.service.counts import Counts
 from pagebandit.service.decide.catalog import Catalog
 from pagebandit.service.decide.decisions import Decisions
@@ -37,8 +37,8 @@ class Service:
             Database(url, 2, CATALOG_SECONDS),
         )
         self.outage = Outage(Spool(Path(settings.data_dir), settings.spool_megabytes, settings.run))
-        self.gate = Gate(settings)
         self.catalog = Catalog(self._background, self.outage)
+        self.gate = Gate(settings, self.database, self.catalog)
         self.decisions = Decisions(self._fast, self.catalog, self.outage)
         self.recorder = Recorder(self._fast, self.catalog, self.outage)
         self.countries = Countries(settings, self.gate.proxies)

@@ -16,7 +16,9 @@ from tests.servers import TOKEN, Server, eventually
 ADMITTED = {
     Access.POSTBACK: {"postback", "server", "admin"},
     Access.SERVER: {"server", "admin"},
-    Access.ADMIN: {"admin"},
+    Access.READ: {"read", "admin"},
+} | {
+    access: {"admin"} for access in (Access.VIEWER, Access.EDITOR, Access.SITE_ADMIN, Access.ADMIN)
 }
 # Whoever opens a route to everyone has to list it here, where a reviewer sees it.
 PUBLIC = re.compile(
@@ -34,7 +36,7 @@ def test_the_application_has_no_route_but_the_declared_ones(tmp_path):
 def test_every_route_refuses_all_callers_below_its_declared_level(server):
     name = server.apply()
     keys = {"none": None, "wrong": "not-a-key", "admin": TOKEN}
-    for kind in ("server", "postback"):
+    for kind in ("server", "postback", "read"):
         keys[kind] = server.post("/v1/keys", {"name": f"guards {kind}", "kind": kind}, key=True)[
             "key"
         ]
@@ -50,7 +52,7 @@ def test_every_route_refuses_all_callers_below_its_declared_level(server):
         for caller, key in keys.items():
             headers = {"authorization": f"Bearer {key}"} if key else {}
             status = server.http.request(route.method, path, headers=headers).status_code
-            refused = status in (401, 403)
+            refused = status in (303, 401, 403)
             assert refused == (caller not in ADMITTED[route.access]), (route.path, caller, status)
             assert status < 500, (route.path, caller)
 

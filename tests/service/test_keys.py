@@ -1,7 +1,5 @@
 import pytest
 
-from pagebandit.service.app import declared_routes
-from pagebandit.service.auth.access import Access
 from tests.servers import ADMIN, sql
 
 PAGE = {"origin": "https://www.example.com"}
@@ -15,21 +13,6 @@ def bearer(key):
 def keys(server):
     kinds = ("server", "postback")
     return {kind: server.post("/v1/keys", {"name": kind, "kind": kind}, True) for kind in kinds}
-
-
-def test_every_route_turns_away_the_keys_that_are_too_weak_for_it(server, keys):
-    weak = {
-        Access.ADMIN: ["server", "postback"],
-        Access.SERVER: ["postback"],
-        Access.KEYLESS: ["postback"],
-    }
-    for route in declared_routes():
-        path = route.path.replace("<", "").replace(">", "")
-        for kind in weak.get(route.access, ()):
-            response = server.http.request(route.method, path, headers=bearer(keys[kind]))
-            assert response.status_code == 403, (path, kind)
-        if route.access not in (Access.OPEN, Access.KEYLESS):
-            assert server.http.request(route.method, path).status_code == 401, path
 
 
 def test_a_key_works_on_every_worker_until_it_is_revoked_and_is_never_stored(server):

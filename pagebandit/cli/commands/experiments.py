@@ -24,6 +24,8 @@ from pagebandit.cli.app import (
 if TYPE_CHECKING:
     from pagebandit.store.postgres.database import Database
 
+Draft = Annotated[bool, typer.Option("--draft", help="A new one counts nothing until `start`.")]
+
 
 @app.command()
 def apply(
@@ -33,6 +35,7 @@ def apply(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Undo edits made in the dashboard.")
     ] = False,
+    draft: Draft = False,
     json: Json = False,
     data_dir: DataDir = DATA_DIR,
     database_url: DatabaseUrl = None,
@@ -44,14 +47,16 @@ def apply(
     definitions = read_definitions(files)
     stale: Literal["overwrite", "refuse"] = "overwrite" if overwrite else "refuse"
     with database_at(data_dir, database_url, create=True) as url:
-        result = use(url, lambda database: apply_all(database, definitions, stale, dry_run=True))
+        result = use(
+            url, lambda database: apply_all(database, definitions, stale, dry_run=True, draft=draft)
+        )
         if not json:
             print(*map(describe, result), sep="\n", flush=True)
         if not dry_run and any(plan.changes for plan in result):
             edits = any(plan.changes and plan.version > 1 for plan in result)
             if edits and not yes and not json and sys.stdin.isatty() and sys.stdout.isatty():
                 typer.confirm("Apply?", abort=True)
-            result = use(url, lambda database: apply_all(database, definitions, stale))
+            result = use(url, lambda database: apply_all(database, definitions, stale, draft=draft))
             if not json:
                 print("Applied.")
     if json:
@@ -71,6 +76,16 @@ def operate(
         print_json({"change": change})
     else:
         print(change)
+
+
+@app.command()
+def start(
+    name: Name, json: Json = False, data_dir: DataDir = DATA_DIR, database_url: DatabaseUrl = None
+) -> None:
+    """Let visitors into a draft: at once, or at its `starts`."""
+    from pagebandit.store.experiments.operations import start
+
+    operate(data_dir, database_url, json, lambda database: start(database, name, AUTHOR))
 
 
 @app.command()
@@ -139,6 +154,7 @@ def clone(
     name: Name,
     new_name: Annotated[str, typer.Argument(help="The copy's name.")],
     learned: Annotated[bool, typer.Option("--learned", help="Start from what it learned.")] = False,
+    draft: Draft = False,
     json: Json = False,
     data_dir: DataDir = DATA_DIR,
     database_url: DatabaseUrl = None,
@@ -146,7 +162,9 @@ def clone(
     """Make a new experiment with the same definition."""
     from pagebandit.store.experiments.operations import clone
 
-    operate(data_dir, database_url, json, lambda db: clone(db, name, new_name, learned, AUTHOR))
+    operate(
+        data_dir, database_url, json, lambda db: clone(db, name, new_name, learned, AUTHOR, draft)
+    )
 
 
 @app.command()

@@ -68,6 +68,7 @@ async def apply_all(
     stale: Literal["refuse", "overwrite", "skip"],
     *,
     dry_run: bool = False,
+    draft: bool = False,
 ) -> list[Applied]:
     """Applies all of the files or, if one is refused, none.
 
@@ -79,14 +80,16 @@ async def apply_all(
             try:
                 if stale != "overwrite":
                     with naming(file.path):
-                        await edits.check_file(connection, file.definition, file.data, AUTHOR)
+                        await edits.check_file(connection, file.definition, file.data)
             except Refusal as refusal:
                 if stale == "refuse":
                     raise
                 log.warning("not applied: %s", refusal)
                 continue
             with naming(file.path):
-                applied.append(await experiments.apply(connection, file.definition, AUTHOR))
+                applied.append(
+                    await experiments.apply(connection, file.definition, AUTHOR, draft=draft)
+                )
     return applied
 
 

@@ -3,6 +3,7 @@
 from sanic import Request
 
 from pagebandit.model.times import MINUTE
+from pagebandit.service.auth.access import Access
 from pagebandit.service.dashboard import insight_charts
 from pagebandit.service.dashboard.experiment import EXPERIMENT, current, view_of
 from pagebandit.service.dashboard.rendering import View, page
@@ -12,12 +13,12 @@ from pagebandit.store.learning import jobs
 FRESH_FOR = 10 * MINUTE
 
 
-@page(EXPERIMENT + "/segments")
+@page(EXPERIMENT + "/segments", Access.VIEWER)
 async def segments_page(service: Service, request: Request, name: str) -> View:
     return await _analysed(service, request, name, "segments")
 
 
-@page(EXPERIMENT + "/explanations")
+@page(EXPERIMENT + "/explanations", Access.VIEWER)
 async def explanations_page(service: Service, request: Request, name: str) -> View:
     return await _analysed(service, request, name, "explanations")
 

@@ -8,7 +8,8 @@ from msgspec import Meta, Struct
 from sanic import Request
 
 from pagebandit.model.stats.report import Lift, Overview
-from pagebandit.service.dashboard.rendering import View, page
+from pagebandit.service.auth.access import Access
+from pagebandit.service.dashboard.rendering import View, caller_of, page
 from pagebandit.service.http.route import read_query
 from pagebandit.service.state import Service
 from pagebandit.store.learning import reports
@@ -43,9 +44,10 @@ ORDERS: dict[str, Callable[[Overview], Any]] = {
 }
 
 
-@page("")
+@page("", Access.VIEWER, scoped=True)
 async def overview_page(service: Service, request: Request) -> View:
-    listing, everything = read_query(request, Listing), await reports.overview(service.database)
+    listing = read_query(request, Listing)
+    everything = await reports.overview(service.database, caller_of(request).sites)
     found = [row for row in everything if listing.search.strip().lower() in row.name.lower()]
     rows = sorted(filter(SHOWN[listing.show], found), key=ORDERS[listing.sort])
     pages = max(1, math.ceil(len(rows) / PER_PAGE))

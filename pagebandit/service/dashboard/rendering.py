@@ -39,30 +39,40 @@ class View(Struct, frozen=True):
 Maker: TypeAlias = Callable[..., Awaitable[View]]  # (service, request, **path parameters)
 
 
-def page(path: str) -> Callable[[Maker], Maker]:
-    """Declares a page for admins. Anyone else is sent to the login, and back here after it."""
+def page(
+    path: str, access: Access = Access.ADMIN, *, scoped: bool = False
+) -> Callable[[Maker], Maker]:
+    """Declares a page. `access` and `scoped` are as for any route."""
 
     def declare(make: Maker) -> Maker:
-        @route("GET", HOME + path, Access.OPEN, listed=False)
+        @route("GET", HOME + path, access, scoped=scoped, error_page=error_page, listed=False)
         @wraps(make)
         async def answer(
             service: Service, request: Request, caller: Caller, **parameters: str
         ) -> HTTPResponse:
-            try:
-                service.gate.admit(request, Access.ADMIN)
-            except Refusal:
-                here = f"{request.path}?{request.query_string}".removesuffix("?")
-                back = "" if here == HOME else "?" + urlencode({"to": here}, errors="replace")
-                return see_other(LOGIN + back)
-            try:
-                view = await make(service, request, **parameters)
-            except (Refusal, Unavailable) as error:
-                view = problem(error)
-            return await render(service, request, view)
+            request.ctx.caller = caller
+            return await render(service, request, await make(service, request, **parameters))
 
         return make
 
     return declare
+
+
+def caller_of(request: Request) -> Caller:
+    """Who is looking at this page."""
+    return getattr(request.ctx, "caller", Caller.KEYLESS)
+
+
+async def error_page(
+    service: Service, request: Request, caller: Caller, error: Refusal | Unavailable
+) -> HTTPResponse:
+    """Whoever has not signed in is sent to the login, and back here after it."""
+    if caller is Caller.KEYLESS and isinstance(error, Refusal):
+        here = f"{request.path}?{request.query_string}".removesuffix("?")
+        back = "" if here == HOME else "?" + urlencode({"to": here}, errors="replace")
+        return see_other(LOGIN + back)
+    request.ctx.caller = caller
+    return await render(service, request, problem(error))
 
 
 def problem(error: Refusal | Unavailable) -> View:
@@ -87,6 +97,7 @@ async def render(service: Service, request: Request, view: View) -> HTTPResponse
     shared = {
         "asked": asked,
         "here": here,
+        "caller": caller_of(request),
         "theme": request.cookies.get("pagebandit_theme"),
         "demo": service.settings.demo,
         "public": bool(service.settings.public_url),

@@ -8,6 +8,7 @@ from sanic import Request
 
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.stats.report import Filters
+from pagebandit.service.auth.access import Access
 from pagebandit.service.dashboard import report_charts
 from pagebandit.service.dashboard.experiment import EXPERIMENT, current, view_of
 from pagebandit.service.dashboard.rendering import View, page
@@ -16,7 +17,7 @@ from pagebandit.service.state import Service
 from pagebandit.store.learning import reports
 
 
-@page(EXPERIMENT)
+@page(EXPERIMENT, Access.VIEWER)
 async def results_page(service: Service, request: Request, name: str) -> View:
     live, problem = await current(service, name), ""
     asked = {key: request.args[key][-1] for key in ("from", "to", "segment") if key in request.args}

@@ -5,15 +5,16 @@ from sanic import Request
 from pagebandit.model.experiment.site import selector_of
 from pagebandit.model.stats.report import Filters
 from pagebandit.model.web import links
+from pagebandit.service.auth.access import Access
 from pagebandit.service.dashboard.experiment import EXPERIMENT, current, view_of
-from pagebandit.service.dashboard.rendering import View, page
+from pagebandit.service.dashboard.rendering import View, caller_of, page
+from pagebandit.service.routes.keys import keys_of
 from pagebandit.service.state import Service
-from pagebandit.store.access import keys
 from pagebandit.store.experiments import experiments
 from pagebandit.store.learning import policies, reports
 
 
-@page(EXPERIMENT + "/setup")
+@page(EXPERIMENT + "/setup", Access.VIEWER)
 async def setup_page(service: Service, request: Request, name: str) -> View:
     live = await current(service, name)
     definition = live.experiment.definition
@@ -27,7 +28,7 @@ async def setup_page(service: Service, request: Request, name: str) -> View:
     )
 
 
-@page(EXPERIMENT + "/history")
+@page(EXPERIMENT + "/history", Access.VIEWER)
 async def history_page(service: Service, request: Request, name: str) -> View:
     live = await current(service, name)
     changes = await experiments.history(service.database, live.id)
@@ -35,6 +36,6 @@ async def history_page(service: Service, request: Request, name: str) -> View:
     return view_of(service, live, "history", changes=changes, kept=kept)
 
 
-@page("/keys")
+@page("/keys", Access.SITE_ADMIN, scoped=True)
 async def keys_page(service: Service, request: Request) -> View:
-    return View("keys", {"keys": await keys.listed(service.database)})
+    return View("keys", {"keys": await keys_of(service, caller_of(request))})

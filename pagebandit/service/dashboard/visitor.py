@@ -9,6 +9,7 @@ from pagebandit.model.experiment.site import is_url
 from pagebandit.model.explain import descriptions
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.web.links import preview_token, preview_url
+from pagebandit.service.auth.access import Access
 from pagebandit.service.dashboard.experiment import EXPERIMENT, current, view_of
 from pagebandit.service.dashboard.looks import page_of
 from pagebandit.service.dashboard.rendering import View, page
@@ -17,7 +18,7 @@ from pagebandit.service.state import Service
 from pagebandit.store.learning.scoring import open_scorer
 
 
-@page(EXPERIMENT + "/preview")
+@page(EXPERIMENT + "/preview", Access.VIEWER)
 async def preview_page(service: Service, request: Request, name: str) -> View:
     live, asked, secret = await current(service, name), request.args, service.catalog.secret
     definition = live.experiment.definition

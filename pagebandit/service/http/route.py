@@ -8,7 +8,7 @@ from msgspec import Struct
 from sanic import HTTPResponse, Request
 
 from pagebandit.model.refusal import Refusal
-from pagebandit.service.auth.access import Access
+from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.http.response import Response
 from pagebandit.service.state import Service
 
@@ -30,6 +30,11 @@ class Route(Struct, frozen=True, kw_only=True):
     problem: Any = None  # that of an error, where a protocol prescribes its own
     largest_body: int = LARGEST_BODY
     listed: bool = True  # in the OpenAPI document
+    # The handler itself keeps to the caller's sites, so the gate does not check the path.
+    scoped: bool = False
+    # Answers a refusal or an outage with something other than JSON, such as a page. It is given
+    # the service, the request, the caller (keyless if they are not known) and the error.
+    error_page: Callable[[Service, Request, Caller, Any], Awaitable[HTTPResponse]] | None = None
 
 
 ROUTES: list[Route] = []

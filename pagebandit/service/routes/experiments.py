@@ -9,12 +9,12 @@ from sanic import HTTPResponse, Request
 from pagebandit.model.experiment.definition import MOST_BYTES, convert_definition, parse_definition
 from pagebandit.model.experiment.download import download, tables_of
 from pagebandit.model.refusal import Refusal
+from pagebandit.service.auth import editing
 from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.decide.preview import Preview, PreviewCall, preview
 from pagebandit.service.http.route import body_reader, route
-from pagebandit.service.routes.operations import author
 from pagebandit.service.state import Service
-from pagebandit.store.experiments import edits, experiments
+from pagebandit.store.experiments import experiments
 from pagebandit.store.experiments.experiments import Applied, State
 
 PATH = "/v1/experiments/<name>"
@@ -30,12 +30,13 @@ class EditCall(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     definition: Annotated[dict[str, Any] | str, Meta(description="A file's tables, or its text.")]
     version: Annotated[int, Meta(ge=0, description="The one that was edited; 0 creates.")] = 0
     dry_run: Annotated[bool, Meta(description="Only say what would change.")] = False
+    draft: Annotated[bool, Meta(description="A new one counts nothing until `start`.")] = False
 
 
 read_edit, read_preview = body_reader(EditCall), body_reader(PreviewCall)
 
 
-@route("GET", PATH, Access.ADMIN, answer=Stored)
+@route("GET", PATH, Access.VIEWER, answer=Stored)
 async def stored_definition(
     service: Service, request: Request, caller: Caller, name: str
 ) -> Stored:
@@ -45,7 +46,15 @@ async def stored_definition(
     return Stored(experiment.version, entry.state_at(time.time()), tables_of(experiment.definition))
 
 
-@route("PUT", PATH, Access.ADMIN, body=EditCall, answer=Applied, largest_body=2 * MOST_BYTES)
+@route(
+    "PUT",
+    PATH,
+    Access.EDITOR,
+    scoped=True,
+    body=EditCall,
+    answer=Applied,
+    largest_body=2 * MOST_BYTES,
+)
 async def edit(service: Service, request: Request, caller: Caller, name: str) -> Applied:
     """Creates or edits an experiment as `apply` does. 409 if `version` is not the current one."""
     call = read_edit(request)
@@ -55,14 +64,14 @@ async def edit(service: Service, request: Request, caller: Caller, name: str) ->
         definition = convert_definition({"name": name} | call.definition)
     if definition.name != name:
         raise Refusal("must be the name in the URL; to rename an experiment, clone it", "name")
-    applied = await edits.save(
-        service.database, definition, author(request), call.version, call.dry_run
+    applied = await editing.save(
+        service.database, caller, definition, call.version, call.dry_run, draft=call.draft
     )
     await service.catalog.refresh()
     return applied
 
 
-@route("GET", PATH + "/file", Access.ADMIN)
+@route("GET", PATH + "/file", Access.VIEWER)
 async def experiment_file(
     service: Service, request: Request, caller: Caller, name: str
 ) -> HTTPResponse:
@@ -75,7 +84,7 @@ async def experiment_file(
     )
 
 
-@route("POST", PATH + "/preview", Access.ADMIN, body=PreviewCall, answer=Preview)
+@route("POST", PATH + "/preview", Access.VIEWER, body=PreviewCall, answer=Preview)
 async def preview_visitor(service: Service, request: Request, caller: Caller, name: str) -> Preview:
     """The page that a visitor would most likely get. Nothing is stored or counted."""
     call, catalog = read_preview(request), service.catalog

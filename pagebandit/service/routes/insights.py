@@ -39,7 +39,7 @@ class Scores(Struct, frozen=True):
 read_step, read_score, read_why = body_reader(InStep), body_reader(ScoreCall), body_reader(WhyCall)
 
 
-@route("GET", "/v1/experiments/<name>/insights", Access.ADMIN, query=InStep, answer=Analysis)
+@route("GET", "/v1/experiments/<name>/insights", Access.READ, query=InStep, answer=Analysis)
 async def insights(service: Service, request: Request, caller: Caller, name: str) -> Analysis:
     """The latest analysis: segments, verdicts, rules, pairs, variety and calibration."""
     live = await service.catalog.named(name)
@@ -47,7 +47,7 @@ async def insights(service: Service, request: Request, caller: Caller, name: str
     return await jobs.latest(service.database, live.id, step.index)
 
 
-@route("POST", "/v1/experiments/<name>/insights", Access.ADMIN, body=InStep, answer=Analysis)
+@route("POST", "/v1/experiments/<name>/insights", Access.VIEWER, body=InStep, answer=Analysis)
 async def analyse(service: Service, request: Request, caller: Caller, name: str) -> HTTPResponse:
     """Asks the trainer for a new analysis, and answers 202. Read it once its `state` is `done`."""
     live = await service.catalog.named(name)

@@ -36,6 +36,7 @@ read_call = body_reader(Evaluate)
     "POST",
     "/ofrep/v1/evaluate/flags/<key>",
     Access.SERVER,
+    scoped=True,
     body=Evaluate,
     answer=Evaluation,
     problem=dict[str, Any],
@@ -61,6 +62,7 @@ async def _evaluate(service: Service, request: Request, caller: Caller, key: str
         read_call(request).context,
         (await service.catalog.named(name)).experiment.definition,
     )
+    caller.check_experiment(Access.SERVER, definition)
     if feature and feature not in definition.features:
         raise Refusal(f"{name} has no feature {feature[:64]!r}", "key", 404)
     if context.get("targetingKey") in (None, ""):

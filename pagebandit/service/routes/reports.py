@@ -10,19 +10,19 @@ from pagebandit.service.state import Service
 from pagebandit.store.learning import reports
 
 
-@route("GET", "/v1/overview", Access.ADMIN, answer=list[Overview])
+@route("GET", "/v1/overview", Access.READ, scoped=True, answer=list[Overview])
 async def overview(service: Service, request: Request, caller: Caller) -> list[Overview]:
-    """Every experiment's state, traffic, lift and alerts."""
-    return await reports.overview(service.database)
+    """The state, traffic, lift and alerts of every experiment on the caller's sites."""
+    return await reports.overview(service.database, caller.sites)
 
 
-@route("GET", "/v1/experiments/<name>/report", Access.ADMIN, query=Filters, answer=Report)
+@route("GET", "/v1/experiments/<name>/report", Access.READ, query=Filters, answer=Report)
 async def report(service: Service, request: Request, caller: Caller, name: str) -> Report:
     """An experiment's results, a few seconds behind at most."""
     return await reports.report(service.database, name, read_query(request, Filters))
 
 
-@route("GET", "/v1/experiments/<name>/report.csv", Access.ADMIN, query=Filters)
+@route("GET", "/v1/experiments/<name>/report.csv", Access.READ, query=Filters)
 async def report_as_csv(
     service: Service, request: Request, caller: Caller, name: str
 ) -> HTTPResponse:

@@ -13,7 +13,6 @@ from pagebandit.service.events import forgetting
 from pagebandit.service.http.route import body_reader, route
 from pagebandit.service.routes.operations import Done
 from pagebandit.service.state import Service
-from pagebandit.store.experiments.edits import ADMIN_API
 from pagebandit.store.learning import retraining
 
 
@@ -42,21 +41,21 @@ async def forget(service: Service, request: Request, caller: Caller) -> Done:
     return Done(await forgetting.forget(service.database, data_dir, visitor))
 
 
-@route("POST", "/v1/experiments/<name>/exclude", Access.ADMIN, body=ExcludeCall, answer=Done)
+@route("POST", "/v1/experiments/<name>/exclude", Access.EDITOR, body=ExcludeCall, answer=Done)
 async def exclude(service: Service, request: Request, caller: Caller, name: str) -> Done:
     """Leaves a source or a period out of the counts and the model, and retrains."""
     what = msgspec.structs.asdict(read_exclude(request))
-    return Done(await retraining.exclude(service.database, name, **what, author=ADMIN_API))
+    return Done(await retraining.exclude(service.database, name, **what, author=caller.author))
 
 
-@route("POST", "/v1/experiments/<name>/include", Access.ADMIN, body=IncludeCall, answer=Done)
+@route("POST", "/v1/experiments/<name>/include", Access.EDITOR, body=IncludeCall, answer=Done)
 async def include(service: Service, request: Request, caller: Caller, name: str) -> Done:
     """Takes an exclusion back, and retrains."""
     number = read_include(request).exclusion
-    return Done(await retraining.include(service.database, name, number, ADMIN_API))
+    return Done(await retraining.include(service.database, name, number, caller.author))
 
 
-@route("POST", "/v1/experiments/<name>/retrain", Access.ADMIN, answer=Done)
+@route("POST", "/v1/experiments/<name>/retrain", Access.EDITOR, answer=Done)
 async def retrain(service: Service, request: Request, caller: Caller, name: str) -> Done:
     """Counts and learns again from the stored visits."""
-    return Done(await retraining.retrain(service.database, name, ADMIN_API))
+    return Done(await retraining.retrain(service.database, name, caller.author))

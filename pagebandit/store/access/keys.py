@@ -1,4 +1,4 @@
-"""Server and postback keys. Only their hashes are kept, so a key is shown once."""
+"""Server, postback and read keys. Only their hashes are kept, so a key is shown once."""
 
 import asyncio
 import secrets
@@ -12,6 +12,7 @@ from msgspec.structs import asdict
 from pagebandit.model.experiment.section import check_name
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.web.postbacks import check_mapping
+from pagebandit.store.access import sites
 from pagebandit.store.postgres import queries
 from pagebandit.store.postgres.database import Database
 
@@ -22,9 +23,12 @@ HINT = 8
 
 class NewKey(Struct, frozen=True, forbid_unknown_fields=True):
     name: Annotated[str, Meta(description="Who holds it, such as the network's name.")]
-    kind: Literal["server", "postback"] = "server"
+    kind: Literal["server", "postback", "read"] = "server"
     parameters: Annotated[dict[str, str], Meta(description='As in {"visit": "s1"}.')] = {}
     statuses: Annotated[dict[str, str], Meta(description='As in {"1": "approved"}.')] = {}
+    site: Annotated[str | None, Meta(description="The one site it works on; by default all.")] = (
+        None
+    )
 
 
 class Key(NewKey, frozen=True, kw_only=True):
@@ -47,11 +51,15 @@ async def create(database: Database, new: NewKey) -> Issued:
     for word in new.statuses:
         check_name(word, "statuses")
     check_mapping(new.parameters, new.statuses)
-    if new.kind == "server" and (new.parameters or new.statuses):
+    if new.kind != "postback" and (new.parameters or new.statuses):
         raise Refusal("only a postback key maps parameters and statuses", "kind")
+    if new.site is not None:
+        await sites.check_exists(database, new.site)
     key = f"pb{new.kind[0]}_{secrets.token_hex(20)}"
     maps = [msgspec.json.encode(names).decode() for names in (new.parameters, new.statuses)]
-    id = await database.value(SQL["create"], key_hash(key), new.name, new.kind, key[:HINT], *maps)
+    id = await database.value(
+        SQL["create"], key_hash(key), new.name, new.kind, key[:HINT], *maps, new.site
+    )
     return Issued(**asdict(await _once_in_force(database, id)), key=key)
 
 
@@ -78,4 +86,8 @@ async def _once_in_force(database: Database, id: int) -> Key:
     for key in (await by_hash(database, id)).values():
         await asyncio.sleep(2 * POLL_SECONDS)
         return key
-    raise Refusal("no key has this number; see `pagebandit keys list`", "id", 404)
+    raise unknown()
+
+
+def unknown() -> Refusal:
+    return Refusal("no key has this number; see `pagebandit keys list`", "id", 404)

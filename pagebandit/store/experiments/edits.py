@@ -6,26 +6,25 @@ from pagebandit.model.refusal import Refusal
 from pagebandit.store.experiments import experiments
 from pagebandit.store.experiments.experiments import Applied
 from pagebandit.store.postgres import queries
-from pagebandit.store.postgres.database import Connection, Database
+from pagebandit.store.postgres.database import Connection
 
 SQL = queries.load(__name__)
-DASHBOARD, ADMIN_API = "dashboard", "admin API"  # as authors in the history
 
 
 async def save(
-    database: Database, definition: Definition, author: str, version: int, dry_run: bool
+    connection: Connection, definition: Definition, author: str, version: int, *, draft: bool
 ) -> Applied:
     """`version` is the one that was edited, or 0 for a new experiment."""
     as_toml(tables_of(definition))  # refuses what could not be downloaded
-    async with database.transaction(dry_run=dry_run) as connection:
-        if not version and await experiments.read(connection, names=[definition.name]):
-            raise Refusal(f"there is already an experiment named {definition.name!r}", "name", 409)
-        return await experiments.apply(connection, definition, author, version)
+    if not version and await experiments.read(connection, names=[definition.name]):
+        raise Refusal(f"there is already an experiment named {definition.name!r}", "name", 409)
+    applied = await experiments.apply(connection, definition, author, version, draft=draft)
+    if applied.changes:
+        await connection.execute(SQL["mark"], definition.name)
+    return applied
 
 
-async def check_file(
-    connection: Connection, definition: Definition, data: bytes, author: str
-) -> None:
+async def check_file(connection: Connection, definition: Definition, data: bytes) -> None:
     """Refuses a file that has not seen the latest edit, if that was not made by file."""
     name = definition.name
     if not await experiments.read(connection, names=[name]):
@@ -34,11 +33,11 @@ async def check_file(
     current = entry.experiment
     if definition == current.definition or downloaded_version(data) == current.version:
         return
-    editor = await connection.fetchval(SQL["author"], entry.id, current.version)
-    if editor != author and editor in (DASHBOARD, ADMIN_API):
+    if await connection.fetchval(SQL["without_file"], entry.id, current.version):
         raise Refusal(
-            f"{name} was last edited in the {editor}, and this file would undo that; get version "
-            f"{current.version} with `pagebandit download {name}`, or apply with --overwrite",
+            f"{name} was last edited in the dashboard or through the API, and this file would "
+            f"undo that; get version {current.version} with `pagebandit download {name}`, or "
+            "apply with --overwrite",
             "version",
             409,
         )

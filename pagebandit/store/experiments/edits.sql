@@ -1,4 +1,6 @@
--- name: author
--- Of a version. Its rows in the history were written by the same transaction, so at the same time.
-select h.author from definition d join history h on (h.experiment, h.at) = (d.experiment, d.applied)
-where (d.experiment, d.version) = ($1, $2) limit 1
+-- name: mark
+update definition d set without_file = true from experiment e
+where e.name = $1 and (d.experiment, d.version) = (e.id, e.version)
+
+-- name: without_file
+select without_file from definition where (experiment, version) = ($1, $2)

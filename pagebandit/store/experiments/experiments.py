@@ -1,6 +1,6 @@
 """Experiments: their versions, their state, and the history of changes to both."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from operator import attrgetter
 from typing import Literal, TypeAlias
 
@@ -13,13 +13,16 @@ from pagebandit.model.experiment.definition import EXPERIMENT_NAME, Definition
 from pagebandit.model.experiment.experiment import Experiment
 from pagebandit.model.experiment.revision import revise
 from pagebandit.model.refusal import Refusal
+from pagebandit.store.access import sites
 from pagebandit.store.learning import queue
 from pagebandit.store.postgres import queries
 from pagebandit.store.postgres.database import Connection, Database
 
 SQL = queries.load(__name__)
 _decode = msgspec.json.Decoder(Experiment).decode
-State: TypeAlias = Literal["running", "paused", "shipped", "archived", "ended"]
+State: TypeAlias = Literal[
+    "draft", "scheduled", "running", "paused", "shipped", "archived", "ended"
+]
 # Settings on which a stored outcome depends, so that changing one has all events read again.
 _credit_settings = attrgetter(
     "goal",
@@ -40,9 +43,15 @@ class Entry(Struct, frozen=True):
     revision: int
     created: float
     experiment: Experiment
+    started: float | None = None  # when it ceased to be a draft
 
     def state_at(self, now: float) -> State:
-        return "ended" if self.state == "running" and now >= self.experiment.ends else self.state
+        """The states `scheduled` and `ended` are not stored, but follow from the dates."""
+        if self.state != "running":
+            return self.state
+        if now >= self.experiment.ends:
+            return "ended"
+        return "scheduled" if now < self.experiment.begins else "running"
 
 
 class Applied(Struct, frozen=True):
@@ -62,15 +71,16 @@ async def read(
     *,
     names: Sequence[str] | None = None,
     ids: Sequence[int] | None = None,
+    sites: Collection[str] | None = None,
 ) -> list[Entry]:
-    """Those with the given names or numbers, or else all, in order of name."""
+    """Those with the given names, numbers or sites, or else all, in order of name."""
     entries = []
-    for id, state, shipped, currency, revision, created, body in await source.fetch(
-        SQL["read"], names, ids
+    for id, state, shipped, currency, revision, created, body, started in await source.fetch(
+        SQL["read"], names, ids, None if sites is None else list(sites)
     ):
         experiment = _decode(body)
         shipped = shipped and as_worded_now(experiment, shipped)
-        entries.append(Entry(id, state, shipped, currency, revision, created, experiment))
+        entries.append(Entry(id, state, shipped, currency, revision, created, experiment, started))
     return entries
 
 
@@ -109,14 +119,21 @@ async def now(source: Database | Connection) -> float:
 
 
 async def apply(
-    connection: Connection, definition: Definition, author: str, expected_version: int | None = None
+    connection: Connection,
+    definition: Definition,
+    author: str,
+    expected_version: int | None = None,
+    *,
+    draft: bool = False,
 ) -> Applied:
     """Creates or edits an experiment, within a transaction.
 
     `expected_version` is the one that was edited, or 0 if the experiment is meant to be new.
+    `draft` makes a new experiment a draft. An edit never changes whether it is one.
     """
     name = definition.name
-    await connection.execute(SQL["create"], name)
+    await sites.create(connection, definition.site)
+    await connection.execute(SQL["create"], name, draft)
     await connection.execute(SQL["lock"], name)
     entry = next(iter(await read(connection, names=[name])), None)
     old = entry.experiment if entry else None
@@ -131,16 +148,37 @@ async def apply(
     new = revise(old, definition, moment)
     await _check_against_store(connection, entry, definition)
     if said := changes(old, new):
+        if draft and entry and entry.started:
+            raise Refusal(
+                f"{name} has been started, so this edit would reach its visitors; save it "
+                "without `draft`, or give the draft a new name",
+                "draft",
+                409,
+            )
+        if draft and not entry:
+            said.append("keep it as a draft, which counts nothing until it is started")
         if entry and entry.shipped:
             said += edit_of_shipped(entry.experiment, new, entry.shipped, moment)
-        body = msgspec.json.encode(new).decode()
-        id = await connection.fetchval(
-            SQL["add_version"], name, new.version, body, definition.currency
-        )
+        id = await add_version(connection, new)
         await note(connection, id, author, said)
         if old and _credit_settings(old.definition) != _credit_settings(definition):
             await queue.revisit_events(connection, id)
     return Applied(name, new.version, said)
+
+
+async def add_version(connection: Connection, new: Experiment) -> int:
+    """Makes this the current version of a locked experiment, and returns that one's number."""
+    body, definition = msgspec.json.encode(new).decode(), new.definition
+    arguments = new.name, new.version, body, definition.currency, definition.site
+    return int(await connection.fetchval(SQL["add_version"], *arguments))
+
+
+async def ancestors(source: Database | Connection, entry: Entry) -> list[Entry]:
+    """Those that it starts from, unless they have since been deleted or left its site."""
+    definition = entry.experiment.definition
+    found = await read(source, names=definition.start_from, sites=[definition.site])
+    # A higher number means that the name has passed to a newer experiment.
+    return [other for other in found if other.id < entry.id]
 
 
 async def _check_against_store(
@@ -160,9 +198,11 @@ async def _check_against_store(
         raise Refusal(
             "only a new experiment can start from others; give it a new name", "start_from"
         )
-    found = {other.experiment.name for other in await read(connection, names=definition.start_from)}
-    if missing := [name for name in definition.start_from if name not in found]:
-        raise Refusal(f"there is no experiment named {missing[0]!r}", "start_from")
+    if not entry:
+        others = await read(connection, names=definition.start_from, sites=[definition.site])
+        found = {other.experiment.name for other in others}
+        if missing := [name for name in definition.start_from if name not in found]:
+            raise Refusal(f"there is no experiment named {missing[0]!r} on this site", "start_from")
 
 
 async def set_state(

@@ -1,7 +1,10 @@
 -- name: create
--- Checking first keeps a repeated `apply` from using up numbers.
+-- Makes the experiment named $1, as a draft if $2, unless it exists. An insert that conflicts still
+-- uses up one of the limited numbers, so the name is looked for first.
 with made as (
-    insert into experiment (name) select $1 where not exists (select from experiment where name = $1)
+    insert into experiment (name, state, started)
+    select $1, case when $2 then 'draft' else 'running' end, case when not $2 then now() end
+    where not exists (select from experiment where name = $1)
     on conflict do nothing returning id
 ), leased as (
     insert into lease (experiment) select id from made
@@ -9,13 +12,16 @@ with made as (
 insert into progress (experiment) select id from made
 
 -- name: lock
+-- This lock keeps other edits out, but not the trainer's rows that refer to the experiment.
 select from experiment where name = $1 for no key update
 
 -- name: read
--- By names ($1) or by numbers ($2); all when both are null.
-select e.id, e.state, e.shipped, e.currency, e.revision, date_part('epoch', e.created), d.body
+-- Reads by names ($1), numbers ($2) and sites ($3). A null leaves that condition out.
+select e.id, e.state, e.shipped, e.currency, e.revision, date_part('epoch', e.created), d.body,
+    date_part('epoch', e.started)
 from experiment e join definition d on (d.experiment, d.version) = (e.id, e.version)
 where ($1::text[] is null or e.name = any($1)) and ($2::integer[] is null or e.id = any($2))
+    and ($3::text[] is null or e.site = any($3))
 order by e.name
 
 -- name: revisions
@@ -28,11 +34,14 @@ select version, body from definition where experiment = $1 and version = any($2:
 with added as (insert into definition (experiment, version, body) values (
     (select id from experiment where name = $1), $2, $3
 ))
-update experiment set version = $2, currency = coalesce($4, currency), revision = revision + 1
+update experiment set version = $2, currency = coalesce($4, currency), site = $5,
+    revision = revision + 1
 where name = $1 returning id
 
 -- name: set_state
-update experiment set state = $2, shipped = $3, revision = revision + 1 where id = $1
+update experiment set state = $2, shipped = $3, revision = revision + 1,
+    started = coalesce(started, case when $2 = 'running' then now() end)
+where id = $1
 
 -- name: adopt_currency
 update experiment set currency = coalesce(currency, $2), revision = revision + 1

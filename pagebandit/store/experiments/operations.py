@@ -1,4 +1,4 @@
-"""What an admin can do to a running experiment. None of it touches what has been learned."""
+"""What an editor can do to an experiment. None of it touches what has been learned."""
 
 from collections.abc import Mapping
 from typing import Literal
@@ -10,8 +10,35 @@ from pagebandit.model.experiment.definition import check_experiment_name
 from pagebandit.model.formatting import count_text
 from pagebandit.model.refusal import Refusal
 from pagebandit.store.experiments import experiments
+from pagebandit.store.experiments.experiments import Entry
 from pagebandit.store.learning import policies
 from pagebandit.store.postgres.database import Database
+
+
+async def start(database: Database, name: str, author: str) -> str:
+    """Lets visitors into a draft: at once, or from the moment that its file calls `starts`."""
+    async with database.transaction() as connection:
+        entry, now = await experiments.locked(connection, name), await experiments.now(connection)
+        experiment, starts = entry.experiment, entry.experiment.definition.starts
+        if entry.state_at(now) == "scheduled":
+            raise Refusal(f"{name} starts at {starts}; remove this to begin now", "starts", 409)
+        if entry.started:
+            raise Refusal(f"{name} is {entry.state_at(now)}; only a draft can start", None, 409)
+        if now >= experiment.ends:
+            raise Refusal("this date has passed; move or remove it to start", "ends", 409)
+        if experiment.definition.exploration.over and experiment.scheduled < now:
+            # The days that it spent as a draft must not use up its exploration schedule.
+            restarted = replace(experiment, version=experiment.version + 1, scheduled=now)
+            await experiments.add_version(connection, restarted)
+        said = f"scheduled to start at {starts}" if now < experiment.begins else "started"
+        await experiments.set_state(connection, entry.id, "running")
+        await experiments.note(connection, entry.id, author, [said])
+    return said
+
+
+def _check_started(entry: Entry) -> None:
+    if not entry.started:
+        raise Refusal(f"{entry.experiment.name} is a draft; start it first", None, 409)
 
 
 async def halt(
@@ -21,6 +48,8 @@ async def halt(
     said = f"{state}{why and ': '}{why}"
     async with database.transaction() as connection:
         entry = await experiments.locked(connection, name)
+        if state == "paused":
+            _check_started(entry)
         await experiments.set_state(connection, entry.id, state)
         await experiments.note(connection, entry.id, author, [said])
     return said
@@ -31,6 +60,11 @@ async def resume(database: Database, name: str, author: str) -> str:
     said = "resumed, with the latest policy"
     async with database.transaction() as connection:
         entry = await experiments.locked(connection, name)
+        if entry.state == "archived" and not entry.started:
+            await experiments.set_state(connection, entry.id, "draft")
+            await experiments.note(connection, entry.id, author, [said := "restored as a draft"])
+            return said
+        _check_started(entry)
         if await experiments.now(connection) >= entry.experiment.ends:
             raise Refusal("this date has passed; move or remove it to resume", "ends", 409)
         await experiments.set_state(connection, entry.id, "running")
@@ -48,6 +82,7 @@ async def ship(
     """
     async with database.transaction() as connection:
         entry = await experiments.locked(connection, name)
+        _check_started(entry)
         page = entry.experiment.page(variants, "variants").tobytes()
         for seen in (await experiments.versions(connection, entry.id, [version])).values():
             check_as_seen(seen, entry.experiment, page)
@@ -79,7 +114,9 @@ def _policy_text(policy: policies.Kept) -> str:
     return f"policy {policy.version} (learned from {count_text(policy.trained, 'visit')})"
 
 
-async def clone(database: Database, name: str, new_name: str, learned: bool, author: str) -> str:
+async def clone(
+    database: Database, name: str, new_name: str, learned: bool, author: str, draft: bool = False
+) -> str:
     """A new experiment with the same definition, which may start from what this one `learned`."""
     check_experiment_name(new_name, "name")
     if await experiments.read(database, names=[new_name]):
@@ -91,13 +128,20 @@ async def clone(database: Database, name: str, new_name: str, learned: bool, aut
         for key, section in source.definition.features.items()
     }
     definition = replace(
-        source.definition, name=new_name, features=features, ends=None, start_from=[name] * learned
+        source.definition,
+        name=new_name,
+        features=features,
+        starts=None,
+        ends=None,
+        start_from=[name] * learned,
     )
     async with database.transaction() as connection:
-        await experiments.apply(connection, definition, author, expected_version=0)
+        await experiments.apply(connection, definition, author, expected_version=0, draft=draft)
         copy = await experiments.named(connection, new_name)
         kept = "starting from what it had learned" if learned else "to be learned afresh"
         said = [f"cloned from version {source.version} of {name}, {kept}"]
+        if source.definition.starts:
+            said.append(f"leave out its start date, {source.definition.starts}")
         if source.definition.ends:
             said.append(f"leave out its end date, {source.definition.ends}")
         await experiments.note(connection, copy.id, author, said)

@@ -1,6 +1,7 @@
 """Reads all that a report needs. The arithmetic runs in a thread, so decisions go on meanwhile."""
 
 import asyncio
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import date
 
@@ -88,9 +89,9 @@ def _seconds(filters: Filters) -> tuple[int, int]:
     return (first - EPOCH).days * DAY, ((last - EPOCH).days + 1) * DAY - 1
 
 
-async def overview(database: Database) -> list[Overview]:
-    """Every experiment, by name."""
-    entries, now = await experiments.read(database), await experiments.now(database)
+async def overview(database: Database, sites: Collection[str] | None = None) -> list[Overview]:
+    """The experiments of these sites, or else of all, by name."""
+    entries, now = await experiments.read(database, sites=sites), await experiments.now(database)
     states = {row.experiment: row for row in await status.read(database)}
     ripe = {e.id: now - states[e.id].window(e.experiment) for e in entries}
     totals = await tallies.totals(database, ripe, [Part.TRAFFIC, Part.RESULTS], EVERYONE)
