@@ -205,6 +205,7 @@ def test_operations_take_effect_and_are_in_the_history(server, sites):
     assert page.url.endswith(f"{name}-copy")
     made = [c["change"] for c in server.get(path + "/history") if c["author"] == "dashboard"]
     assert [said.split()[0] for said in made] == [
+        "cloned",
         "archived",
         "resumed,",
         "shipped",

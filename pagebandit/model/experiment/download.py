@@ -22,8 +22,16 @@ def tables_of(definition: Definition) -> dict[str, Any]:
 
 
 def as_toml(tables: dict[str, Any]) -> str:
+    """Rules and goals are written as [[sections]]: TOML lets none be added to an inline list."""
+    lists = {key: value for key in ("goals", "rules") if (value := tables.get(key))}
     try:
-        return tomli_w.dumps(tables)
+        parts = [tomli_w.dumps({key: tables[key] for key in tables if key not in lists})]
+        parts += [
+            f"[[{key}]]\n" + tomli_w.dumps({key: entry}).removeprefix(f"[{key}]\n")
+            for key, entries in lists.items()
+            for entry in entries
+        ]
+        return "\n".join(filter(None, parts))
     except TypeError:
         raise Refusal('an experiment file cannot hold null; use "" or leave the key out') from None
 

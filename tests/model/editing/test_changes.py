@@ -1,6 +1,9 @@
 import pytest
 
 from pagebandit.model.editing.changes import changes
+from pagebandit.model.experiment.definition import parse_definition
+from pagebandit.model.experiment.download import download
+from pagebandit.model.experiment.revision import revise
 from tests.experiments import experiment
 
 CONTEXT = {"device": "category", "hour": "number"}
@@ -86,3 +89,10 @@ def test_what_comes_and_goes_is_announced():
         "retire context field a",
         "change context field b from (a number) to (a category)",
     ]
+
+
+def test_d5_a_second_rule_can_be_added_to_a_downloaded_file():
+    old = experiment({"title": "ab", "image": "xy"}, context=CONTEXT, rules=[MOBILE])
+    file = download(old) + '\n[[rules]]\nforbid = { title = "b", image = "y" }\n'
+    new = revise(old, parse_definition(file.encode()), 0)
+    assert changes(old, new) == ["add a rule: never show title.b together with image.y"]
