@@ -34,6 +34,8 @@ DISPLAY = "display"  # the event that confirms a visit
 
 Aim: TypeAlias = Literal["earn", "balanced", "learn"]
 Holdout: TypeAlias = Annotated[float, Meta(ge=0, lt=1)] | Literal["auto"]
+# What one unit of another currency is worth in the experiment's own.
+ExchangeRate: TypeAlias = Annotated[float, Meta(gt=0, le=1e7)]
 Selection: TypeAlias = dict[str, str | list[str]]  # variant names by feature name
 
 
@@ -65,6 +67,7 @@ class Definition(Section, frozen=True):
     goal: str = "conversion"
     optimize: Literal["conversions", "revenue"] = "conversions"
     currency: str | None = None
+    exchange_rates: Annotated[dict[str, ExchangeRate], Meta(max_length=200)] = {}
     outcome_window: str | None = None
     attribution_window: str = "30d"
     wait_for_approval: bool = False
@@ -88,6 +91,11 @@ class Definition(Section, frozen=True):
     carry: Annotated[dict[Selector, str], Meta(max_length=20)] = {}  # parameter names
     redirect: Redirect | None = None
 
+    def worth(self, value: float | None, currency: str | None) -> float:
+        """An amount in the experiment's currency; nothing, if the file has no rate for it."""
+        own = currency is None or currency == self.currency
+        return (value or 0.0) * (1.0 if own else self.exchange_rates.get(currency or "", 0.0))
+
 
 NAMED_TABLES = {
     "features": FeatureSection,
@@ -95,6 +103,7 @@ NAMED_TABLES = {
     "segments": Conditions,
     "groups": GroupSection,
     "guardrails": Guardrail,
+    "exchange_rates": ExchangeRate,
 }
 
 
@@ -137,7 +146,9 @@ def check_experiment_name(name: str, where: str) -> None:
 
 def _check_placement(tables: dict[str, Any]) -> None:
     """A setting that is typed below a [table] belongs to it, and might pass for a variant."""
-    below = [(key, tables.get(key)) for key in ("context", "exploration", "carry")]
+    below = [
+        (key, tables.get(key)) for key in ("context", "exploration", "carry", "exchange_rates")
+    ]
     for key in ("goals", "rules"):
         listed = tables.get(key)
         below += [(f"{key}[{i}]", t) for i, t in enumerate(listed if type(listed) is list else ())]
@@ -194,12 +205,21 @@ def _check_settings(definition: Definition) -> None:
         definition.ends, "ends", end_of_day=True
     ):
         raise Refusal("must be before `ends`", "starts")
-    if definition.currency is not None and not re.fullmatch("[A-Z]{3}", definition.currency):
-        raise Refusal('use a three-letter code in capitals, such as "USD"', "currency")
-    if definition.optimize == "revenue" and definition.currency is None:
-        raise Refusal('is required to optimize revenue, for instance "USD"', "currency")
+    _check_currencies(definition)
     if len(definition.context) > MOST_FIELDS:
         raise Refusal(f"at most {MOST_FIELDS} fields are allowed", "context")
+
+
+def _check_currencies(definition: Definition) -> None:
+    own, rates = definition.currency, definition.exchange_rates
+    for where, code in [("currency", own), *((f"exchange_rates.{code}", code) for code in rates)]:
+        if code is not None and not re.fullmatch("[A-Z]{3}", code):
+            raise Refusal('use a three-letter code in capitals, such as "USD"', where)
+    if own is None and (rates or definition.optimize == "revenue"):
+        purpose = "beside `exchange_rates`" if rates else "to optimize revenue"
+        raise Refusal(f'is required {purpose}, for instance "USD"', "currency")
+    if own in rates:
+        raise Refusal("is the experiment's own currency; remove it", f"exchange_rates.{own}")
 
 
 def _check_features(features: dict[str, FeatureSection]) -> None:
