@@ -12,7 +12,7 @@ import numpy as np
 from vowpalwabbit import Workspace
 
 from benchmarks.real_logs import plan
-from pagebandit.store.files.tables import Table
+from pagebandit.store.files.tables import TableFile
 from pagebandit.trainer.offline.audience import Audience
 from pagebandit.trainer.offline.seats import rounds
 from pagebandit.trainer.offline.simulation import Clock, simulate
@@ -57,7 +57,7 @@ def main():
     parser.add_argument("path", type=Path)
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
-    table = Table(options.path, ["class"])
+    table = TableFile(options.path, ["class"])
     fields = dict.fromkeys([name for name in table.columns if name != "class"], "category")
     task = plan("guess", ["edible", "poisonous"], fields, delay="1s")
     rows, wrong = [row for _, row in table.rows()], {}

@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.scratch import scratch
 from pagebandit.cli.connect import use
-from pagebandit.store.files.tables import table_writer
+from pagebandit.store.files.writing import table_writer
 
 FILE = "examples/spring-sale.toml"
 COLUMNS = {

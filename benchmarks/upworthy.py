@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.real_logs import plan
-from pagebandit.store.files.tables import Table
+from pagebandit.store.files.tables import TableFile
 from pagebandit.trainer.offline.audience import Audience
 from pagebandit.trainer.offline.simulation import Clock, simulate
 from pagebandit.trainer.strategies import with_strategy
@@ -34,7 +34,7 @@ class Readers(Audience):
 def read_tests(path):
     """For each test, (packages, 2): impressions and clicks."""
     tests, counts = defaultdict(list), ["impressions", "clicks"]
-    for _, row in Table(path, counts).rows(numbers=counts):
+    for _, row in TableFile(path, counts).rows(numbers=counts):
         if row["randomisation_suspect"] == "0" and row["impressions"]:
             tests[row["clickability_test_id"]].append([row[name] for name in counts])
     return [np.array(packages) for packages in tests.values() if len(packages) > 1]

@@ -45,7 +45,7 @@ from pagebandit.service.settings import Settings
 from pagebandit.service.visitors import agents
 from pagebandit.store.files import spellings
 from pagebandit.store.files.logs import read_log, with_even_split
-from pagebandit.store.files.tables import table_writer
+from pagebandit.store.files.writing import table_writer
 from pagebandit.trainer.learner_runner import Pupil
 
 HEADER, BODY, FILE = 8_000, 64_000, 2_000_000  # bytes

@@ -7,7 +7,7 @@ import pytest
 
 from pagebandit.model.arrays import Damaged
 from pagebandit.model.refusal import Refusal
-from pagebandit.store.files.tables import Table
+from pagebandit.store.files.tables import TableFile
 from tests.parsers import EVERY_KEY, PARSERS, saved
 
 FINDINGS = {
@@ -69,7 +69,7 @@ def test_a_parquet_file_whose_statistics_deny_its_empty_cells_is_read():
     # The definition levels before the sources' values: a run of two cells, present or not.
     present, absent = b"\4\1\3\0\0\0ads", b"\4\0\3\0\0\0ads"
     with saved(PARSERS["parquet_log"].samples[0].replace(present, absent)) as path:
-        assert [row["source"] for _, row in Table(path).rows()] == [None, None]
+        assert [row["source"] for _, row in TableFile(path).rows()] == [None, None]
 
 
 def test_a_forwarded_address_is_text_whatever_its_zone():

@@ -1,16 +1,20 @@
 """Logs into and out of a running service."""
 
+import asyncio
 import csv
 import json
 import time
 
 import pytest
 
+from pagebandit.cli.connect import use
 from pagebandit.model.experiment.definition import convert_definition
 from pagebandit.model.experiment.revision import revise
-from pagebandit.store.files.logs import read_log
+from pagebandit.store.experiments import experiments
+from pagebandit.store.files.logs import read_log, with_even_split
+from pagebandit.store.traffic.imports import import_log
 from tests.experiments import tables
-from tests.servers import run
+from tests.servers import apply, run
 
 COUNTING = {"learner": {"strategy": "thompson"}}
 
@@ -85,3 +89,25 @@ def test_a_longer_copy_of_an_old_log_adds_only_its_new_rows_to_the_network(serve
     server.wait_for_workers()
     rates = server.decide(name, key=True, explain=True)["rates"]["title"]
     assert rates == pytest.approx({"a": 0.04, "b": 0.5}, abs=0.1)
+
+
+def test_logs_of_the_same_days_are_told_apart_by_context_through_edits(database_url, tmp_path):
+    fields, day = {"source": "category"}, time.strftime("%Y-%m-%d", time.gmtime())
+    name = apply(database_url, {"title": "ab"}, context=fields)
+
+    def imported(*sources):
+        rows = [f"{day},{s},de,{page}" for s in sources for page in ("a,0", "a,0", "b,0", "b,1")]
+        (tmp_path / "log.csv").write_text("\n".join(["time,source,land,title,converted", *rows]))
+
+        async def work(database):
+            entry = await experiments.named(database, name)
+            log, _ = read_log(tmp_path / "log.csv", entry.experiment, {})
+            log = with_even_split(log, entry.experiment, 0)
+            twice = [import_log(database, entry, log) for _ in range(2)]
+            return sum(one.imported for one in await asyncio.gather(*twice))
+
+        return use(database_url, work)
+
+    assert [imported(source) for source in ("ads", "mail", "ads", "mail")] == [4, 4, 0, 0]
+    apply(database_url, {"title": "ab"}, name, context=fields | {"land": "category"})
+    assert [imported("mail", "search"), imported("search", "ads", "mail")] == [4, 0]

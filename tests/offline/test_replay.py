@@ -8,8 +8,8 @@ import pytest
 
 from benchmarks import real_logs
 from pagebandit.model.refusal import Refusal
-from pagebandit.model.stats.off_policy import evaluate
-from pagebandit.store.files.logs import read_log
+from pagebandit.model.stats.off_policy import evaluate, vetted
+from pagebandit.store.files.logs import check_even, read_log
 from pagebandit.trainer.offline.replay import replay, with_page
 from tests.experiments import experiment
 
@@ -40,6 +40,35 @@ def test_probabilities_that_cannot_be_right_are_flagged():
     mine, zeros = np.arange(1000) % 5 == 0, np.zeros(1000)
     assert evaluate(zeros, mine / 0.5, zeros, zeros).suspect
     assert not evaluate(zeros, mine / 0.2, zeros, zeros).suspect
+
+
+def test_a_row_that_carries_nearly_all_the_weight_gives_no_rate_but_a_reason():
+    weights, model = np.array([1.0] * 200 + [500]), np.full(201, 0.15)
+    found = vetted(evaluate((np.arange(201) % 7 == 0) * 1.0, weights, model, model), 1.0)
+    assert [found.inverse_propensity, found.self_normalised, found.doubly_robust] == [None] * 3
+    assert "average 3.48, and the effective sample size is 2" in found.warning
+
+
+def test_no_rate_or_interval_lies_above_one():
+    rewards, weights = (np.arange(100) > 0) * 1.0, np.full(100, 2.0)
+    found = vetted(evaluate(rewards, weights, rewards * 0, rewards * 0), 1.0)
+    assert (found.inverse_propensity, found.self_normalised.high) == (None, 1.0)
+    assert "probabilities are wrong" in found.warning
+
+
+def test_only_a_log_that_is_far_from_even_is_refused_as_one(tmp_path):
+    plan, rng = experiment({"title": "ab", "button": "xyz"}), np.random.default_rng(0)
+
+    def check(count, shares):
+        pages = zip(rng.choice([*"ab"], count), rng.choice([*"xyz"], count, p=shares), strict=True)
+        rows = "".join(f"{title},{button},0\n" for title, button in pages)
+        (tmp_path / "log.csv").write_text("title,button,converted\n" + rows)
+        check_even(read_log(tmp_path / "log.csv", plan, {})[0], plan, 0.0)
+
+    for count in [3, 30, 300] * 10:
+        check(count, None)
+    with pytest.raises(Refusal, match=r"far from even: button=z is on \d+ of 300 .* about 100"):
+        check(300, [0.2, 0.2, 0.6])
 
 
 def test_a_skewed_log_gives_a_pages_rate_and_the_learner_finds_each_visitors_page(tmp_path):

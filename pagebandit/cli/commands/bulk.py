@@ -44,7 +44,7 @@ def assign(
     """Give each recipient of an e-mail, or of any other batch, a page."""
     from pagebandit.cli.connect import with_database
     from pagebandit.cli.files.assign import assign_file, write_batch
-    from pagebandit.store.files.tables import check_target
+    from pagebandit.store.files.writing import check_target
 
     if out and out.exists() and out.samefile(file):
         raise Refusal("would overwrite the recipients; name another file", "--out")

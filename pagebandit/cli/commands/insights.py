@@ -76,7 +76,7 @@ def score(
     """Add each visitor's chance to buy and expected spend to a file of visitors."""
     from pagebandit.cli.connect import with_database
     from pagebandit.cli.files.score import ScoredFile
-    from pagebandit.store.files.tables import table_writer
+    from pagebandit.store.files.writing import table_writer
     from pagebandit.store.learning.scoring import open_scorer
 
     if json and output:

@@ -61,6 +61,7 @@ def replay(
     from pagebandit.cli.render.replay import print_replay
     from pagebandit.model.experiment.revision import revise
     from pagebandit.model.experiment.steps import step_index
+    from pagebandit.store.files.logs import check_even, with_even_split
     from pagebandit.trainer.offline.replay import replay, with_page
     from pagebandit.trainer.strategies import with_strategy
 
@@ -72,9 +73,17 @@ def replay(
     entrants = {name: with_strategy(experiment, name) for name in names}
     if page:
         entrants[" ".join(page)] = with_page(experiment, parse_pairs(page))
-    read = _read(log, experiment, column, skip_unknown, even=even)
+    read = _read(log, experiment, column, skip_unknown)
     count = int((read.steps == index).sum())
     with naming(log), progress_bar("replay", count, quiet=json) as progress:
+        if not read.has_probabilities:
+            if not even:
+                raise Refusal(
+                    "there is no column 'probability'; name it with --column probability=HEADING, "
+                    "or give --even if every page was as likely as any other"
+                )
+            check_even(read, experiment, now)
+            read = with_even_split(read, experiment, now)
         if definition.optimize == "revenue" and not read.labels.values.any():
             raise Refusal("no conversion has a `value`; name that with --column value=HEADING")
         result = replay(experiment, read, entrants, now, step=index, seed=seed, progress=progress)
@@ -84,24 +93,15 @@ def replay(
         print_replay(result)
 
 
-def _read(path: Path, experiment: "Experiment", columns: Many, skip: bool, *, even: bool) -> "Log":
-    from math import isnan
-
+def _read(path: Path, experiment: "Experiment", columns: Many, skip_unknown: bool) -> "Log":
     from pagebandit.cli.files.definitions import naming
-    from pagebandit.store.files.logs import read_log, with_even_split
+    from pagebandit.store.files.logs import read_log
 
     renamed = parse_pairs(columns, "converted=clicked")
     with naming(path):
-        log, lacking = read_log(path, experiment, renamed, skip_unknown=skip)
-        if isnan(log.visits.probabilities[0]):
-            if not even:
-                raise Refusal(
-                    "there is no column 'probability'; name it with --column probability=HEADING, "
-                    "or give --even if every page was as likely as any other"
-                )
-            log = with_even_split(log, experiment, time.time())
-    if lacking:
-        note(f"the log has no column for {', '.join(lacking)}")
+        log, notes = read_log(path, experiment, renamed, skip_unknown=skip_unknown)
+    for text in notes:
+        note(f"{path}: {text}")
     return log
 
 
@@ -119,12 +119,21 @@ def import_(
     from pagebandit.cli.connect import with_database
     from pagebandit.model.formatting import count_text
     from pagebandit.store.experiments import experiments
+    from pagebandit.store.files.logs import with_even_split
     from pagebandit.store.traffic.imports import import_log
 
     async def work(database: "Database") -> "Imported":
         entry = await experiments.named(database, name)
-        read = _read(log, entry.experiment, column, skip_unknown, even=True)
-        return await import_log(database, entry, read)
+        read = _read(log, entry.experiment, column, skip_unknown)
+        if not read.has_probabilities:
+            read = with_even_split(read, entry.experiment, time.time())
+        result = await import_log(database, entry, read)
+        if result.imported and result.already_known and not read.ids.all():
+            note(
+                "a row with the time, context, page and outcome of an imported one is taken for "
+                "that visit; if these are other visits, give them a column `visit_id`"
+            )
+        return result
 
     result = with_database(data_dir, database_url, work)
     if json:

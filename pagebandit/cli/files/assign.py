@@ -12,7 +12,9 @@ from pagebandit.service.decide import batches
 from pagebandit.service.decide.batches import Batch, Roster
 from pagebandit.service.decide.catalog import Catalog
 from pagebandit.service.decide.decisions import Decisions
-from pagebandit.store.files.tables import Row, Table, table_writer
+from pagebandit.store.files.summary_rows import Row
+from pagebandit.store.files.tables import TableFile
+from pagebandit.store.files.writing import table_writer
 from pagebandit.store.postgres.database import Database
 
 
@@ -29,19 +31,24 @@ async def assign_file(
     live = await catalog.named(name)
     kinds, roster, lines = live.experiment.definition.context, Roster(live.experiment, balance), []
     with naming(file):
-        table = Table(file, [column, *balance], kinds)
+        table = TableFile(file, [column, *balance], kinds)
         if lacking := sorted(kinds.keys() - set(table.columns)):  # perhaps a misspelt heading
             note(f"{file} has no column for these context fields: {', '.join(map(repr, lacking))}")
 
         def recipient(line: int, row: Row) -> tuple[Any, Row]:
+            if row[column] is None:
+                at = table.where(line, column)
+                raise Refusal("is empty; give this recipient an id, or delete the row", at)
             lines.append(line)
             return row[column], row
 
-        rows = table.rows(numbers=[field for field, kind in kinds.items() if kind == "number"])
+        numbers = [field for field, kind in kinds.items() if kind == "number"]
         await roster.read(
-            (recipient(*row) for row in rows),
+            (recipient(*row) for row in table.rows(ids=[column], numbers=numbers)),
             lambda position: f"line {lines[position]}" if position < len(lines) else None,
         )
+    for text in table.notes:
+        note(f"{file}: {text}")
     decisions = Decisions(database, catalog)
     return await batches.assign(decisions, live, catalog.secret, roster, step, confirm)
 

@@ -1,20 +1,18 @@
 """Scores a file of visitors, a batch at a time."""
 
-import re
 from collections.abc import Iterator, Mapping
-from itertools import chain, islice, pairwise
+from itertools import islice
 from pathlib import Path
 
 from pagebandit.cli.app import note
 from pagebandit.model.experiment.context import Context
 from pagebandit.model.explain.scoring import Scorer
 from pagebandit.model.refusal import Refusal
-from pagebandit.store.files.spellings import number_readings
-from pagebandit.store.files.tables import Row, Table
+from pagebandit.store.files.summary_rows import Row
+from pagebandit.store.files.tables import TableFile
 
 BATCH = 2000
 RATE, SPEND, VARIANT = "predicted_rate", "predicted_spend", "variant."
-TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
 class ScoredFile:
@@ -23,7 +21,7 @@ class ScoredFile:
     def __init__(self, path: Path, scorer: Scorer, variants: Mapping[str, str]) -> None:
         self._scorer, self._variants = scorer, variants
         kinds = {field.name: field.kind for field in scorer.fields.values()}
-        self._table = Table(path, optional=kinds)
+        self._table = TableFile(path, optional=kinds)
         self._numbers = [name for name, kind in kinds.items() if kind == "number"]
         if missing := [name for name in kinds if name not in self._table.columns]:
             if len(missing) == len(kinds):
@@ -37,7 +35,7 @@ class ScoredFile:
         }
 
     def batches(self) -> Iterator[list[Row]]:
-        lines = self._visitors()
+        lines = self._table.rows(numbers=self._numbers)
         while batch := list(islice(lines, BATCH)):
             scores = self._scorer.score([self._context(*line) for line in batch], self._variants)
             yield [
@@ -46,15 +44,8 @@ class ScoredFile:
                 | {RATE: round(score.rate, 6), SPEND: score.spend and round(score.spend, 4)}
                 for (_, row), score in zip(batch, scores, strict=True)
             ]
-
-    def _visitors(self) -> Iterator[tuple[int, Row]]:
-        """Every row but a spreadsheet's totals, which come last."""
-        lines = chain(self._table.rows(numbers=self._numbers), [(0, {})])
-        for (line, row), (_, following) in pairwise(lines):
-            if not following and (column := _totals_label(row)):
-                note(f"{self._table.where(line, column)}: left out as a row of totals")
-            else:
-                yield line, row
+        for text in self._table.notes:
+            note(text)
 
     def _context(self, line: int, row: Row) -> Context:
         try:
@@ -62,9 +53,3 @@ class ScoredFile:
         except Refusal as refusal:
             column = (refusal.field or "").removeprefix("context.")
             raise Refusal(refusal.message, self._table.where(line, column)) from None
-
-
-def _totals_label(row: Row) -> str | None:
-    """The column that says "Total", in a row that holds nothing else but numbers."""
-    words = {c: v for c, v in row.items() if isinstance(v, str) and not number_readings(v)}
-    return next((c for c, v in words.items() if len(words) == 1 and TOTAL.fullmatch(v)), None)

@@ -16,7 +16,8 @@ from pagebandit.service.decide.catalog import Catalog
 from pagebandit.service.events import uploads
 from pagebandit.service.events.recorder import EventCall, Recorder, event_call
 from pagebandit.service.events.uploads import Refused, Uploaded
-from pagebandit.store.files.tables import Row, Table
+from pagebandit.store.files.summary_rows import Row
+from pagebandit.store.files.tables import TableFile
 from pagebandit.store.postgres.database import Database
 
 FAR_FUTURE = 2**33  # in 2242
@@ -37,15 +38,18 @@ class EventFile:
     """Rows by the fields of an event. It is read twice, to be checked whole but not kept whole."""
 
     def __init__(self, file: Path, columns: dict[str, str], required: Collection[str]) -> None:
-        table = Table(file, required, columns.values())
+        table = TableFile(file, required, columns.values())
         if not {columns.get("visit"), columns.get("visitor")} & set(table.columns):
             raise Refusal("needs a column `visit` or `visitor`; or name it: --column visitor=Email")
         if unread := sorted(set(table.columns) - set(columns.values())):  # perhaps misspelt
             note(f"{file} has columns that are not read: {', '.join(map(repr, unread))}")
         numbers, times = [columns.get("value", "")], [columns.get("time", "")]
-        self._rows = partial(table.rows, numbers=numbers, times=times)
+        ids = [columns.get(field, "") for field in ("visit", "visitor", "id")]
+        self._rows = partial(table.rows, ids=ids, numbers=numbers, times=times)
         self._columns = {f: c for f, c in columns.items() if c in table.columns}
         self.lines = array("Q", (line for line, _ in self._rows()))
+        for text in table.notes:
+            note(f"{file}: {text}")
 
     def __iter__(self) -> Iterator[Row]:
         return ({f: row[c] for f, c in self._columns.items()} for _, row in self._rows())

@@ -12,10 +12,10 @@ def print_replay(result: Replayed) -> None:
 
     def cell(found: Estimate | None) -> str:
         if found is None:
-            return "no such page in the log"
+            return "cannot be told from this log"
         if found.low is None or found.high is None:
             return f"{form(found.estimate)} (too few conversions)"
-        return f"{form(found.estimate)} ({form(max(0, found.low))} to {form(found.high)})"
+        return f"{form(found.estimate)} ({form(found.low)} to {form(found.high)})"
 
     print(
         f"{'Conversion rate' if rates else f'{result.measure} per visit'} on "
@@ -33,8 +33,5 @@ def print_replay(result: Replayed) -> None:
             ["effective sample size", f"{found.effective_sample_size:,.0f}"],
         ]
         print_table([name, ""], rows, left=2)
-        if found.suspect:
-            print(
-                f"warning: the weights average {found.mean_weight:.2f}, not 1. The log's "
-                "probabilities are wrong, or it lacks pages that this would show."
-            )
+        if found.warning:
+            print(f"warning: {found.warning}")

@@ -9,12 +9,15 @@ from statistics import NormalDist
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pagebandit.model.arrays import Array
 
 Z = NormalDist().inv_cdf(0.975)
 # With fewer conversions on the policy's own pages, a normal interval is far too narrow.
 FEWEST_HITS = 5
+# Below this effective sample size, an estimate says more about a few rows than about the policy.
+FEWEST_EFFECTIVE = 10
 
 
 class Estimate(Struct, frozen=True):
@@ -24,9 +27,15 @@ class Estimate(Struct, frozen=True):
     low: float | None = None
     high: float | None = None
 
+    def within(self, highest: float) -> "Estimate":
+        """A normal interval may reach beyond what is possible, so it is cut to 0 and `highest`."""
+        if self.low is None or self.high is None:
+            return self
+        return Estimate(self.estimate, max(self.low, 0.0), min(self.high, highest))
+
 
 class Evaluation(Struct, frozen=True):
-    """The estimates are None if the log holds no page that the policy would show."""
+    """An estimate is None if the log cannot support it, and `warning` then says why."""
 
     inverse_propensity: Estimate | None
     self_normalised: Estimate | None
@@ -35,6 +44,7 @@ class Evaluation(Struct, frozen=True):
     # Near 1 if the probabilities are right and the log covers all that the policy would show.
     mean_weight: float
     suspect: bool  # it is further from 1 than chance explains
+    warning: str | None = None
 
 
 def mean_of(terms: Array, *, enough: bool = True) -> Estimate:
@@ -62,3 +72,33 @@ def evaluate(rewards: Array, weights: Array, expected: Array, expected_own: Arra
         float(weights.mean()),
         bool(abs(weights.mean() - 1) > 0.05 + 3 * weights.std() / len(weights) ** 0.5),
     )
+
+
+def vetted(found: Evaluation, highest: float) -> Evaluation:
+    """Withholds the estimates that the log cannot support, and says why.
+
+    No visit earned more than `highest`, so a mean per visit lies between that and 0.
+    """
+    size, weight = found.effective_sample_size, f"the weights average {found.mean_weight:.2f}"
+    if not size:
+        return replace(found, warning="the log has no page that this would show")
+
+    def possible(one: Estimate | None) -> Estimate | None:
+        if one is None or size < FEWEST_EFFECTIVE or not 0 <= one.estimate <= highest:
+            return None
+        return one.within(highest)
+
+    kept = [*map(possible, (found.inverse_propensity, found.self_normalised, found.doubly_robust))]
+    warning = None
+    if found.suspect:
+        warning = (
+            f"{weight}, not 1. The log's probabilities are wrong, or it lacks pages that this "
+            "would show."
+        )
+    elif None in kept:
+        warning = (
+            f"too few rows carry the weight: {weight}, and the effective sample size is "
+            f"{size:,.0f}. Check the rows with the smallest probabilities, or use a longer log."
+        )
+    inverse, normalised, robust = kept
+    return Evaluation(inverse, normalised, robust, size, found.mean_weight, found.suspect, warning)

@@ -1,7 +1,7 @@
 """A log: a file with a row for each visit, its context, its page and what came of it."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from pagebandit.model.arrays import Array
 from pagebandit.model.credit.visits import Labels, Visits
+from pagebandit.model.experiment.allowed import Allowed
 from pagebandit.model.experiment.context import (
     CLEANERS,
     LARGEST_NUMBER,
@@ -19,15 +20,19 @@ from pagebandit.model.experiment.context import (
     flag,
 )
 from pagebandit.model.experiment.experiment import Experiment
+from pagebandit.model.experiment.groups import HOLDOUT
 from pagebandit.model.experiment.rules import Rules
 from pagebandit.model.refusal import Refusal
-from pagebandit.store.files.tables import Row, Table
+from pagebandit.store.files.summary_rows import Row
+from pagebandit.store.files.tables import TableFile
 
 MOST_ROWS = 2_000_000  # a log is held in memory, to be put in order of time
 LEAST_PROBABILITY = 1e-37  # about the least that a visit can store
 OWN_COLUMNS = (
     "visit_id", "time", "step", "group", "probability", "retired", "converted", "value", "lag",
 )  # fmt: skip
+# A variant's count may be off an even split's by this share and these standard errors together.
+UNEVEN_SHARE, UNEVEN_ERRORS = 0.02, 4
 YES_NO = {"yes": True, "y": True, "no": False, "n": False}
 
 
@@ -43,6 +48,10 @@ class Log(Struct, frozen=True):
 
     def __len__(self) -> int:
         return len(self.steps)
+
+    @property
+    def has_probabilities(self) -> bool:
+        return not np.isnan(self.visits.probabilities[0])
 
     def take(self, rows: Array) -> "Log":
         plain = (column[rows] for column in (self.steps, self.groups, self.ids, self.usable))
@@ -63,7 +72,7 @@ def headings(experiment: Experiment) -> tuple[dict[str, int], dict[str, int]]:
 def read_log(
     path: Path, experiment: Experiment, renamed: Mapping[str, str], *, skip_unknown: bool = False
 ) -> tuple[Log, list[str]]:
-    """The log, and the context fields that it lacks. `renamed` gives the file's own headings."""
+    """The log, and notes on what it lacks or was left out. `renamed` gives its own headings."""
     reader = _Reader(path, experiment, renamed, skip_unknown)
     rows = reader.read()
     if not rows:
@@ -75,16 +84,45 @@ def read_log(
     )
     groups, ids = (np.array(column, object) for column in rest[-2:])
     log = Log(visits, Labels(converted, values, lags), steps, groups, ids, usable)
-    return log.take(seen.argsort(kind="stable")), reader.lacking
+    lacking = [f"there is no column for {', '.join(reader.lacking)}"] if reader.lacking else []
+    return log.take(seen.argsort(kind="stable")), lacking + reader.table.notes
 
 
 def with_even_split(log: Log, experiment: Experiment, now: float) -> Log:
     """Gives a log without probabilities those of an even split over the allowed pages."""
+    even = [1 / allowed.count for allowed in _allowed(log, experiment, now)]
+    return replace(log, visits=replace(log.visits, probabilities=np.array(even)))
+
+
+def check_even(log: Log, experiment: Experiment, now: float) -> None:
+    """Refuses a log whose variants are further from an even split than chance explains."""
+    log = log.take(np.flatnonzero(log.usable & (log.groups != HOLDOUT)))
+    rows = Counter(_allowed(log, experiment, now))
+    if not rows:
+        return
+    starts = next(iter(rows)).starts
+    expected = np.sum([count * allowed.shares for allowed, count in rows.items()], axis=0)
+    shown = np.bincount((log.visits.pages + starts).ravel(), minlength=len(expected))
+    spread = np.sqrt(np.maximum(expected * (1 - expected / len(log)), 1))
+    excess = np.abs(shown - expected) - UNEVEN_SHARE * expected - UNEVEN_ERRORS * spread
+    if excess.max() > 0:
+        slot = int(excess.argmax())
+        position = int(starts.searchsorted(slot, side="right")) - 1
+        feature = experiment.features[position]
+        variant = feature.variants[slot - starts[position]]
+        raise Refusal(
+            f"the log is far from even: {feature.name}={variant.name} is on {shown[slot]:,} of "
+            f"{len(log):,} rows, where an even split would give about {expected[slot]:,.0f}; "
+            "add a column 'probability'",
+            "--even",
+        )
+
+
+def _allowed(log: Log, experiment: Experiment, now: float) -> Iterator[Allowed]:
     rules = [Rules(experiment.view(step)) for step in range(experiment.step_count)]
     seen = np.nan_to_num(log.visits.seen, nan=now)
     visits = zip(log.steps.tolist(), log.visits.contexts, seen.tolist(), strict=True)
-    even = [1 / rules[step].allowed(context, at).count for step, context, at in visits]
-    return replace(log, visits=replace(log.visits, probabilities=np.array(even)))
+    return (rules[step].allowed(context, at) for step, context, at in visits)
 
 
 class _Reader:
@@ -99,7 +137,7 @@ class _Reader:
         # A heading that was given to one column no longer stands for its namesake.
         named = {n: n for n in named if n not in renamed.values()} | dict(renamed)
         goal, funnel = experiment.definition.goal, experiment.step_count > 1
-        self._table = table = Table(path, [*renamed.values()], [*named.values(), goal])
+        self.table = table = TableFile(path, [*renamed.values()], [*named.values(), goal])
         if "converted" not in table.columns and goal not in named.values():
             named["converted"] = renamed.get("converted", goal)
         self._columns = {
@@ -136,7 +174,8 @@ class _Reader:
         numbers = [name for name, slot in self._fields.items() if fields[slot].kind == "number"]
         numbers += ["probability", "value", "lag"]
         rows: list[tuple[object, ...]] = []
-        for line, cells in self._table.rows(
+        for line, cells in self.table.rows(
+            ids=[columns["visit_id"]] if "visit_id" in columns else [],
             numbers=[columns[name] for name in numbers if name in columns],
             times=[columns["time"]] if "time" in columns else [],
         ):
@@ -146,7 +185,7 @@ class _Reader:
                 rows.append(self._visit({name: cells[head] for name, head in columns.items()}))
             except Refusal as refusal:
                 heading = columns.get(refusal.field or "", refusal.field or "")
-                raise Refusal(refusal.message, self._table.where(line, heading)) from None
+                raise Refusal(refusal.message, self.table.where(line, heading)) from None
         return rows
 
     def _visit(self, row: Row) -> tuple[object, ...]:

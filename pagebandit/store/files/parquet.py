@@ -1,4 +1,4 @@
-"""The Parquet side of `tables.py`, through DuckDB."""
+"""Reads and writes Parquet files, through DuckDB."""
 
 import glob
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence

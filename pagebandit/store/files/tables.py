@@ -1,40 +1,38 @@
-"""Users' CSV and Parquet files, read and written a row at a time. Only Parquet loads DuckDB."""
+"""Users' CSV and Parquet files, read a row at a time. Only Parquet loads DuckDB."""
 
 import csv
 import gzip
 import re
-import sys
+import unicodedata
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import IO, Any, TypeAlias
+from typing import IO, TypeAlias
 
-from pagebandit.model.cells import plain_cell, safe_cell
+from pagebandit.model.cells import plain_cell
 from pagebandit.model.refusal import Refusal
 from pagebandit.store.files.spellings import POINT, Readings, number_readings, time_readings
+from pagebandit.store.files.summary_rows import Line, without_summaries
 
-Row: TypeAlias = dict[str, Any]  # by column: text, a float where one was asked for, or None
 Record: TypeAlias = tuple[int, Sequence[str]]  # a line's number, and its cells
 Reader: TypeAlias = Callable[[str], Readings]
-Write: TypeAlias = Callable[[Iterable[Sequence[Any]]], None]
 
 DELIMITERS = ",;\t|"
-# A spreadsheet would not open CSV under such a name, and an experiment file would be lost.
-OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".numbers", ".json", ".toml")
+WORKBOOKS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")  # how .xlsx or .ods, and .xls, begin
 LONGEST_ROW = 1_000_000  # characters; a small compressed file could hold one that fills the memory
 MOST_TITLE_ROWS = 30  # above the header
 MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "-"}  # in a column of numbers or times
 PLAIN_NUMBER = re.compile(r"-?(?:0\.\d+|\d+(?:\.\d\d?|\.\d{4,})?)")  # the same in every country
+# What becomes of an id of digits in a column of numbers: 1001.0, or 1.23457E+11 if it is long.
+WHOLE_ID, ROUNDED_ID = re.compile(r"(\d+)[.,]0+"), re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
 EXAMPLES: dict[Reader, str] = {
     number_readings: "number like 1234.5",
     time_readings: "time like 2027-03-31 18:00:00",
 }
 
 
-class Table:
+class TableFile:
     """A file with a header. Refusals name the line and the column; the caller adds the path.
 
     Headings match `required` and `optional` whatever their case, and are then spelt as given there.
@@ -42,11 +40,12 @@ class Table:
 
     def __init__(self, path: Path, required: Collection[str] = (), optional: Collection[str] = ()):
         self._path, self._conventions = path, dict[Reader, set[str]]()
+        self._left_out: dict[int, str] = {}
         with path.open("rb") as file:
             start = file.read(4)
         if not path.is_file():
             raise Refusal("must be a file, not a pipe; save it first")
-        if start == b"PK\3\4":
+        if start in WORKBOOKS:
             raise Refusal("this is a workbook or an archive; save the sheet as CSV UTF-8")
         self._parquet, self._packed = start == b"PAR1", start.startswith(b"\x1f\x8b")
         known = [*required, *optional]
@@ -54,6 +53,7 @@ class Table:
         # An exact match comes first, for an experiment that has both `Title` and `title`.
         spelt = {_key(name): name for name in known}
         self._names = [name if name in known else spelt.get(_key(name), name) for name in names]
+        self._headings = dict(zip(self._names, names, strict=True))
         self.columns = [name for name in self._names if name]
         for name in known or self.columns:
             if self.columns.count(name) > 1:
@@ -63,12 +63,20 @@ class Table:
             raise Refusal(f"there is no column {missing[0]!r}; the columns are {found}")
 
     def rows(
-        self, *, numbers: Collection[str] = (), times: Collection[str] = ()
-    ) -> Iterator[tuple[int, Row]]:
-        """Each row with its line. An empty cell is None, and a time is seconds since 1970."""
+        self,
+        *,
+        ids: Collection[str] = (),
+        numbers: Collection[str] = (),
+        times: Collection[str] = (),
+    ) -> Iterator[Line]:
+        """Each data row with its line. An empty cell is None, and a time is seconds since 1970."""
         typed: dict[str, Reader] = {n: number_readings for n in numbers if n in self.columns}
         typed |= {name: time_readings for name in times if name in self.columns}
-        for line, row in self._texts():
+        ids = [name for name in ids if name in self.columns]
+        for line, row in without_summaries(self._texts(), ids, typed, self._leave_out):
+            for name in ids:
+                if (text := row[name]) and text[0].isdigit() and not text.isdigit():
+                    row[name] = _read_id(text, self.where(line, name))
             for name, reader in typed.items():
                 if (text := row[name]) is None:
                     continue
@@ -78,8 +86,20 @@ class Table:
                     row[name] = self._read(text, reader, typed, self.where(line, name))
             yield line, row
 
+    @property
+    def notes(self) -> list[str]:
+        """Which of the rows that were read so far are no data, and so were left out."""
+        return list(self._left_out.values())
+
+    def heading(self, column: str) -> str:
+        """As the file spells it."""
+        return self._headings.get(column, column)
+
     def where(self, line: int, column: str) -> str:
-        return f"{'row' if self._parquet else 'line'} {line}, column {column!r}"
+        return f"{'row' if self._parquet else 'line'} {line}, column {self.heading(column)!r}"
+
+    def _leave_out(self, line: int, column: str, kind: str) -> None:
+        self._left_out[line] = f"{self.where(line, column)}: left out as a row of {kind}"
 
     def _find_header(self, wanted: set[str]) -> tuple[int, str, list[str]]:
         """The first line with most of the wanted names or, failing that, with the most cells."""
@@ -111,10 +131,11 @@ class Table:
             while text := file.readline(room + 1):
                 if (room := room - len(text)) < 0:
                     raise csv.Error(f"a row may hold at most {LONGEST_ROW:,} characters")
-                yield text
+                yield unicodedata.normalize("NFC", text)  # macOS may store é as e and an accent
 
+        opener = gzip.open if self._packed else open
         try:
-            with _open(self._path, "rt", "utf-8-sig", packed=self._packed) as file:
+            with opener(self._path, "rt", encoding="utf-8-sig", newline="") as file:
                 reader = csv.reader(
                     lines(file), delimiter=delimiter, skipinitialspace=True, strict=strict
                 )
@@ -131,7 +152,7 @@ class Table:
         except (EOFError, zlib.error, gzip.BadGzipFile):
             raise Refusal("the compressed file is damaged or cut short") from None
 
-    def _texts(self) -> Iterator[tuple[int, Row]]:
+    def _texts(self) -> Iterator[Line]:
         names, width = self._names, len(self._names)
         for line, record in self._records(self._delimiter):
             cells = [cell.strip() or None for cell in record]
@@ -177,47 +198,14 @@ class Table:
         return proven
 
 
-def check_target(path: Path) -> None:
-    """Refuses a path that a table cannot be written to."""
-    if not path.parent.is_dir() or (path.exists() and not path.is_file()):
-        raise Refusal(f"{path}: name a file in a folder that exists")
-    if path.suffix.lower() in OTHER_FORMATS:
-        raise Refusal(f"{path}: name a .csv, .csv.gz or .parquet file")
-
-
-@contextmanager
-def table_writer(path: Path | None, columns: Mapping[str, type]) -> Iterator[Write]:
-    """Gives a function that appends rows. The file appears only once all of them are written.
-
-    A name that ends in `.parquet` or `.gz` picks the format; no path means CSV on standard output.
-    A column's type is `str`, `float`, `int`, `bool` or `datetime`, and any cell may be None.
-    """
-    if path is None:
-        yield _csv_writer(sys.stdout, columns)
-        return
-    check_target(path)
-    with TemporaryDirectory(dir=path.parent, prefix=".pagebandit-") as folder:
-        draft, suffix = Path(folder, "draft"), path.suffix.lower()
-        if suffix in (".parquet", ".pq"):
-            from pagebandit.store.files.parquet import parquet_writer
-
-            with parquet_writer(draft, columns) as write:
-                yield write
-        else:
-            with _open(draft, "wt", "utf-8", packed=suffix == ".gz") as file:
-                yield _csv_writer(file, columns)
-        draft.replace(path)
-
-
-def _csv_writer(file: IO[str], columns: Iterable[str]) -> Write:
-    writer = csv.writer(file)
-    writer.writerow(map(safe_cell, columns))
-    return lambda rows: writer.writerows(map(safe_cell, row) for row in rows)
-
-
-def _open(path: Path, mode: str, encoding: str, *, packed: bool) -> IO[str]:
-    opener: Callable[..., IO[str]] = gzip.open if packed else open
-    return opener(path, mode, encoding=encoding, newline="")
+def _read_id(text: str, at: str) -> str:
+    if ROUNDED_ID.fullmatch(text):
+        raise Refusal(
+            f"{text[:40]!r} is an id that a spreadsheet has rounded; export the file again, or "
+            "open it with this column formatted as text",
+            at,
+        )
+    return whole[1] if (whole := WHOLE_ID.fullmatch(text)) else text
 
 
 def _key(heading: str) -> str:

@@ -1,6 +1,7 @@
 -- name: import
 -- Stores the visits that are not there yet, and their conversions, and returns their number. They
--- are queued for learning alone, so no report counts them.
+-- are queued for learning alone, so no report counts them. `is true` keeps `in` a hashed subplan,
+-- where a join planned for few rows would compare every pair.
 with new as materialized (
     select * from unnest(
         $6::bytea[], $7::double precision[], $8::smallint[], $9::bytea[], $10::real[], $11::text[],
@@ -27,9 +28,12 @@ with new as materialized (
 )
 select count(*) from stored
 
--- name: existing
-select id from unnest($2::bytea[]) as n (id)
-where (select true from visit v where (v.experiment, v.id) = ($1, n.id))
+-- name: contexts
+-- Of those of the visits that exist. `offset 0` keeps the planner from merging the subquery into a
+-- join, so that each id is looked up in its own month's partition alone.
+select id, context from unnest($2::bytea[]) as n (id), lateral (
+    select context::text from visit v where (v.experiment, v.id) = ($1, n.id) offset 0
+) found
 
 -- name: after
 -- The next ids of an experiment's own visits, which are in order of time to the second.

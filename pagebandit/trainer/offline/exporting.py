@@ -10,7 +10,7 @@ from pagebandit.model.experiment.experiment import Experiment
 from pagebandit.store.experiments import experiments
 from pagebandit.store.experiments.experiments import Entry
 from pagebandit.store.files.logs import headings
-from pagebandit.store.files.tables import table_writer
+from pagebandit.store.files.writing import table_writer
 from pagebandit.store.learning import queue
 from pagebandit.store.learning.queue import StoredVisit
 from pagebandit.store.postgres.database import Database

@@ -11,7 +11,7 @@ from pagebandit.model.credit.visits import Visits
 from pagebandit.model.experiment.experiment import Experiment, Pages
 from pagebandit.model.experiment.groups import HOLDOUT, LEARNER, GroupSection
 from pagebandit.model.refusal import Refusal
-from pagebandit.model.stats.off_policy import Estimate, Evaluation, evaluate, mean_of
+from pagebandit.model.stats.off_policy import Estimate, Evaluation, evaluate, mean_of, vetted
 from pagebandit.model.times import DAY
 from pagebandit.store.files.logs import Log
 from pagebandit.trainer.intake import ROUND_VISITS
@@ -92,7 +92,9 @@ def replay(
         )
         for name in entrants
     }
-    logged = mean_of(rewards, enough=bool(rewards.any()))
+    highest = float(rewards.max()) if revenue else 1.0
+    found = {name: vetted(one, highest) for name, one in found.items()}
+    logged = mean_of(rewards, enough=bool(rewards.any())).within(highest)
     return Replayed(len(rewards), len(log) - len(rewards), experiment.measure, logged, found)
 
 
