@@ -64,6 +64,8 @@ class Definition(Section, frozen=True):
     delay: str = "15m"
     aim: Aim = "balanced"
     holdout: Holdout | None = None  # None only in a file: see `Experiment.usual_holdout`
+    audience: Conditions = {}
+    traffic: Annotated[float, Meta(ge=0, le=1)] = 1.0
     goal: str = "conversion"
     optimize: Literal["conversions", "revenue"] = "conversions"
     currency: str | None = None
@@ -157,7 +159,7 @@ def _check_placement(tables: dict[str, Any]) -> None:
         below += [(where, feature), (f"{where}.variants", _table(feature).get("variants"))]
     for where, table in below:
         for key, value in _table(table).items():
-            if _is_setting(key, value):
+            if _is_setting(key, value) or (key == "audience" and _names_fields(value, tables)):
                 raise Refusal(
                     "looks like a setting of the experiment; move it above the first [table], or "
                     "if it is none, give it another name",
@@ -167,6 +169,11 @@ def _check_placement(tables: dict[str, Any]) -> None:
 
 def _table(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
+
+
+def _names_fields(value: Any, tables: dict[str, Any]) -> bool:
+    fields = _table(tables.get("context")) | _table(tables.get("segments"))
+    return not fields.keys().isdisjoint(_table(value))
 
 
 def _is_setting(key: str, value: Any) -> bool:

@@ -8,8 +8,9 @@ from msgspec import Meta
 from pagebandit.model.experiment.section import Section
 
 HOLDOUT, LEARNER, IMPORTED = "holdout", "learner", "imported"
+OUTSIDE = "outside"  # answered to a visitor whom `audience` or `traffic` keeps out
 NOT_RUNNING = ("draft", "scheduled", "paused", "shipped", "archived", "ended")
-RESERVED = (HOLDOUT, *NOT_RUNNING, IMPORTED, "crawler", "preview")
+RESERVED = (HOLDOUT, *NOT_RUNNING, IMPORTED, OUTSIDE, "crawler", "preview")
 MOST_GROUPS = 8
 
 Strategy: TypeAlias = Literal[

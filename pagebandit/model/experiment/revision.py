@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import msgspec
 from msgspec.structs import replace
 
+from pagebandit.model.experiment.audience import audience_test
 from pagebandit.model.experiment.definition import Definition, FeatureSection
 from pagebandit.model.experiment.experiment import Experiment, Feature, Field, Variant
 from pagebandit.model.experiment.funnel import check_funnel, journey_fields
@@ -58,8 +59,9 @@ def revise(old: Experiment | None, definition: Definition, now: float) -> Experi
         )
     check_funnel(old, new)
     check_groups(new)
-    new.context({})  # these two refuse segments and rules that make no sense
+    new.context({})  # these three refuse segments, rules and audiences that make no sense
     Rules(new)
+    audience_test(new)
     return new
 
 
