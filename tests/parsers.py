@@ -31,7 +31,7 @@ from pagebandit.model.experiment.definition import MOST_BYTES, convert_definitio
 from pagebandit.model.experiment.download import download
 from pagebandit.model.experiment.revision import revise
 from pagebandit.model.experiment.rules import Rules
-from pagebandit.model.experiment.site import on_paths, paths_of
+from pagebandit.model.experiment.targeting import on_paths, paths_of
 from pagebandit.model.policy.menu import offer
 from pagebandit.model.policy.policies import decode_policy, encode_policy, first_policy
 from pagebandit.model.refusal import Refusal

@@ -14,7 +14,7 @@ from msgspec import Struct
 from soupsieve import SelectorSyntaxError
 
 from pagebandit.model.experiment.definition import Definition
-from pagebandit.model.experiment.site import (
+from pagebandit.model.experiment.targeting import (
     allows_origin,
     as_browsers_send,
     on_paths,

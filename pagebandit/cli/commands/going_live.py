@@ -52,7 +52,7 @@ def init(name: Name = "landing", public_url: PublicUrl = None, json: Json = Fals
 
 
 def _check_page_url(page: str) -> None:
-    from pagebandit.model.experiment.site import is_url
+    from pagebandit.model.experiment.targeting import is_url
 
     if not is_url(page):
         raise Refusal("must be a whole URL, such as https://www.example.com/", "page")

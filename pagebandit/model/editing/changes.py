@@ -15,7 +15,7 @@ from pagebandit.model.editing.phrases import (
 )
 from pagebandit.model.experiment.definition import Definition
 from pagebandit.model.experiment.experiment import Experiment, Feature
-from pagebandit.model.experiment.site import selector_of
+from pagebandit.model.experiment.targeting import selector_of
 from pagebandit.model.explain.descriptions import describe
 from pagebandit.model.formatting import count_text
 

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from pagebandit.model.experiment.definition import Rule
-from pagebandit.model.experiment.site import Goal
+from pagebandit.model.experiment.targeting import Goal
 from pagebandit.model.explain.descriptions import describe
 
 LONGEST_QUOTE = 120

@@ -13,7 +13,7 @@ from pagebandit.model.experiment.exploration import Exploration
 from pagebandit.model.experiment.groups import LEARNER, GroupSection
 from pagebandit.model.experiment.guardrails import Guardrail
 from pagebandit.model.experiment.section import Section, check_name, convert
-from pagebandit.model.experiment.site import Goal, Paths, Redirect, Selector, check_site
+from pagebandit.model.experiment.targeting import Goal, Paths, Redirect, Selector, check_site
 from pagebandit.model.experiment.toml import parse_toml
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.times import parse_duration, parse_moment

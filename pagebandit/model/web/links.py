@@ -7,7 +7,7 @@ from html import escape
 from urllib.parse import quote, unquote_plus, urlencode, urlsplit
 
 from pagebandit.model.experiment.definition import Definition
-from pagebandit.model.experiment.site import is_url
+from pagebandit.model.experiment.targeting import is_url
 from pagebandit.model.refusal import Refusal
 
 URL_CHARACTERS = "%/:?#[]@!$&'()*+,;="

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from pagebandit.model.experiment.definition import Definition
-from pagebandit.model.experiment.site import is_url, paths_of
+from pagebandit.model.experiment.targeting import is_url, paths_of
 
 IMAGE = re.compile(r"(?i)data:image/\S+|\S+\.(png|jpe?g|gif|webp|avif|svg)([?#]\S*)?")
 COLOR = re.compile(r"#[0-9a-fA-F]{3,8}|(rgb|hsl)a?\([0-9.,%/ ]+\)")

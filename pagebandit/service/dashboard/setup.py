@@ -2,7 +2,7 @@
 
 from sanic import Request
 
-from pagebandit.model.experiment.site import selector_of
+from pagebandit.model.experiment.targeting import selector_of
 from pagebandit.model.stats.report import Filters
 from pagebandit.model.web import links
 from pagebandit.service.auth.access import Access

@@ -5,7 +5,7 @@ import time
 
 from sanic import Request
 
-from pagebandit.model.experiment.site import is_url
+from pagebandit.model.experiment.targeting import is_url
 from pagebandit.model.explain import descriptions
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.web.links import preview_token, preview_url

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 from sanic import HTTPResponse, Request
 
 from pagebandit.model.experiment.definition import MOST_FEATURES
-from pagebandit.model.experiment.site import selector_of
+from pagebandit.model.experiment.targeting import selector_of
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.http.response import Response

@@ -7,7 +7,7 @@ import msgspec
 
 from pagebandit.model.experiment.context import Context
 from pagebandit.model.experiment.element_edits import Edit, edits_of
-from pagebandit.model.experiment.site import allows_origin, path_pattern, paths_of, selector_of
+from pagebandit.model.experiment.targeting import allows_origin, path_pattern, paths_of, selector_of
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.web.automatic import Arrival, automatic_fields
 from pagebandit.service.decide.live import CACHED_PAGES, Live

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pagebandit.model.experiment.site import on_paths
+from pagebandit.model.experiment.targeting import on_paths
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.web.links import with_query
 from pagebandit.model.web.postbacks import PARAMETERS, read_postback
