@@ -31,7 +31,7 @@ from pagebandit.model.experiment.definition import MOST_BYTES, convert_definitio
 from pagebandit.model.experiment.download import download
 from pagebandit.model.experiment.revision import revise
 from pagebandit.model.experiment.rules import Rules
-from pagebandit.model.experiment.targeting import on_paths, paths_of
+from pagebandit.model.experiment.targeting import on_paths
 from pagebandit.model.policy.menu import offer
 from pagebandit.model.policy.policies import decode_policy, encode_policy, first_policy
 from pagebandit.model.refusal import Refusal
@@ -91,7 +91,7 @@ def run(definition, old=None):
     draft_of(experiment)
     assert experiment.ends > -math.inf
     for step, name in enumerate(definition.steps or [""]):
-        on_paths(paths_of(definition, name), "/offers/a")
+        on_paths(definition.paths_of(name), "/offers/a")
         for group in experiment.groups[1:]:
             view = experiment.view(step, group.name)
             context, policy = view.context({}), first_policy("fixed", view)

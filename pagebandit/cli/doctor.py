@@ -18,8 +18,6 @@ from pagebandit.model.experiment.targeting import (
     allows_origin,
     as_browsers_send,
     on_paths,
-    paths_of,
-    selector_of,
 )
 from pagebandit.model.web.links import tag
 from pagebandit.store.experiments import experiments
@@ -197,7 +195,7 @@ def _check_experiment(definition: Definition, soup: BeautifulSoup, url: str) -> 
         "origin", allows_origin(definition.origins, origin), f"{origin} is allowed",
         f"{origin} is not allowed", f'add "{origin}" to `origins`, and apply the file',
     )  # fmt: skip
-    steps = [s for s in definition.steps or [""] if on_paths(paths_of(definition, s), path)]
+    steps = [s for s in definition.steps or [""] if on_paths(definition.paths_of(s), path)]
     if not steps:
         yield _check(
             "paths", any(g.url and on_paths([g.url], path) for g in definition.goals),
@@ -207,7 +205,7 @@ def _check_experiment(definition: Definition, soup: BeautifulSoup, url: str) -> 
         return
     first = next(iter(definition.steps), "")
     selectors = {
-        f"feature {name}": selector_of(definition, name)
+        f"feature {name}": definition.selector_of(name)
         for name, feature in definition.features.items()
         if (feature.step or first) == steps[0]
     }

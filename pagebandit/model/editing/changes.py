@@ -15,7 +15,6 @@ from pagebandit.model.editing.phrases import (
 )
 from pagebandit.model.experiment.definition import Definition
 from pagebandit.model.experiment.experiment import Experiment, Feature
-from pagebandit.model.experiment.targeting import selector_of
 from pagebandit.model.explain.descriptions import describe
 from pagebandit.model.formatting import count_text
 
@@ -55,7 +54,7 @@ def _feature_changes(old: Experiment, new: Experiment) -> Iterator[str]:
         elif after.retired:
             yield f"retire feature {name}"
         else:
-            was, now = selector_of(old.definition, name), selector_of(new.definition, name)
+            was, now = old.definition.selector_of(name), new.definition.selector_of(name)
             if was != now:
                 yield f"change the selector of {name} from {quoted(was, now)} to {quoted(now, was)}"
             yield from _variant_changes(old.features[slot], after)

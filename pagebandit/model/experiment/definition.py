@@ -7,13 +7,15 @@ from typing import Annotated, Any, Literal, TypeAlias
 import msgspec
 from msgspec import Meta
 
+from pagebandit.model.experiment import targeting
 from pagebandit.model.experiment.conditions import Conditions
 from pagebandit.model.experiment.context import Kind
+from pagebandit.model.experiment.element_edits import edits_of
 from pagebandit.model.experiment.exploration import Exploration
 from pagebandit.model.experiment.groups import LEARNER, GroupSection
 from pagebandit.model.experiment.guardrails import Guardrail
 from pagebandit.model.experiment.section import Section, check_name, convert
-from pagebandit.model.experiment.targeting import Goal, Paths, Redirect, Selector, check_site
+from pagebandit.model.experiment.targeting import Goal, Paths, Redirect, Selector
 from pagebandit.model.experiment.toml import parse_toml
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.times import parse_duration, parse_moment
@@ -93,6 +95,13 @@ class Definition(Section, frozen=True):
     carry: Annotated[dict[Selector, str], Meta(max_length=20)] = {}  # parameter names
     redirect: Redirect | None = None
 
+    def selector_of(self, feature: str) -> str:
+        quoted = re.sub(r'["\\]', r"\\\g<0>", feature)
+        return self.features[feature].selector or f'[data-pagebandit="{quoted}"]'
+
+    def paths_of(self, step: str | None) -> list[str]:
+        return self.paths.get(step or "", []) if isinstance(self.paths, dict) else self.paths
+
     def worth(self, value: float | None, currency: str | None) -> float:
         """An amount in the experiment's currency; nothing, if the file has no rate for it."""
         own = currency is None or currency == self.currency
@@ -137,7 +146,7 @@ def convert_definition(tables: dict[str, Any]) -> Definition:
     _check_settings(definition)
     _check_features(definition.features)
     _check_steps(definition)
-    check_site(definition)
+    _check_targeting(definition)
     return definition
 
 
@@ -255,6 +264,28 @@ def _check_steps(definition: Definition) -> None:
     used = {feature.step or steps[0] for feature in definition.features.values() if steps}
     if len(used) < len(steps):
         raise Refusal("each step needs a name and a feature of its own", "steps")
+
+
+def _check_targeting(definition: Definition) -> None:
+    for origin in definition.origins:
+        targeting.check_origin(origin)
+    if isinstance(definition.paths, dict) and definition.paths.keys() != set(definition.steps):
+        raise Refusal("as a table, it needs an entry for each of the `steps`", "paths")
+    for step in definition.steps or [""]:
+        for path in definition.paths_of(step):
+            targeting.check_path(path, "paths")
+    for index, goal in enumerate(definition.goals):
+        targeting.check_goal(goal, f"goals[{index}]")
+    for parameter in definition.carry.values():
+        check_name(parameter, "carry")
+    for name, feature in definition.features.items():
+        for variant, value in feature.variants.items() if feature.selector else ():
+            edits_of(value, f"features.{name}.variants.{variant}")
+    if redirect := definition.redirect:
+        if redirect.feature not in definition.features:
+            raise Refusal("must be one of the experiment's features", "redirect.feature")
+        for variant, value in definition.features[redirect.feature].variants.items():
+            targeting.check_destination(value, f"features.{redirect.feature}.variants.{variant}")
 
 
 def _check_value(value: Any, where: str, depth: int) -> None:

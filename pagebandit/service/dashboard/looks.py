@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from pagebandit.model.experiment.definition import Definition
-from pagebandit.model.experiment.targeting import is_url, paths_of
+from pagebandit.model.experiment.targeting import is_url
 
 IMAGE = re.compile(r"(?i)data:image/\S+|\S+\.(png|jpe?g|gif|webp|avif|svg)([?#]\S*)?")
 COLOR = re.compile(r"#[0-9a-fA-F]{3,8}|(rgb|hsl)a?\([0-9.,%/ ]+\)")
@@ -27,7 +27,7 @@ class Look(Struct, frozen=True):
 def page_of(definition: Definition, step: str | None = None) -> str:
     """The address of the user's page, as far as the experiment tells, or else nothing."""
     sites = [origin.rstrip("/") for origin in definition.origins if is_url(origin)]
-    paths = paths_of(definition, step or next(iter(definition.steps), None))
+    paths = definition.paths_of(step or next(iter(definition.steps), None))
     return sites[0] + next((path for path in paths if "*" not in path), "/") if sites else ""
 
 

@@ -2,7 +2,6 @@
 
 from sanic import Request
 
-from pagebandit.model.experiment.targeting import selector_of
 from pagebandit.model.stats.report import Filters
 from pagebandit.model.web import links
 from pagebandit.service.auth.access import Access
@@ -23,7 +22,7 @@ async def setup_page(service: Service, request: Request, name: str) -> View:
         live,
         "setup",
         links=links,
-        selectors={feature: selector_of(definition, feature) for feature in definition.features},
+        selectors={feature: definition.selector_of(feature) for feature in definition.features},
         report=await reports.report(service.database, name, Filters()),
     )
 

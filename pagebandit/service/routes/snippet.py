@@ -11,7 +11,6 @@ from msgspec import Meta, Struct
 from sanic import HTTPResponse, Request
 
 from pagebandit.model.experiment.definition import MOST_FEATURES
-from pagebandit.model.experiment.targeting import selector_of
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.http.response import Response
@@ -78,6 +77,6 @@ async def missing(service: Service, request: Request, caller: Caller, name: str)
     site_of(live).check_origin(request.headers.get("origin"))
     definition = live.experiment.definition
     features = sorted(definition.features.keys() & read_missing(request).features)
-    for selector in {selector_of(definition, feature) for feature in features}:
+    for selector in {definition.selector_of(feature) for feature in features}:
         service.faults.add((live.id, "selector", selector))
     return Missing(features)

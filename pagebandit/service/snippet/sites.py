@@ -7,7 +7,7 @@ import msgspec
 
 from pagebandit.model.experiment.context import Context
 from pagebandit.model.experiment.element_edits import Edit, edits_of
-from pagebandit.model.experiment.targeting import allows_origin, path_pattern, paths_of, selector_of
+from pagebandit.model.experiment.targeting import allows_origin, path_pattern
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.web.automatic import Arrival, automatic_fields
 from pagebandit.service.decide.live import CACHED_PAGES, Live
@@ -49,7 +49,7 @@ class Site:
 
     def _edits(self, step: int, page: bytes) -> Edits:
         definition, (_, values) = self.experiment.definition, self._steps[step].describe(page)
-        return {name: (selector_of(definition, name), edits_of(v)) for name, v in values.items()}
+        return {name: (definition.selector_of(name), edits_of(v)) for name, v in values.items()}
 
     @cached_property
     def setup(self) -> bytes:
@@ -59,8 +59,8 @@ class Site:
         steps = []
         for name, step in zip(definition.steps or [""], self._steps, strict=True):
             if redirected not in (features := step.experiment.live_features):
-                paths = path_pattern(paths_of(definition, name))
-                selectors = [selector_of(definition, feature) for feature in features]
+                paths = path_pattern(definition.paths_of(name))
+                selectors = [definition.selector_of(feature) for feature in features]
                 steps.append({"name": name or None, "paths": paths, "selectors": selectors})
         goals = [
             msgspec.structs.replace(goal, url=path_pattern([goal.url])) if goal.url else goal
