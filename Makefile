@@ -2,13 +2,16 @@
 PYTHON ?= python3
 RUN = .venv/bin/python -m
 
-.PHONY: demo test lint install postgres browser
+.PHONY: demo test test-slow lint install postgres browser
 
 demo: install
 	$(RUN) pagebandit demo
 
 test: install .venv/test.done browser
 	$(RUN) pytest -q -n 2 --dist loadfile
+
+test-slow: install .venv/test.done browser tests/frameworks/node_modules
+	$(RUN) pytest -q -m slow
 
 lint: .venv/test.done
 	$(RUN) ruff check .
@@ -35,4 +38,8 @@ browser:
 
 .venv/test.done: .venv/run.done
 	$(RUN) uv pip install --quiet --compile-bytecode --python .venv/bin/python --editable ".[test]"
+	@touch $@
+
+tests/frameworks/node_modules: tests/frameworks/package.json
+	cd tests/frameworks && npm install --no-audit --no-fund
 	@touch $@
