@@ -80,6 +80,13 @@ def print_json(result: Any) -> None:
     sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(result)) + b"\n")
 
 
+def print_change(change: str, json: bool) -> None:
+    if json:
+        print_json({"change": change})
+    else:
+        print(change)
+
+
 def print_table(headings: list[str], rows: list[list[Any]], *, left: int = 1) -> None:
     """The first `left` columns are text, and the rest figures. No cell is read as markup."""
     from rich.console import Console

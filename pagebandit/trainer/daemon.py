@@ -47,8 +47,9 @@ class Trainer:
         self._warned = -math.inf
 
     async def renew(self) -> None:
-        self._leases = await leases.renew(self._database, self._id)
-        revisions = await experiments.revisions(self._database)
+        held = await leases.renew(self._database, self._id)
+        revisions = await experiments.revisions(self._database)  # deleted ones are not among them
+        self._leases = {id: lease for id, lease in held.items() if id in revisions}
         stale = [
             id
             for id in self._leases
@@ -57,12 +58,13 @@ class Trainer:
         entries = self._entries | {
             e.id: e for e in await experiments.read(self._database, ids=stale)
         }
-        self._entries = {id: entries[id] for id in self._leases}
+        self._entries = {id: entries[id] for id in self._leases if id in entries}
 
     async def work(self, stage: Stage) -> bool:
         """One round for each experiment that has work in this stage. True if more is waiting."""
         entries = self._entries
         progress = await queue.progress(self._database, entries)
+        entries = {id: entry for id, entry in entries.items() if id in progress}  # or deleted
         waits = {id: _wait(e, stage, progress[id].outcome_window) for id, e in entries.items()}
         edited = [
             id
@@ -81,6 +83,8 @@ class Trainer:
             except Unavailable:
                 raise
             except Exception:
+                if id not in self._leases:  # as when it was deleted during the round
+                    continue
                 log.exception("%s: a round failed, and will be redone", entries[id].experiment.name)
                 metrics.ERRORS.labels(stage.name.lower()).inc()
                 self._resting[id, stage] = time.monotonic() + RETRY_SECONDS
@@ -114,8 +118,7 @@ class Trainer:
 
     async def _relearn(self, entry: Entry) -> None:
         """Replaces the damaged checkpoint, which may be that of an experiment it starts from."""
-        names = [entry.experiment.name, *entry.experiment.definition.start_from]
-        for suspect in await experiments.read(self._database, names=names):
+        for suspect in [entry, *await experiments.ancestors(self._database, entry)]:
             try:
                 for stored in (await policies.checkpoints(self._database, suspect.id)).values():
                     unpack(stored.data)

@@ -74,17 +74,17 @@ class Learning:
                 pupil = await asyncio.to_thread(Pupil.restore, view, seat, stored[seat])
             else:
                 pupil = await asyncio.to_thread(Pupil.new, view, seat)
-                if found := await self._ancestors(experiment, step, identity):
+                if found := await self._ancestors(entry, step, identity):
                     ancestors = [(old, unpack(data)) for old, data in found]
                     await asyncio.to_thread(pupil.learner.inherit, ancestors)
             seated[seat] = pupil
         self._pupils, self._version = seated, experiment.version
 
     async def _ancestors(
-        self, experiment: Experiment, step: int, identity: str
+        self, heir: Entry, step: int, identity: str
     ) -> list[tuple[Experiment, bytes]]:
         found = []
-        for entry in await experiments.read(self._database, names=experiment.definition.start_from):
+        for entry in await experiments.ancestors(self._database, heir):
             stored = await policies.checkpoints(self._database, entry.id)
             alike = [c.data for (s, _), c in stored.items() if (s, c.strategy) == (step, identity)]
             # Read again, since a checkpoint needs a version that is no older than itself.

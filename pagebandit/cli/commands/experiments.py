@@ -17,6 +17,7 @@ from pagebandit.cli.app import (
     app,
     moment,
     parse_pairs,
+    print_change,
     print_json,
     print_table,
 )
@@ -71,11 +72,7 @@ def operate(
 ) -> None:
     from pagebandit.cli.connect import with_database
 
-    change = with_database(data_dir, database_url, work)
-    if json:
-        print_json({"change": change})
-    else:
-        print(change)
+    print_change(with_database(data_dir, database_url, work), json)
 
 
 @app.command()

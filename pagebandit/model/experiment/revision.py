@@ -1,5 +1,6 @@
 """Turns a definition into the next version of an experiment."""
 
+import math
 from collections.abc import Iterable
 
 import msgspec
@@ -12,6 +13,7 @@ from pagebandit.model.experiment.funnel import check_funnel, journey_fields
 from pagebandit.model.experiment.group_checks import check_groups
 from pagebandit.model.experiment.rules import Rules
 from pagebandit.model.refusal import Refusal
+from pagebandit.model.times import parse_moment
 
 # Retired slots still cost memory and time, so an experiment's whole history is bounded too.
 MOST_FEATURE_SLOTS = 40
@@ -39,12 +41,13 @@ def revise(old: Experiment | None, definition: Definition, now: float) -> Experi
     fields = {_meaning(field): replace(field, retired=True) for field in old.fields}
     fields |= {_meaning(field): field for field in _fields(definition, features.values())}
     same_schedule = old.definition.exploration == definition.exploration
+    starts = parse_moment(definition.starts) if definition.starts else -math.inf
     new = Experiment(
         definition,
         old.version + 1,
         tuple(features.values()),
         tuple(fields.values()),
-        old.scheduled if same_schedule else now,
+        max(min(old.scheduled, now) if same_schedule else now, starts),
         usual_holdout=usual,
     )
     if (

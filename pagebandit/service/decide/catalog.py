@@ -34,12 +34,18 @@ class Copy(Struct, frozen=True):
     served: list[Served]
 
 
+class ByNumber(dict[int, Live]):
+    def __missing__(self, id: int) -> Live:
+        """A request that found its experiment by name may outlast it."""
+        raise Refusal("this experiment has just been deleted", "experiment", 404)
+
+
 class Catalog:
     def __init__(self, database: Database, outage: Outage | None = None) -> None:
         """With `outage`, it keeps a copy of itself in the spool, and can start from that."""
         self._database, self._outage = database, outage
         self.by_name: dict[str, Live] = {}
-        self.by_id: dict[int, Live] = {}
+        self.by_id = ByNumber()
         self.secret = b""
         self.ready = False
         self._connected = False
@@ -93,6 +99,8 @@ class Catalog:
             if not self._connected:
                 await self._connect()
             revisions = await experiments.revisions(self._database)
+            for id in self.by_id.keys() - revisions.keys():
+                self._drop(id)
             stale = [
                 id for id, revision in revisions.items() if self._revisions.get(id) != revision
             ]
@@ -121,6 +129,12 @@ class Catalog:
             if not old or _without_revision(old.entry) != _without_revision(entry):
                 self._copied.pop(entry.id, None)
         return live
+
+    def _drop(self, id: int) -> None:
+        """Forgets an experiment that has been deleted."""
+        self.by_name.pop(self.by_id.pop(id).experiment.name, None)
+        for known in self._revisions, self._copied, self._uncopied:
+            known.pop(id, None)
 
     async def _connect(self) -> None:
         await migrate(self._database)  # in case the service started while Postgres was away

@@ -1,0 +1,38 @@
+"""`delete`."""
+
+from typing import Annotated
+
+import typer
+
+from pagebandit.cli.app import DATA_DIR, DatabaseUrl, DataDir, Json, Name, app, print_change
+
+
+@app.command()
+def delete(
+    name: Name,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    json: Json = False,
+    data_dir: DataDir = DATA_DIR,
+    database_url: DatabaseUrl = None,
+) -> None:
+    """Remove an experiment and all of its data for good, saying first what will go."""
+    from pagebandit.cli.connect import database_at, use
+    from pagebandit.store.experiments import deletion
+
+    with database_at(data_dir, database_url) as url:
+        removal = use(url, lambda database: deletion.plan(database, name))
+        if dry_run:
+            return print_change(f"would delete {removal.text}", json)
+        if not yes:
+            _ask(f"This will delete {removal.text}. It cannot be undone.")
+        return print_change(use(url, lambda database: deletion.delete(database, removal)), json)
+
+
+def _ask(warning: str) -> None:
+    from pagebandit.model.refusal import Refusal
+
+    try:
+        typer.confirm(f"{warning}\nDelete?", abort=True, err=True)
+    except typer.Abort:
+        raise Refusal("nothing was deleted; answer y, or give --yes") from None
