@@ -17,6 +17,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pagebandit.model.experiment.definition import DEFAULT_SITE
 from pagebandit.store.postgres import queries
 from pagebandit.store.postgres.database import Unavailable
 from pagebandit.store.traffic.events import NewEvent
@@ -41,9 +42,10 @@ class SpooledVisit(Struct, frozen=True, array_like=True, tag="visit"):
 class SpooledEvent(Struct, frozen=True, array_like=True, tag="event"):
     seen: float
     event: NewEvent
-    # Its `visit` is then a visitor's hash; strays.py explains an experiment of 0.
+    # The event's `visit` is then a visitor's hash, and its `experiment` may be 0 for all of `site`.
     by_visitor: bool = False
-    currency: str | None = None
+    currency: str | None = None  # of an event by visitor
+    site: str = DEFAULT_SITE
 
 
 Spooled = SpooledVisit | SpooledEvent
