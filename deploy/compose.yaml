@@ -1,5 +1,6 @@
 # Put DOMAIN, PAGEBANDIT_ADMIN_TOKEN, POSTGRES_PASSWORD and GRAFANA_PASSWORD in deploy/.env, then:
 #   docker compose -f deploy/compose.yaml up -d
+# Behind a CDN, also set CDN_NETWORKS to its published networks, with spaces between them.
 # Past five million visits, also set POSTGRES_BUFFERS, to 100MB for each million.
 name: pagebandit
 
@@ -29,7 +30,7 @@ services:
       <<: *settings
       PAGEBANDIT_ADMIN_TOKEN: ${PAGEBANDIT_ADMIN_TOKEN:?set PAGEBANDIT_ADMIN_TOKEN}
       PAGEBANDIT_PUBLIC_URL: https://${DOMAIN:?set DOMAIN}
-      PAGEBANDIT_TRUSTED_PROXY: 172.29.71.2
+      PAGEBANDIT_TRUSTED_PROXY: 172.29.71.2 ${CDN_NETWORKS:-}
       PAGEBANDIT_WORKERS: "2"
     depends_on:
       postgres: {condition: service_healthy}
@@ -48,6 +49,7 @@ services:
     image: caddy:2
     environment:
       DOMAIN: ${DOMAIN:?set DOMAIN}
+      CDN_NETWORKS: ${CDN_NETWORKS:-}
     networks:
       default: {ipv4_address: 172.29.71.2}
     ports: ["80:80", "443:443"]

@@ -40,7 +40,7 @@ def listening(command, port, **options):
         process.wait()
 
 
-def caddy(folder, ports):
+def caddy(folder, ports, **more):
     port, file = free_port(), folder / "Caddyfile"
     shipped = (DEPLOY / "Caddyfile").read_text()
     file.write_text(shipped.replace("{\n", "{\n\tadmin off\n\tdefault_bind 127.0.0.1\n", 1))
@@ -49,7 +49,7 @@ def caddy(folder, ports):
         "UPSTREAMS": " ".join(f"127.0.0.1:{upstream}" for upstream in ports),
         "HOME": str(folder),
     }
-    return listening([program("caddy"), "run", "--config", file], port, env=variables)
+    return listening([program("caddy"), "run", "--config", file], port, env=variables | more)
 
 
 @contextmanager

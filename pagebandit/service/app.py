@@ -12,6 +12,7 @@ from typing import Any
 from sanic import HTTPResponse, Request, Sanic
 from sanic.exceptions import MethodNotAllowed, SanicException
 from sanic.handlers import ErrorHandler
+from sanic.http import Http
 
 from pagebandit.discovery import import_all
 from pagebandit.model.refusal import Refusal
@@ -27,8 +28,11 @@ from pagebandit.store.postgres.database import Unavailable
 
 log = logging.getLogger(__name__)
 
+# On a subdomain of the site, every request carries all the cookies that the site has set.
+LARGEST_HEADERS = 48 * 1024
 CONFIG = {
     "REQUEST_MAX_SIZE": LARGEST_BODY,
+    "REQUEST_MAX_HEADER_SIZE": LARGEST_HEADERS,
     "REQUEST_TIMEOUT": 10,
     "RESPONSE_TIMEOUT": 120,
     "GRACEFUL_SHUTDOWN_TIMEOUT": 5,
@@ -127,6 +131,7 @@ def create_app(settings: Settings) -> Sanic[Any, Any]:
     app: Sanic[Any, Any] = Sanic(
         "pagebandit", error_handler=Errors(), configure_logging=False, env_prefix=None
     )
+    Http.HEADER_CEILING = LARGEST_HEADERS  # Sanic would otherwise cap its setting at 16 kB
     app.config.update(CONFIG)
     for route in declared_routes():
         app.add_route(

@@ -47,7 +47,7 @@ def read_definitions(paths: Sequence[Path]) -> list[File]:
     """A folder stands for its `.toml` files. Each comes after those that it starts from."""
     found: dict[str, File] = {}
     for path in paths:
-        listed = sorted(path.glob("[!.]*.toml")) if path.is_dir() else [path]
+        listed = sorted(path.glob("[!.]*.[tT][oO][mM][lL]")) if path.is_dir() else [path]
         if not listed:
             raise Refusal(f"{path}: holds no .toml file")
         for file in map(_read, listed):

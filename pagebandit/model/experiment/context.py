@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
+from unicodedata import normalize
 
 from pagebandit.model.refusal import Refusal
 
@@ -26,7 +27,8 @@ def category(raw: Any, field: str) -> str | None:
     text: str = raw.strip()[:LONGEST_CATEGORY].lower()
     if not text.isprintable():  # Postgres cannot hold a NUL
         text = "".join(filter(str.isprintable, text)).strip()
-    return text or None
+    # An accent may be part of its letter or follow it, and both spell the same word.
+    return (text if text.isascii() else normalize("NFC", text)) or None
 
 
 def number(raw: Any, field: str) -> float | None:

@@ -27,9 +27,11 @@ def parse_toml(text: str, where: str | None = None) -> dict[str, Any]:
 
 
 def _explained(message: str, text: str) -> str:
-    if found := re.search(r"\(at line (\d+), column \d+\)$", message):
+    if found := re.search(r"\(at line (\d+), column (\d+)\)$", message):
         line = "".join(text.split("\n")[int(found[1]) - 1 : int(found[1])])
         message += f", in {line.strip()[:80]!r}"
+        if line[int(found[2]) - 1 :].startswith("\xa0"):
+            return message + "; that is a no-break space, so type a plain one in its place"
     if message.startswith("Invalid value"):
         message += '; text needs straight quotation marks, as in "Buy now"'
     return message

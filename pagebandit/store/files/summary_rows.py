@@ -53,7 +53,8 @@ def _units_column(
     telling = [c for c in units if filled[c] != "-" and (c in quantities or _is_quantity(below[c]))]
     if telling and all(column in units for column in ids if row[column]):
         return telling[0]
-    return units[0] if ids and len(units) == len(filled) else None
+    only_dashes = set(filled.values()) == {"-"}
+    return units[0] if len(units) == len(filled) and (ids or only_dashes) else None
 
 
 def _without_totals(

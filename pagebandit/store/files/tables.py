@@ -159,10 +159,11 @@ class TableFile:
             if line <= self._header or not any(cells):
                 continue
             if len(cells) < width or any(cells[width:]):
+                remedy = f"a cell that holds {self._delimiter!r} needs quotation marks"
+                if len(cells) < width:
+                    remedy = f"complete or delete the row that begins {record[0][:40]!r}"
                 raise Refusal(
-                    f"has {len(cells)} cells, but the header has {width}; a cell that holds "
-                    f"{self._delimiter!r} needs quotation marks",
-                    f"line {line}",
+                    f"has {len(cells)} cells, but the header has {width}; {remedy}", f"line {line}"
                 )
             if not self._parquet and "'" in "".join(record):
                 cells = [cell and plain_cell(cell) for cell in cells]

@@ -3,9 +3,9 @@
 import glob
 import os
 import re
-import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from pagebandit.model.refusal import Refusal
@@ -14,7 +14,7 @@ OLDEST = 14
 INSTALL_LINE = {"darwin": "brew install postgresql@17"}.get(
     sys.platform, "sudo apt-get install postgresql"
 )
-# Most systems keep the server's programs off PATH. `make` puts conda-forge's in the last two.
+# Most systems keep these programs off PATH. `make` puts conda-forge's in the last two.
 USUAL_PLACES = (
     "/usr/lib/postgresql/*/bin",
     "/usr/pgsql-*/bin",
@@ -27,13 +27,7 @@ USUAL_PLACES = (
 
 def find_binaries(major: str | None = None) -> Path:
     """The folder of the newest Postgres, or of the major version that a cluster was made with."""
-    if chosen := os.environ.get("PAGEBANDIT_POSTGRES_BIN"):
-        places = [chosen]
-    else:
-        places = [found for place in USUAL_PLACES for found in glob.glob(os.path.expanduser(place))]
-        if on_path := shutil.which("initdb"):
-            places.append(str(Path(on_path).resolve().parent))
-    versions = {_major(Path(place)): Path(place) for place in reversed(places)}
+    versions = installed(("postgres", "initdb"))
     if major is None and max(versions, default=0) >= OLDEST:
         return versions[max(versions)]
     if major is None:
@@ -43,9 +37,30 @@ def find_binaries(major: str | None = None) -> Path:
     return versions[int(major)]
 
 
-def _major(folder: Path) -> int:
-    if not (folder / "initdb").exists() or not (folder / "postgres").exists():
-        return 0
-    answer = subprocess.run([folder / "postgres", "--version"], capture_output=True, check=False)
-    number = re.search(rb"\d+", answer.stdout)
-    return int(number[0]) if number else 0
+def installed(programs: Sequence[str]) -> dict[int, Path]:
+    """By major version, the first folder that has all of these programs."""
+    if chosen := os.environ.get("PAGEBANDIT_POSTGRES_BIN"):
+        places = [Path(chosen)]
+    else:
+        places = [Path(p) for place in USUAL_PLACES for p in glob.glob(os.path.expanduser(place))]
+        # A program on PATH may be a link into the folder that has its fellows.
+        for folder in map(Path, os.get_exec_path()):
+            places += [Path(os.path.realpath(folder / programs[0])).parent, folder]
+    found: dict[int, Path] = {}
+    for place in dict.fromkeys(places):
+        if all(os.path.exists(place / name) for name in programs):
+            asking = [str(place / programs[0]), "--version"]
+            answer = subprocess.run(asking, capture_output=True, check=False).stdout
+            if number := re.search(rb"\d+", answer):
+                found.setdefault(int(number[0]), place)
+    return found
+
+
+def client_install_line(major: int | None = None) -> str:
+    """The command that installs pg_dump and pg_restore, without a server where that is possible."""
+    if sys.platform == "darwin":
+        return f"brew install postgresql@{major}" if major else INSTALL_LINE
+    package = f"postgresql-client-{major}" if major else "postgresql-client"
+    return f"sudo apt-get install {package}" + " (from apt.postgresql.org, if need be)" * bool(
+        major
+    )

@@ -78,6 +78,9 @@ class Cluster:
             self._initialise()
         binaries = find_binaries((self.folder / "PG_VERSION").read_text().strip())
         self._stop_orphan(binaries)
+        if self.folder.stat().st_uid == 0:  # a copy that root made, which Postgres could not read
+            for path in (*self.folder.rglob("*"), self.folder):
+                _hand_over(path)
         if self._sockets is None:  # short, since a socket's path may have only about 100 bytes
             self._sockets = tempfile.mkdtemp(prefix="pagebandit-", dir="/tmp")
             _hand_over(Path(self._sockets))
@@ -113,19 +116,43 @@ class Cluster:
         fresh.rename(self.folder)
 
     def _stop_orphan(self, binaries: Path) -> None:
-        """Stops a server whose owner was killed. Its socket tells it from a reused process id."""
+        """Stops a server whose owner was killed, if it runs in this very folder.
+
+        The pid file alone proves nothing. Its process id may have been reused, and in a copy of a
+        data folder it names the server of the original.
+        """
         lines = self._pid_file()
         if len(lines) < 5 or lines[4] == self._sockets:
             return
-        ready = [f"{binaries}/pg_isready", "-q", "-h", lines[4], "-p", lines[3], "-U", "pagebandit"]
-        if subprocess.run(ready, check=False).returncode in (0, 1):
+        runs_here = self._runs_here(binaries, lines[4], lines[3])
+        if runs_here:
             with suppress(ProcessLookupError):
                 os.kill(int(lines[0]), signal.SIGINT)
             deadline = time.monotonic() + START_SECONDS
             while self._pid_file() and time.monotonic() < deadline:
                 time.sleep(0.05)
-        with suppress(OSError):
-            os.rmdir(lines[4])
+            with suppress(OSError):
+                os.rmdir(lines[4])
+        elif runs_here is False:
+            (self.folder / "postmaster.pid").unlink()
+
+    def _runs_here(self, binaries: Path, sockets: str, port: str) -> bool | None:
+        """Whether the server at this socket sees a file that is put here. None if none answers."""
+        server = ["-h", sockets, "-p", port, "-U", "pagebandit", "-d", "postgres"]
+        deadline = time.monotonic() + START_SECONDS
+        while subprocess.run([binaries / "pg_isready", "-q", *server], check=False).returncode < 2:
+            with tempfile.NamedTemporaryFile(dir=self.folder, prefix="probe-") as probe:
+                query = (
+                    f"select pg_stat_file('{Path(probe.name).name}', true) is distinct from null"
+                )
+                command = [str(binaries / "psql"), *server, "-XAtwc", query]
+                answer = subprocess.run(command, capture_output=True, check=False)
+            if not answer.returncode:
+                return answer.stdout.strip() == b"t"
+            if time.monotonic() > deadline:  # it is still starting or stopping
+                break
+            time.sleep(0.2)
+        return None
 
     def _run(self, program: Path, folder: Path, *options: str) -> "subprocess.Popen[bytes]":
         descriptor = os.open(folder, os.O_RDONLY)
@@ -196,4 +223,4 @@ def _account() -> pwd.struct_passwd | None:
 
 def _hand_over(path: Path) -> None:
     if account := _account():
-        os.chown(path, account.pw_uid, account.pw_gid)
+        os.chown(path, account.pw_uid, account.pw_gid, follow_symlinks=False)

@@ -1,7 +1,7 @@
 """A pool of connections on which nothing waits for ever, and one error for "Postgres is away"."""
 
 import asyncio
-import re
+import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -10,6 +10,7 @@ import asyncpg
 from asyncpg import exceptions
 
 from pagebandit.model.refusal import Refusal
+from pagebandit.store.postgres.urls import OPTION, VERIFIED, for_driver
 
 if TYPE_CHECKING:
     Connection: TypeAlias = asyncpg.Connection[asyncpg.Record]
@@ -48,10 +49,7 @@ class Database:
 
     def __init__(self, url: str, connections: int = 4, timeout: float = 600.0) -> None:
         """Connects only when first used. `timeout` bounds each statement and each wait."""
-        if not url.startswith(("postgres://", "postgresql://")):
-            raise Refusal("must look like postgresql://user:password@host/name", "--database-url")
-        self._url, self._timeout = without_pooler(url), timeout
-        self._pooled = self._url != url  # then no statement or setting may outlive a transaction
+        self._target, self._timeout = for_driver(url), timeout
         self._idle: list[Connection] = []
         self._free = asyncio.Semaphore(connections)
 
@@ -77,20 +75,25 @@ class Database:
     async def _connect(self) -> Connection:
         try:
             connection = await asyncpg.connect(
-                self._url,
-                timeout=min(self._timeout, CONNECT_SECONDS),
+                self._target.url,
+                timeout=min(self._timeout, self._target.connect_seconds or CONNECT_SECONDS),
                 command_timeout=self._timeout,
-                statement_cache_size=0 if self._pooled else 200,
+                statement_cache_size=0 if self._target.pooled else 200,
                 server_settings={"application_name": APPLICATION},
             )
+        except ssl.SSLCertVerificationError as error:  # it may be renewed at the server
+            raise Unavailable(f"its certificate is not trusted: {error.verify_message}") from error
+        except exceptions.ClientConfigurationError as error:
+            hint = f"; name yours in sslrootcert, or use {VERIFIED}"
+            raise Refusal(_cause(error) + hint * ("root certif" in str(error)), OPTION) from error
         except ValueError as error:
-            raise Refusal(
-                "is not a valid URL; escape any @ : / or # in it", "--database-url"
-            ) from error
+            raise Refusal("is not a valid URL; escape any @ : / or # in it", OPTION) from error
+        except (exceptions.UndefinedObjectError, exceptions.InvalidParameterValueError) as error:
+            raise Refusal(f"{_cause(error)}; remove it from the URL", OPTION) from error
         except exceptions.InternalServerError as error:  # as when it starts on a full disk
             raise Unavailable(_cause(error)) from error
         try:
-            if not self._pooled:
+            if not self._target.pooled:
                 await connection.execute(PLANNER)
         except BaseException:
             connection.terminate()
@@ -130,13 +133,6 @@ class Database:
         """The first column of the first row, or None."""
         rows = await self.fetch(query, *arguments)
         return rows[0][0] if rows else None
-
-
-def without_pooler(url: str) -> str:
-    """`pgbouncer=true` in a URL is for us, not for the server."""
-    return (
-        re.sub(r"(?<=[?&])pgbouncer=true&?", "", url).rstrip("?&") if "pgbouncer=" in url else url
-    )
 
 
 def _cause(error: BaseException) -> str:
