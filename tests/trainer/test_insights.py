@@ -19,7 +19,7 @@ from pagebandit.trainer.insights.calibration import Published, calibrate
 from pagebandit.trainer.insights.lifts import lift
 from pagebandit.trainer.insights.pairs import across_features, pair_levels
 from pagebandit.trainer.insights.tails import upper_tail
-from pagebandit.trainer.insights.treatment_residual import whole_luck
+from pagebandit.trainer.insights.treatment_residual import centred_with_holdout
 from pagebandit.trainer.insights.variety import variety
 from tests import planted
 from tests.planted import PLAIN, PLANTED, Thompson, odds, simulate
@@ -102,7 +102,7 @@ class Settled(planted.Even):
 
 def test_luck_with_the_holdout_is_fair_for_every_kind_of_visitor_and_tells_more():
     sample = simulate(odds(), 40_000, 0, Settled, holdout=0.1)
-    bold = whole_luck(sample, Cuts.of(sample.experiment, sample.contexts, 30))[:, 1]
+    bold = centred_with_holdout(sample, Cuts.of(sample.experiment, sample.contexts, 30))[:, 1]
     mobile = np.array([context[1] for context in sample.contexts])
     for rows, chance in (mobile, 0.9 * (0.96 + 0.04 / 3)), (~mobile, 0.9 * 0.04 / 3):
         assert bold[rows] == pytest.approx(sample.shown[rows, 1] - chance, abs=1e-6)

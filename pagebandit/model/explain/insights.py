@@ -151,6 +151,8 @@ class Insights(Struct, frozen=True):
     calibration: Calibration | None
     rules_reach: Reach | None  # None without a field that tells visitors apart
     pairs_reach: Reach | None  # None without two features
+    version: int = 0  # of the experiment, and the visits that it had learned from, at the time
+    trained: int = 0
 
 
 class Analysis(Struct, frozen=True):

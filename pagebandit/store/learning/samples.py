@@ -6,6 +6,7 @@ from msgspec import Struct
 from pagebandit.model.experiment.context import Context
 from pagebandit.model.experiment.groups import IMPORTED
 from pagebandit.model.ids import second_of
+from pagebandit.store.experiments import status
 from pagebandit.store.experiments.experiments import Entry
 from pagebandit.store.learning import queue
 from pagebandit.store.postgres import queries
@@ -44,6 +45,7 @@ class Extract(Struct, frozen=True):
     sampled: bool
     now: float
     usual_window: float
+    trained: int  # the visits that the trainer had learned from before these were read
     policies: dict[str, list[tuple[float, bytes]]]  # by group: when each was published, and itself
 
 
@@ -55,6 +57,7 @@ async def extract(database: Database, entry: Entry, step: int) -> Extract:
     early = int(count * EARLY_SHARE)
     # One read is spare, since a run starts on a whole second.
     skipped = max(0, early - 1) * VISITS_PER_READ
+    (state,) = await status.read(database, entry.id)
     ((now, first, many),) = await database.fetch(SQL["span"], entry.id, most, skipped)
     matured = now - experiment.delay
     # The ids of imported visits without a time are as old as the experiment.
@@ -89,7 +92,9 @@ async def extract(database: Database, entry: Entry, step: int) -> Extract:
     }
     window = (await queue.progress(database, [entry.id]))[entry.id].outcome_window
     bodies = [row[0] for row in definitions]
-    return Extract(experiment.version, step, bodies, reads, sampled, now, window, policies)
+    return Extract(
+        experiment.version, step, bodies, reads, sampled, now, window, state.trained, policies
+    )
 
 
 async def latest_contexts(

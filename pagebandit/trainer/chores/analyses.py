@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from contextlib import suppress
 from subprocess import PIPE, Popen
 
@@ -33,7 +33,7 @@ async def run(database: Database, leases: Mapping[int, Lease]) -> bool:
     try:
         if job.attempt > MOST_ATTEMPTS:
             raise ChildProcessError(f"it was interrupted {MOST_ATTEMPTS} times")
-        result = await _compute(await samples.extract(database, entry, job.step))
+        result = await _compute(samples.extract(database, entry, job.step))
     except ChildProcessError as error:
         log.error("%s: the analysis failed: %s", entry.experiment.name, error)
         await jobs.fail(database, job, f"{error}; see the trainer's log, and ask for it again")
@@ -42,14 +42,15 @@ async def run(database: Database, leases: Mapping[int, Lease]) -> bool:
     return True
 
 
-async def _compute(extract: samples.Extract) -> bytes:
+async def _compute(reading: Awaitable[samples.Extract]) -> bytes:
+    """The process starts first, so that it loads its libraries while the visits are read."""
     # In a process group of its own, Ctrl-C reaches only the trainer, and the job stays due.
     process = Popen(COMMAND, stdin=PIPE, stdout=PIPE, env=os.environ | ONE_THREAD, process_group=0)
     try:
         with suppress(OSError):  # it has ended already, or this trainer's priority is lower still
             os.setpriority(os.PRIO_PROCESS, process.pid, NICENESS)
         async with asyncio.timeout(LONGEST_SECONDS):
-            return await asyncio.to_thread(_converse, process, extract)
+            return await asyncio.to_thread(_converse, process, await reading)
     except TimeoutError:
         raise ChildProcessError(f"it took over {LONGEST_SECONDS // 60} minutes") from None
     finally:

@@ -13,7 +13,7 @@ from pagebandit.trainer.insights.calibration import Published, calibrate
 from pagebandit.trainer.insights.patterns import Patterns, find_patterns
 from pagebandit.trainer.insights.preferences import Preferences
 from pagebandit.trainer.insights.sample import Sample
-from pagebandit.trainer.insights.treatment_residual import whole_luck
+from pagebandit.trainer.insights.treatment_residual import centred_with_holdout
 from pagebandit.trainer.insights.variety import variety
 from pagebandit.trainer.insights.verdicts import Judge
 
@@ -30,11 +30,11 @@ def analyse(sample: Sample, step: int = 0, policies: Sequence[Published] = ()) -
     conversions = int(sample.converted.sum())
     enough = min(conversions, len(sample) - conversions) >= FEWEST_CONVERSIONS
     pageless = Baseline.of(sample)
-    luck, found = sample.luck, Patterns(pageless, pageless)
+    centred, found = sample.centred, Patterns(pageless, pageless)
     if enough:
         # Later in a funnel, who arrives depends on their group, so the holdout is no fair match.
-        luck = luck if step else whole_luck(sample, cuts)
-        found = find_patterns(sample, cuts, luck, pageless)
+        centred = centred if step else centred_with_holdout(sample, cuts)
+        found = find_patterns(sample, cuts, centred, pageless)
 
     rules = [finding for finding in found.preferences if finding.pinned]
     ruled = segments.discovered([finding.lead for finding in found.preferences], cuts)
@@ -42,7 +42,9 @@ def analyse(sample: Sample, step: int = 0, policies: Sequence[Published] = ()) -
     audiences = segments.distinct((declared := segments.declared(sample)) + ruled + keen)
     differs = np.zeros((len(audiences), len(sample.columns)), bool)
     if enough:
-        differs = segments.differing(audiences, sample, Preferences(sample, luck, found.baseline))
+        differs = segments.differing(
+            audiences, sample, Preferences(sample, centred, found.baseline)
+        )
     for lead in (rule.lead for rule in rules):
         alike = [segments.alike(one.members, lead.members) for one in audiences]
         differs[alike, lead.column] = True
@@ -77,6 +79,6 @@ def analyse(sample: Sample, step: int = 0, policies: Sequence[Published] = ()) -
         fields=findings.field_weights(sample, cuts, found.preferences, found.rates),
         pairs=pairs.heat_map(sample, found.baseline, found.pairs) if enough else [],
         calibration=calibrate(sample, policies),
-        rules_reach=reach.of_rules(sample, cuts, luck, found.baseline) if enough else TOO_EARLY,
+        rules_reach=reach.of_rules(sample, cuts, centred, found.baseline) if enough else TOO_EARLY,
         pairs_reach=reach.of_pairs(sample, found.baseline) if enough else TOO_EARLY,
     )

@@ -1,22 +1,22 @@
-"""A quick look at whether a part of the audience responds differently, to pick what to test."""
+"""Screening: a quick score of whether some visitors respond differently, to pick what to test."""
 
 import numpy as np
 
 from pagebandit.model.arrays import Array
 
-WORTH_TESTING = 2.0  # a quick look's standard score; lower makes more tests in vain
+WORTH_TESTING = 2.0  # in standard errors; a lower bar makes more tests in vain
 
 
 class Contrast:
-    def __init__(self, luck: Array, residuals: Array, variances: Array) -> None:
-        """`luck` is (visits, columns); a column of ones asks about the rate itself."""
-        self._luck, self._residuals, self._variances = luck, residuals.copy(), variances
+    def __init__(self, centred: Array, residuals: Array, variances: Array) -> None:
+        """`centred` is (visits, columns); a column of ones asks about the rate itself."""
+        self._centred, self._residuals, self._variances = centred, residuals.copy(), variances
         self._sum()
 
     @property
     def responses(self) -> Array:
         """(visits, columns): on average above 0 for those whom a column suits unusually well."""
-        return np.asarray(self._luck * self._residuals[:, None])
+        return np.asarray(self._centred * self._residuals[:, None])
 
     def scores(self, members: Array) -> Array:
         """(columns,): standard scores of the effect on the members less that on the others."""
@@ -30,12 +30,15 @@ class Contrast:
     def explain(self, members: Array, column: int) -> None:
         """Takes a pattern out of the residuals, so that it is not picked again in other words."""
         for side in (members, ~members):
-            luck = self._luck[:, column] * side
-            effect = luck @ self._residuals / (luck**2 @ self._variances)
-            self._residuals -= effect * luck * self._variances
+            centred = self._centred[:, column] * side
+            effect = centred @ self._residuals / (centred**2 @ self._variances)
+            self._residuals -= effect * centred * self._variances
         self._sum()
 
     def _sum(self) -> None:
-        terms = np.concatenate([self.responses.T, self._luck.T**2 * self._variances])
-        self._terms = np.ascontiguousarray(terms, np.float32)
-        self._response, self._information = terms.sum(axis=1).reshape(2, -1)
+        terms = np.empty((2, *self._centred.T.shape), np.float32)  # (2, columns, visits)
+        terms[:] = self._centred.T
+        terms[0] *= self._residuals.astype(np.float32)
+        terms[1] *= terms[1] * self._variances.astype(np.float32)
+        self._terms = terms.reshape(-1, terms.shape[2])
+        self._response, self._information = terms.sum(axis=2, dtype=float)

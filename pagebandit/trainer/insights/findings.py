@@ -54,16 +54,36 @@ def find_preferences(
     for feature in np.unique(sample.features):
         columns = np.flatnonzero(sample.features == feature)
         for forest in forests:
-            proposed = forest.leads(preferences.luck[:, columns], preferences.baseline)
+            proposed = forest.leads(preferences.centred[:, columns], preferences.baseline)
             leads += [replace(lead, column=int(columns[lead.column])) for lead in proposed]
     found: list[Finding] = []
-    while held := [one for lead in leads if (one := _confirm(lead, preferences, sample))]:
-        # The best is allowed for before the next, or it would be found again in other words.
-        best = max(held, key=lambda one: (one.pinned, one.evidence + np.log(one.lead.prior)))
+    # The best is allowed for before the next, or it would be found again in other words.
+    while best := _best(leads, preferences, sample):
         found.append(best)
-        leads = [one.lead for one in held if one is not best]
         preferences = preferences.knowing(terms(best.lead, sample))
     return found
+
+
+def _best(leads: list[Lead], preferences: Preferences, sample: Sample) -> Finding | None:
+    """The likeliest lead that holds, if possible a pinned one. It and those that fail are removed.
+
+    A test takes far longer than a screening, so they are tested in the order of their screenings.
+    """
+
+    def promise(lead: Lead) -> float:
+        score = max(0.0, preferences.contrast.scores(lead.members)[lead.column])
+        return float(score**2 / 2 + np.log(lead.prior))
+
+    leads.sort(key=promise)
+    unpinned: list[Finding] = []
+    while leads:
+        finding = _confirm(leads.pop(), preferences, sample)
+        if finding and finding.pinned:
+            leads += [other.lead for other in unpinned]
+            return finding
+        unpinned += [finding] if finding else []
+    leads += [other.lead for other in unpinned[1:]]
+    return unpinned[0] if unpinned else None
 
 
 def rule_level(prior: float, sample: Sample) -> float:
@@ -86,9 +106,9 @@ def terms(lead: Lead, sample: Sample) -> list[Array]:
 
 def as_rule(finding: Finding, sample: Sample, cuts: Cuts) -> Rule:
     lead, column = finding.lead, sample.columns[finding.lead.column]
-    conditions, luck = cuts.conditions(lead.part), sample.luck[:, lead.column]
+    conditions, centred = cuts.conditions(lead.part), sample.centred[:, lead.column]
     here, elsewhere = (
-        lift(luck[rows], sample.converted[rows])
+        lift(centred[rows], sample.converted[rows])
         for rows in (lead.unseen & lead.members, lead.unseen & ~lead.members)
     )
     text = (

@@ -60,12 +60,12 @@ class Forest:
         self.cuts = cuts.take(self._rows)
         self._inputs, self._matrix = inputs(self.cuts, len(self._rows))
 
-    def leads(self, luck: Array, baseline: Baseline) -> list[Lead]:
-        """`luck` is (visits, columns). With several columns, a lead names one that does better."""
+    def leads(self, centred: Array, baseline: Baseline) -> list[Lead]:
+        """`centred` is (visits, columns). Of several columns, a lead names one that gains."""
         rows = self._rows
-        if not (self._inputs and luck[rows].any()):
+        if not (self._inputs and centred[rows].any()):
             return []
-        contrast = Contrast(luck[rows], baseline.residuals[rows], baseline.variances[rows])
+        contrast = Contrast(centred[rows], baseline.residuals[rows], baseline.variances[rows])
         parts = [*self.cuts.simplest(), *self._nodes(contrast.responses)]
         parts = [part for part in dict.fromkeys(parts) if self.cuts.readable(part)]
         leads: list[Lead] = []
@@ -74,9 +74,9 @@ class Forest:
             contrast.explain(lead.members[rows], lead.column)
         return leads
 
-    def likely_leads(self, luck: Array, baseline: Baseline) -> list[Lead]:
-        """`luck` is (visits,)."""
-        return [lead for lead in self.leads(luck[:, None], baseline) if lead.strength > 0]
+    def likely_leads(self, centred: Array, baseline: Baseline) -> list[Lead]:
+        """`centred` is (visits,)."""
+        return [lead for lead in self.leads(centred[:, None], baseline) if lead.strength > 0]
 
     def _best(self, contrast: Contrast, parts: list[Part]) -> Lead | None:
         """The worthiest of the parts, tidied."""

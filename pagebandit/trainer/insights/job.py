@@ -1,5 +1,6 @@
 """An analysis as a process of its own: an `Extract` on standard input, JSON on standard output."""
 
+import gc
 import os
 import sys
 import threading
@@ -35,7 +36,13 @@ def compute(extract: Extract) -> Insights:
     experiment, step = versions[extract.version], extract.step
     insights = analyse(_sample(extract, versions), step, _scoring_policies(extract, experiment))
     steps = experiment.definition.steps
-    return replace(insights, step=steps[step] if steps else None, sampled=extract.sampled)
+    return replace(
+        insights,
+        step=steps[step] if steps else None,
+        sampled=extract.sampled,
+        version=extract.version,
+        trained=extract.trained,
+    )
 
 
 def _sample(extract: Extract, versions: Mapping[int, Experiment]) -> Sample:
@@ -95,11 +102,11 @@ def _chances(rows: list[Row], versions: Mapping[int, Experiment], today: Experim
         logged = np.frombuffer(b"".join([rows[at].variant_probabilities for at in its]), "<f4")
         chances[np.ix_(its, slots)] = logged.reshape(len(its), -1)
     # A log tells only its page's probability, and is stored with the chances of an even split.
-    # Weighting it to that split gives a luck whose mean is 0 again.
+    # Weighting it to that split gives the centred treatment a mean of 0 again.
     if imported := [at for at, row in enumerate(rows) if row.group == IMPORTED]:
         weights = 1 / np.array([[rows[at].probability] for at in imported])
-        luck = (shown - chances)[imported] * np.minimum(weights / weights.mean(), HEAVIEST)
-        chances[imported] = shown[imported] - luck
+        centred = (shown - chances)[imported] * np.minimum(weights / weights.mean(), HEAVIEST)
+        chances[imported] = shown[imported] - centred
     return chances
 
 
@@ -120,7 +127,10 @@ def _end_with_parent() -> None:
 
 
 if __name__ == "__main__":
+    gc.disable()  # The process is short-lived, and collecting would scan every visit many times.
     message = sys.stdin.buffer.read(int(sys.stdin.buffer.readline()))
     threading.Thread(target=_end_with_parent, daemon=True).start()
     found = compute(msgspec.msgpack.decode(message, type=Extract))
     sys.stdout.buffer.write(msgspec.json.encode(found))
+    sys.stdout.buffer.flush()
+    os._exit(0)  # Freeing the visits one by one would only delay the result.

@@ -7,14 +7,15 @@ from pagebandit.model.explain.insights import Estimate
 from pagebandit.model.stats.intervals import ALPHA, Side, compare
 
 
-def lift(luck: Array, converted: Array, alpha: float = ALPHA) -> Estimate | None:
+def lift(centred: Array, converted: Array, alpha: float = ALPHA) -> Estimate | None:
     """The rate of those who drew something over the rate of those who did not, less 1.
 
-    `luck` is as in `Sample.luck`. Each visit is weighted by its chance of the other draw (overlap
-    weights), which makes both sides alike in time and context, and no weight is above 1.
+    `centred` is as in `Sample.centred`. Each visit is weighted by its chance of the other draw
+    (overlap weights; Li, Morgan and Zaslavsky, 2018), which makes both sides alike in time and
+    context, and no weight is above 1.
     """
     sides = []
-    for weights in (np.maximum(luck, 0), np.maximum(-luck, 0)):
+    for weights in (np.maximum(centred, 0), np.maximum(-centred, 0)):
         won = weights * converted
         counts = np.count_nonzero(weights), np.count_nonzero(won)
         sums = weights.sum(), weights @ weights, won.sum(), won @ won, won @ won

@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import logit
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.experiment.groups import HOLDOUT
 from pagebandit.model.explain.insights import Pair
 from pagebandit.trainer.insights import budget
 from pagebandit.trainer.insights.baseline import Baseline
@@ -19,11 +18,11 @@ MOST_MAPPED = 48  # variants in the heat map, the most explored; any pair that i
 LARGEST_ERROR = 1.0  # in log-odds, of a synergy that is shown
 
 
-def find_pairs(sample: Sample, luck: Array, baseline: Baseline) -> list[tuple[int, int]]:
+def find_pairs(sample: Sample, centred: Array, baseline: Baseline) -> list[tuple[int, int]]:
     """Columns. Each pair is allowed for before the next, or its echoes would be found too.
 
-    `luck` is as `whole_luck` gives it. The chances that it implies are allowed for, so a pair gets
-    no credit for the visitors or the times that the policy chose for it.
+    `centred` includes the holdout's draw. The chances that it implies are allowed for, so a pair
+    gets no credit for the visitors or the times that the policy chose for it.
     """
     shown, everyone = sample.shown, np.ones(len(sample), bool)
     untested, (either_way, leading) = across_features(sample), pair_levels(sample)
@@ -40,7 +39,7 @@ def find_pairs(sample: Sample, luck: Array, baseline: Baseline) -> list[tuple[in
         one, other = divmod(int(likeliest), len(scores))
         untested[one, other] = False
         pattern = np.sign(scores[one, other]) * (shown[:, one] & shown[:, other])
-        chances = [shown[:, at] - luck[:, at] for at in (one, other)]
+        chances = [shown[:, at] - centred[:, at] for at in (one, other)]
         besides = [*chances, chances[0] * chances[1]]
         if baseline.test(pattern, besides, everyone, levels[one, other]) is not None:
             found.append((one, other))
@@ -78,7 +77,7 @@ def heat_map(sample: Sample, baseline: Baseline, found: list[tuple[int, int]]) -
     shown, columns = sample.shown.astype(np.float32), sample.columns
     visits = shown.T @ shown
     mapped = np.zeros(len(columns), bool)
-    mapped[np.argsort(-np.square(sample.luck).sum(axis=0))[:MOST_MAPPED]] = True
+    mapped[np.argsort(-np.square(sample.centred).sum(axis=0))[:MOST_MAPPED]] = True
     cells = np.argwhere(across_features(sample) & np.outer(mapped, mapped)).tolist()
     return [
         Pair(
@@ -118,7 +117,7 @@ def _tables(sample: Sample, values: Array) -> Array:
 
     The holdout is left out, since the baseline gives it a rate of its own.
     """
-    values = values * (sample.groups != HOLDOUT)
+    values = values * ~sample.held
     shown = sample.shown.astype(float)
     both, each = (shown.T * values) @ shown, values @ shown
     first, second = each[:, None] - both, each - both

@@ -16,7 +16,7 @@ from pagebandit.trainer.insights.findings import Finding
 from pagebandit.trainer.insights.forest import Forest, Lead
 from pagebandit.trainer.insights.preferences import Preferences
 from pagebandit.trainer.insights.sample import Sample
-from pagebandit.trainer.insights.verdicts import settled_luck
+from pagebandit.trainer.insights.verdicts import settled_centred
 
 
 class Patterns(Struct, frozen=True):
@@ -29,7 +29,7 @@ class Patterns(Struct, frozen=True):
     splits: list[Lead] = []  # which `verdicts.py` checks
 
 
-def find_patterns(sample: Sample, cuts: Cuts, luck: Array, pageless: Baseline) -> Patterns:
+def find_patterns(sample: Sample, cuts: Cuts, centred: Array, pageless: Baseline) -> Patterns:
     """Each kind of pattern could pass for another, so each is sought allowing for the others."""
     forests = [Forest(cuts, unseen) for unseen in (sample.checking, ~sample.checking)]
     baseline = pageless.knowing([sample.shown])
@@ -39,11 +39,11 @@ def find_patterns(sample: Sample, cuts: Cuts, luck: Array, pageless: Baseline) -
     baseline, pageless = baseline.knowing(keen), pageless.knowing(keen)
     if not sample.columns:
         return Patterns(baseline, pageless, rates)
-    paired = pairs.find_pairs(sample, luck, baseline)
-    with_pairs = Preferences(sample, luck, baseline.knowing(pairs.together(sample, paired)))
+    paired = pairs.find_pairs(sample, centred, baseline)
+    with_pairs = Preferences(sample, centred, baseline.knowing(pairs.together(sample, paired)))
     preferences = findings.find_preferences(forests, with_pairs, sample)
     if paired and preferences:
         terms = [term for one in preferences for term in findings.terms(one.lead, sample)]
-        paired = pairs.find_pairs(sample, luck, baseline.knowing(terms))
-    splits = [one for f in forests for one in f.likely_leads(settled_luck(sample), pageless)]
+        paired = pairs.find_pairs(sample, centred, baseline.knowing(terms))
+    splits = [one for f in forests for one in f.likely_leads(settled_centred(sample), pageless)]
     return Patterns(baseline, pageless, rates, preferences, paired, splits)

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.experiment.groups import HOLDOUT
 from pagebandit.trainer.insights.baseline import ODDS, Baseline
 from pagebandit.trainer.insights.contrast import WORTH_TESTING, Contrast
 from pagebandit.trainer.insights.sample import Sample
@@ -18,16 +17,16 @@ BETTER, NEEDED_TOO = 2.0, 5.0
 
 
 class Preferences:
-    def __init__(self, sample: Sample, luck: Array, baseline: Baseline) -> None:
-        """`luck` is as `whole_luck` gives it."""
-        self._sample, self.luck, self.baseline = sample, luck, baseline
+    def __init__(self, sample: Sample, centred: Array, baseline: Baseline) -> None:
+        """`centred` is as `centred_with_holdout` gives it."""
+        self._sample, self.centred, self.baseline = sample, centred, baseline
 
     def knowing(self, terms: Sequence[Array]) -> "Preferences":
-        return Preferences(self._sample, self.luck, self.baseline.knowing(terms))
+        return Preferences(self._sample, self.centred, self.baseline.knowing(terms))
 
     @cached_property
     def contrast(self) -> Contrast:
-        return Contrast(self.luck, self.baseline.residuals, self.baseline.variances)
+        return Contrast(self.centred, self.baseline.residuals, self.baseline.variances)
 
     def test(self, members: Array, column: int, rows: Array, level: float) -> float | None:
         """The p-value, if it is below `level`.
@@ -37,7 +36,7 @@ class Preferences:
         """
         if self.contrast.scores(members)[column] < WORTH_TESTING:
             return None
-        own = self._sample.luck[:, column]
+        own = self._sample.centred[:, column]
         if self.baseline.test(members * own, [members, own], rows, BORNE_OUT, [ODDS]) is None:
             return None
         return self.baseline.test(*self._pattern(members, column), rows, level)
@@ -52,10 +51,9 @@ class Preferences:
         features, own = sample.features, members & sample.shown[:, column]
         for feature in set(features[scores >= WORTH_TESTING]) - {features[column]}:
             rival = members & sample.shown[:, np.where(features == feature, scores, 0).argmax()]
-            mains = sample.shown[:, np.isin(features, [feature, features[column]])]
-            known = [members, sample.groups == HOLDOUT, mains]
             alone, instead, both = (
-                self.baseline.likelihood(known + terms) for terms in ([own], [rival], [own, rival])
+                self.baseline.likelihood([members, *terms])
+                for terms in ([own], [rival], [own, rival])
             )
             if alone - instead < BETTER and both - instead < NEEDED_TOO:
                 return False
@@ -68,5 +66,5 @@ class Preferences:
 
     def _pattern(self, members: Array, column: int) -> tuple[Array, list[Array]]:
         features = self._sample.features
-        rivals = self.luck.T[np.flatnonzero(features == features[column])]
-        return members * self.luck[:, column], [members, *rivals]
+        rivals = self.centred.T[np.flatnonzero(features == features[column])]
+        return members * self.centred[:, column], [members, *rivals]

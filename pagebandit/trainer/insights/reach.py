@@ -21,13 +21,13 @@ WORTH_SEEING = 1.5  # as an odds ratio
 HOPELESS = 10.0  # likewise; beyond it the figure would be a guess
 
 
-def of_rules(sample: Sample, cuts: Cuts, luck: Array, baseline: Baseline) -> Reach | None:
+def of_rules(sample: Sample, cuts: Cuts, centred: Array, baseline: Baseline) -> Reach | None:
     """For a middling variant, and half of the visitors, who are told apart by one field."""
     if not (sample.columns and (parts := cuts.simplest())):
         return None
     level = findings.rule_level(max(map(cuts.prior, parts)), sample)
     # A rule must pass both tests. The contrast of two halves has a quarter of the information.
-    information = np.array([baseline.variances @ one**2 / 4 for one in (luck, sample.luck)])
+    information = np.array([baseline.variances @ one**2 / 4 for one in (centred, sample.centred)])
     per_page = baseline.variances.mean() * _spreads(sample) / 4
     return _reach("A rule", np.array([[level], [BORNE_OUT]]), information, per_page)
 

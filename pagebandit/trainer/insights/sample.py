@@ -44,6 +44,11 @@ class Sample(Struct, frozen=True, dict=True):
         return self.labels.converted.astype(float)
 
     @cached_property
+    def held(self) -> Array:
+        """(visits,) bool: in the holdout."""
+        return np.asarray(self.groups == HOLDOUT)
+
+    @cached_property
     def columns(self) -> list[Column]:
         columns = []
         for name, at in self.experiment.live_features.items():
@@ -66,18 +71,19 @@ class Sample(Struct, frozen=True, dict=True):
         return np.asarray(self.pages[:, self.features] == [column.slot for column in self.columns])
 
     @cached_property
-    def luck(self) -> Array:
+    def centred(self) -> Array:
         """(visits, columns): 1 or 0 for shown or not, less the chance of being shown.
 
+        This is the centred treatment of Robinson (1988), or the treatment's residual.
         Its mean is 0 for any visitor at any time, however the policy leaned. So whatever goes with
         it was caused by the variant, and a visit whose page was certain counts for nothing.
         """
         starts = self.experiment.starts
         slots = [starts[column.feature_slot] + column.slot for column in self.columns]
-        luck = self.shown - self.chances[:, slots].astype(float)
-        return np.where(np.abs(luck) < 1e-6, 0.0, luck)  # chances are stored as float32
+        centred = self.shown - self.chances[:, slots].astype(float)
+        return np.where(np.abs(centred) < 1e-6, 0.0, centred)  # chances are stored as float32
 
     @cached_property
-    def holdout_luck(self) -> Array:
+    def centred_group(self) -> Array:
         """(visits,): the same for being outside the holdout."""
-        return np.asarray(self.holdout_shares - (self.groups == HOLDOUT))
+        return np.asarray(self.holdout_shares - self.held)

@@ -89,8 +89,8 @@ def cells(audience: Audience, sample: Sample, differs: Array) -> list[Cell]:
     rows = audience.members & audience.fair
     visits, converted = sample.shown[rows].sum(axis=0), sample.converted[rows]
     return [
-        Cell(column.feature, column.variant, int(count), lift(luck, converted), bool(flag))
-        for column, count, luck, flag in zip(
-            sample.columns, visits, sample.luck[rows].T, differs, strict=True
+        Cell(column.feature, column.variant, int(count), lift(centred, converted), bool(flag))
+        for column, count, centred, flag in zip(
+            sample.columns, visits, sample.centred[rows].T, differs, strict=True
         )
     ]

@@ -3,7 +3,6 @@
 import numpy as np
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.experiment.groups import HOLDOUT
 from pagebandit.model.explain.insights import Variety
 from pagebandit.trainer.insights.sample import Sample
 
@@ -12,7 +11,7 @@ FEWEST, MOST = 20, 1000  # visits at either end of the segment's history
 
 def variety(members: Array, sample: Sample) -> Variety | None:
     experiment = sample.experiment
-    pages = sample.pages[members & (sample.groups != HOLDOUT)]
+    pages = sample.pages[members & ~sample.held]
     if (count := min(len(pages) // 4, MOST)) < FEWEST:
         return None
     slots = list(experiment.live_features.values())

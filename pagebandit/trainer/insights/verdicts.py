@@ -21,14 +21,14 @@ WORTHWHILE = 0.05
 Levels: TypeAlias = Sequence[tuple[Audience, float]]  # parts, each with its test's two-sided level
 
 
-def settled_luck(sample: Sample) -> Array:
-    """(visits,): the holdout's luck, of which unsettled visits have none."""
-    return np.asarray(sample.holdout_luck * sample.settled)
+def settled_centred(sample: Sample) -> Array:
+    """(visits,): the centred group, but 0 for visits whose outcome window is still open."""
+    return np.asarray(sample.centred_group * sample.settled)
 
 
 class Judge:
     def __init__(self, sample: Sample, baseline: Baseline) -> None:
-        self._sample, self._baseline, self._luck = sample, baseline, settled_luck(sample)
+        self._sample, self._baseline, self._centred = sample, baseline, settled_centred(sample)
         # Counting later conversions would favour older visits, and pages that sell sooner.
         self._converted = sample.converted * (sample.labels.lags <= sample.window)
 
@@ -71,35 +71,37 @@ class Judge:
 
     def _split(self, whole: Audience, levels: Levels) -> tuple[Evidence, Evidence] | None:
         """A part that beats the holdout, and by more than the rest, which shows no lift."""
-        luck, baseline, splits = self._luck, self._baseline, []
+        centred, baseline = self._centred, self._baseline
         rows = whole.members & whole.fair
-        contrast = Contrast(luck[rows, None], baseline.residuals[rows], baseline.variances[rows])
-        for part, level in levels:
-            if abs(score := contrast.scores(part.members[rows])[0]) < WORTH_TESTING:
+        contrast = Contrast(centred[rows, None], baseline.residuals[rows], baseline.variances[rows])
+        screened = [(contrast.scores(part.members[rows])[0], part, level) for part, level in levels]
+        # The likeliest comes first. Of a part and its complement, that is the one that gains.
+        screened.sort(key=lambda s: -(s[0] ** 2 / 2 + np.log(s[1].prior) + 0.01 * (s[0] > 0)))
+        for score, part, level in screened:
+            if abs(score) < WORTH_TESTING:
                 continue
             names = [part.name, part.others][:: 1 if score > 0 else -1]
             better = part.members == (score > 0)
-            if baseline.test(better * luck, [better, luck], rows, level / 2) is None:
-                continue
             works = self._evidence(names[0], rows & better, ALPHA)
             rest = self._evidence(names[1], rows & ~better, ALPHA)
-            if works.lift and rest.lift and rest.lift.low <= 0 < works.lift.low:
-                # A rest that merely has too few visits is no evidence that it does not work there.
-                shown = rest.lift.high < works.lift.estimate
-                plainly_named = 0.01 * (score > 0)  # breaks a tie with the part's complement
-                worth = score**2 / 2 + np.log(part.prior) + plainly_named
-                splits += [(worth, works, rest)] * shown
-        return max(splits, key=lambda split: split[0])[1:] if splits else None
+            if not (works.lift and rest.lift and rest.lift.low <= 0 < works.lift.low):
+                continue
+            # A rest that merely has too few visits is no evidence that it does not work there.
+            if rest.lift.high >= works.lift.estimate:
+                continue
+            if baseline.test(better * centred, [better, centred], rows, level / 2) is not None:
+                return works, rest
+        return None
 
     def _evidence(self, who: str, rows: Array, alpha: float) -> Evidence:
-        luck, converted = self._luck[rows], self._converted[rows]
+        centred, converted = self._centred[rows], self._converted[rows]
         return Evidence(
             who,
-            int((luck > 0).sum()),
-            int(converted[luck > 0].sum()),
-            int((luck < 0).sum()),
-            int(converted[luck < 0].sum()),
-            lift(luck, converted, alpha),
+            int((centred > 0).sum()),
+            int(converted[centred > 0].sum()),
+            int((centred < 0).sum()),
+            int(converted[centred < 0].sum()),
+            lift(centred, converted, alpha),
         )
 
     def _why_unknown(self, evidence: Evidence) -> str:
