@@ -13,9 +13,11 @@ from pagebandit.cli.app import (
     Name,
     Step,
     app,
+    note,
     parse_pairs,
     print_json,
     print_table,
+    printable,
 )
 from pagebandit.cli.process.serving import PORT, Port, PublicUrl, public_or_local
 from pagebandit.model.refusal import Refusal
@@ -70,6 +72,7 @@ def preview(
 ) -> None:
     """Show the page that a visitor would most likely get, counting nothing."""
     from pagebandit.cli.connect import with_database
+    from pagebandit.model.formatting import percent
     from pagebandit.service.decide.live import Live
     from pagebandit.service.decide.preview import Preview, PreviewCall, preview
     from pagebandit.store.experiments import experiments
@@ -92,6 +95,9 @@ def preview(
     if json:
         return print_json(found)
     print(f"group: {found.group}" + ", returning" * found.returning)
+    print(found.text)
+    for warning in found.warnings:
+        note(printable(warning))
     if not found.allowed:
         print("A rule keeps this page from this visitor.")
     rows = [
@@ -99,8 +105,8 @@ def preview(
             feature,
             variant,
             "shown" * (found.variants[feature] == variant),
-            f"{chance:.1%}",
-            f"{found.rates[feature][variant]:.2%}" if found.rates else "",
+            percent(chance),
+            percent(found.rates[feature][variant], 2) if found.rates else "",
         ]
         for feature, chances in found.probabilities.items()
         for variant, chance in chances.items()

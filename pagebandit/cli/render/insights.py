@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from pagebandit.cli.app import print_table
-from pagebandit.model.explain.descriptions import estimate_text, hidden_layer_text, spell
+from pagebandit.cli.app import print_table, printable
+from pagebandit.model.explain.descriptions import hidden_layer_text, spell
 from pagebandit.model.explain.insights import Bin, Calibration, Cell, Insights, Pair, Reach, Why
-from pagebandit.model.formatting import count_text, lift
+from pagebandit.model.formatting import count_text, lift, lift_text
 
 NOTHING = "None beyond chance so far."
 BAR = 20  # characters
@@ -39,6 +39,7 @@ def print_insights(found: Insights) -> None:
 
 def print_why(why: Why) -> None:
     score = why.score
+    print(printable(why.text))
     print(f"Page: {_page(score.variants)}")
     spend = "" if score.spend is None else f"; expected spend {score.spend:,.2f}"
     print(
@@ -142,7 +143,7 @@ def _reach(reach: Reach | None) -> None:
 
 
 def _cell(cell: Cell) -> str:
-    return (estimate_text(cell.lift) if cell.lift else "-") + ("*" if cell.differs else " ")
+    return (lift_text(cell.lift) if cell.lift else "-") + ("*" if cell.differs else " ")
 
 
 def _pair(pair: Pair) -> list[str]:

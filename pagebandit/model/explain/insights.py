@@ -201,6 +201,7 @@ class Why(Struct, frozen=True):
     usual_output + every `to_output` = output, and likewise for the advantage over the control page.
     """
 
+    text: str  # the gist, in words that need no explaining
     score: Score
     control_rate: float
     output: float

@@ -12,6 +12,7 @@ from pagebandit.model.experiment.context import Context, category
 from pagebandit.model.experiment.experiment import Experiment, Pages
 from pagebandit.model.experiment.rules import Rules
 from pagebandit.model.explain.combinations import combinations
+from pagebandit.model.explain.descriptions import why_text
 from pagebandit.model.explain.insights import Contribution, Score, Why
 from pagebandit.model.explain.parts import own_fields
 from pagebandit.model.explain.shapley import shapley
@@ -30,6 +31,14 @@ def predicts(policy: Policy, experiment: Experiment) -> bool:
     return policy.predict([experiment.context({})], experiment.control[None]) is not None
 
 
+def described_context(experiment: Experiment, sent: Sent) -> Context:
+    """Here, unlike in a decision, the caller may say what a funnel's earlier steps showed."""
+    return tuple(
+        category(sent.get(field.name), f"context.{field.name}") if field.journey else value
+        for field, value in zip(experiment.fields, experiment.context(sent), strict=True)
+    )
+
+
 class Scorer:
     def __init__(
         self, experiment: Experiment, policy: Policy, usual: Sequence[Context], now: float
@@ -40,13 +49,7 @@ class Scorer:
         self.fields = own_fields(experiment)  # they get the credit for a named segment
 
     def context(self, sent: Sent) -> Context:
-        """Here, unlike in a decision, the caller says what a funnel's earlier steps showed."""
-        return tuple(
-            category(sent.get(field.name), f"context.{field.name}") if field.journey else value
-            for field, value in zip(
-                self.experiment.fields, self.experiment.context(sent), strict=True
-            )
-        )
+        return described_context(self.experiment, sent)
 
     def scores(
         self, sent: Sequence[Sent], variants: Mapping[str, str] | None = None
@@ -97,9 +100,14 @@ class Scorer:
         if isinstance(policy := self._policy, NetworkPolicy):
             crossed = combinations(policy.network, experiment, context, self._usual, page)
             units = hidden_units(policy, experiment, context, self._usual)
+        control_rate = float(self._predict([context], experiment.control[None]).rates[0])
+        original = score.variants == {
+            name: variant.name for name, variant in experiment.variants(experiment.control).items()
+        }
         return Why(
+            text=why_text(score.rate, None if original else control_rate, contributions),
             score=score,
-            control_rate=float(self._predict([context], experiment.control[None]).rates[0]),
+            control_rate=control_rate,
             output=output,
             usual_output=float(means[0]),
             advantage=advantage,

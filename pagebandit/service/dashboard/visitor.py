@@ -43,7 +43,7 @@ async def preview_page(service: Service, request: Request, name: str) -> View:
     try:
         if found:
             scorer = await open_scorer(service.database, name, step)
-            why = await asyncio.to_thread(scorer.why, call.context, found.variants)
+            why = await asyncio.to_thread(scorer.why, found.context, found.variants)
     except Refusal as refusal:
         why_not = refusal.message
     values = {"found": found, "problem": problem, "why": why, "why_not": why_not}

@@ -102,3 +102,9 @@ async def latest_contexts(
 ) -> list[Context]:
     rows = await database.fetch(SQL["contexts"], experiment, step, most)
     return [msgspec.json.decode(row[0], type=Context) for row in rows]
+
+
+async def context_of(database: Database, experiment: int, visit: bytes) -> Context:
+    """As it was stored. A visit that has been erased meanwhile has an empty one."""
+    rows = await database.fetch(SQL["context_of"], experiment, visit)
+    return msgspec.json.decode(rows[0][0], type=Context) if rows else ()

@@ -20,6 +20,9 @@ order by id desc limit $5
 -- name: contexts
 select context::text from visit where experiment = $1 and step = $2 order by id desc limit $3
 
+-- name: context_of
+select context::text from visit where (experiment, id) = ($1, $2)
+
 -- name: definitions
 select body::text from definition where experiment = $1 and version = any($2::integer[])
 

@@ -6,8 +6,8 @@ from typing import TypeAlias
 import numpy as np
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.explain.descriptions import estimate_text
 from pagebandit.model.explain.insights import Evidence, Verdict
+from pagebandit.model.formatting import lift_text
 from pagebandit.model.stats.intervals import ALPHA
 from pagebandit.trainer.insights import budget
 from pagebandit.trainer.insights.baseline import Baseline
@@ -56,18 +56,16 @@ class Judge:
         if split := self._split(audience, levels):
             part, rest = split
             reason = (
-                f"It works only for one part, {part.who}: {estimate_text(part.lift)} over the "
-                f"holdout, against {estimate_text(rest.lift)} for the rest."
+                f"It works only for one part, {part.who}: {lift_text(part.lift)} over the "
+                f"holdout, against {lift_text(rest.lift)} for the rest."
             )
             return Verdict("split", reason, evidence, part, rest)
         if gain.low > 0:
-            return Verdict("keep", f"It beats the holdout: {estimate_text(gain)}.", evidence)
+            return Verdict("keep", f"It beats the holdout: {lift_text(gain)}.", evidence)
         if gain.high < WORTHWHILE:
-            reason = f"It does not beat the holdout: {estimate_text(gain)}. Try another variant."
+            reason = f"It does not beat the holdout: {lift_text(gain)}. Try another variant."
             return Verdict("switch", reason, evidence)
-        return Verdict(
-            "wait", f"Too early to say: {estimate_text(gain)} over the holdout.", evidence
-        )
+        return Verdict("wait", f"Too early to say: {lift_text(gain)} over the holdout.", evidence)
 
     def _split(self, whole: Audience, levels: Levels) -> tuple[Evidence, Evidence] | None:
         """A part that beats the holdout, and by more than the rest, which shows no lift."""
