@@ -2,12 +2,12 @@
 PYTHON ?= python3
 RUN = .venv/bin/python -m
 
-.PHONY: demo test test-slow lint install postgres browser
+.PHONY: demo test test-slow lint install postgres browser faketime
 
 demo: install
 	$(RUN) pagebandit demo
 
-test: install .venv/test.done browser
+test: install .venv/test.done browser faketime
 	$(RUN) pytest -q -n 2 --dist loadfile
 
 test-slow: install .venv/test.done browser tests/frameworks/node_modules
@@ -24,8 +24,8 @@ install: .venv/run.done postgres
 postgres: .venv/run.done
 	@sh scripts/install.sh postgres
 
-browser:
-	@sh scripts/install.sh browser
+browser faketime:
+	@sh scripts/install.sh $@
 
 .venv/uv.done:
 	@sh scripts/install.sh python "$(PYTHON)"
@@ -33,7 +33,7 @@ browser:
 	@touch $@
 
 .venv/run.done: .venv/uv.done pyproject.toml
-	$(RUN) uv pip install --quiet --compile-bytecode --python .venv/bin/python --editable .
+	$(RUN) uv pip install --quiet --compile-bytecode --python .venv/bin/python --editable ".[parquet]"
 	@touch $@
 
 .venv/test.done: .venv/run.done

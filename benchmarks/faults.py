@@ -17,6 +17,8 @@ import pytest
 
 from tests import mishaps
 from tests.mishaps import Deployment
+from tests.proxies import caddy
+from tests.reaper import reaping
 
 GRACE_SECONDS = 2
 
@@ -63,7 +65,11 @@ def main():
     parser.add_argument("--minutes", type=float, default=30)
     parser.add_argument("--cut-off", type=float, default=300, help="seconds")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, Deployment(Path(folder), 400) as deployment:
+    with (
+        reaping(),
+        tempfile.TemporaryDirectory() as folder,
+        Deployment(Path(folder), 400, caddy) as deployment,
+    ):
         deployment.push(lambda kind, *_: kind and show_logs(Path(folder)))
         soak(deployment, options.minutes, options.cut_off)
         for fault in mishaps.FAULTS[mishaps.FAULTS.index(mishaps.postgres_disk_full) :]:

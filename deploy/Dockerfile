@@ -12,7 +12,7 @@ FROM source AS service-packages
 RUN uv pip install --excludes trainer-only.txt .
 
 FROM source AS trainer-packages
-RUN uv pip install .
+RUN uv pip install ".[parquet]"
 
 FROM python:3.12-slim AS base
 RUN useradd --uid 10001 --create-home pagebandit && install -d -o pagebandit -m 700 /data

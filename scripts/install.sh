@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs what `make` needs and the machine lacks: install.sh python|postgres|browser|peers
+# Installs what `make` needs and the machine lacks: install.sh python|postgres|browser|faketime|peers
 # Where it cannot, it prints the one line that does.
 set -u
 
@@ -60,9 +60,14 @@ postgres)
 browser)
     has_browser || debian chromium || give_up "Chromium (its tests are skipped)" chromium chromium || true
     ;;
+faketime)
+    # The fault tests move Postgres's clock with it, and no other process's.
+    [ "$(uname)" != Linux ] || ls /usr/lib/*/faketime/libfaketime.so.1 >/dev/null 2>&1 ||
+        debian libfaketime || give_up "libfaketime (its tests are skipped)" libfaketime libfaketime || true
+    ;;
 peers)
-    # What the tests of faults and of deploy/ run against. Without them, those tests skip.
-    dpkg -s caddy pgbouncer prometheus libfaketime systemd >/dev/null 2>&1 ||
-        debian --no-install-recommends caddy pgbouncer prometheus libfaketime systemd || true
+    # What the tests of deploy/ run against. Without them, those tests skip.
+    dpkg -s caddy pgbouncer prometheus systemd >/dev/null 2>&1 ||
+        debian --no-install-recommends caddy pgbouncer prometheus systemd || true
     ;;
 esac

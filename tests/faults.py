@@ -18,13 +18,8 @@ import psutil
 from pagebandit.store.postgres.cluster import Cluster
 from pagebandit.store.postgres.database import Database, Unavailable
 from tests.client import Client
+from tests.reaper import signal_all
 from tests.servers import eventually, sql
-
-
-def signal_all(processes, number):
-    for process in processes:
-        with suppress(psutil.NoSuchProcess):
-            process.send_signal(number)
 
 
 @contextmanager
@@ -56,10 +51,13 @@ def stalled(url, locking):
 
 
 class Traffic:
-    """Visitors who arrive, sometimes return and sometimes buy. A call is retried until answered."""
+    """Visitors who arrive, sometimes return and sometimes buy.
 
-    def __init__(self, port, name, per_second=60, connections=6):
-        self.name, self._port, self._pause = name, port, connections / per_second
+    Each call goes to one of the ports at random, and is retried until it is answered.
+    """
+
+    def __init__(self, ports, name, per_second=60, connections=6):
+        self.name, self._ports, self._pause = name, ports, connections / per_second
         self.visits = {}  # the ids that were answered, by visitor
         self.orders = {}  # values, by visitor
         self.timings = []  # (when it was sent, seconds) of each answered decision
@@ -74,25 +72,25 @@ class Traffic:
         await asyncio.gather(*(self._visit(random.Random(seed)) for seed in range(connections)))
 
     async def _visit(self, rng):
-        client = Client(self._port)
+        clients = [Client(port) for port in self._ports]
         while not self._stop.is_set():
             self._count += 1
             returning = rng.random() < 0.15
             visitor = f"person-{rng.randint(1, self._count) if returning else self._count}"
             context = {"source": rng.choice("abc"), "cart": 100 * rng.random()}
-            decision = await self._call(client, "decide", {"visitor": visitor, "context": context})
+            decision = await self._call(clients, "decide", {"visitor": visitor, "context": context})
             self.visits.setdefault(visitor, set()).add(decision["visit"])
             if rng.random() < 0.2:
                 who = rng.choice([{"visit": decision["visit"]}, {"visitor": visitor}])
                 order = who | {"id": f"order-{rng.getrandbits(64)}", "value": rng.randint(1, 99)}
                 for _ in range(rng.choice([1, 1, 2])):
-                    await self._call(client, "convert", order, key=True)
+                    await self._call(clients, "convert", order, key=True)
                 self.orders.setdefault(visitor, []).append(order["value"])
             await asyncio.sleep(rng.expovariate(1 / self._pause))
 
-    async def _call(self, client, call, body, key=False):
+    async def _call(self, clients, call, body, key=False):
         while True:
-            sent = time.monotonic()
+            sent, client = time.monotonic(), random.choice(clients)
             try:
                 path = f"/v1/experiments/{self.name}/{call}"
                 status, data = await asyncio.wait_for(client.send(path, body, key), 20)

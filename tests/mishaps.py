@@ -1,4 +1,4 @@
-"""Two services and two trainers behind a proxy, and the faults that they must survive.
+"""Two services and two trainers, and the faults that they must survive.
 
 A fault takes the deployment, the traffic that is flowing, and for how many seconds it should last.
 """
@@ -18,23 +18,27 @@ import pytest
 
 from pagebandit.store.postgres.binaries import find_binaries
 from tests.faults import Postgres, Traffic, frozen, stalled
-from tests.proxies import caddy
 from tests.servers import Process, Server, apply, eventually, free_port, sql
 
 CONTEXT = {"source": "category", "cart": "number"}
 
 
 class Deployment(ExitStack):
-    def __init__(self, folder, per_second=60):
+    def __init__(self, folder, per_second=60, proxy=None):
+        """Traffic goes straight to the services, or through a proxy such as `proxies.caddy`."""
         super().__init__()
         self.folder, self._per_second = folder, per_second
-        self.postgres = self.enter_context(Postgres(folder / "postgres"))
         self.ports, self.services, self.trainers = [free_port(), free_port()], {}, {}
-        self.callback(self._stop_all)
-        for index in range(2):
-            self.start_service(index)
-            self.start_trainer(index)
-        self.port = self.enter_context(caddy(folder, self.ports))
+        try:
+            self._doors = [self.enter_context(proxy(folder, self.ports))] if proxy else self.ports
+            self.postgres = self.enter_context(Postgres(folder / "postgres"))
+            self.callback(self._stop_all)
+            for index in range(2):
+                self.start_service(index)
+                self.start_trainer(index)
+        except BaseException:  # `with` has not begun, so nothing else would stop these
+            self.close()
+            raise
 
     def start_service(self, index, data_dir=None, **variables):
         options = "--data-dir", data_dir or self.folder / f"service-{index}"
@@ -53,7 +57,7 @@ class Deployment(ExitStack):
     def traffic(self):
         """Starts a new experiment's traffic, and returns once it is being learned from."""
         name = apply(self.postgres.direct, context=CONTEXT, holdout=0.1)
-        traffic = Traffic(self.port, name, self._per_second)
+        traffic = Traffic(self._doors, name, self._per_second)
         self.callback(traffic.stop)
         self.learning(traffic)
         return traffic

@@ -112,7 +112,10 @@ class Process:
 
     def stop(self, number=signal.SIGINT):
         self.popen.send_signal(number)
-        return self.popen.wait(60)
+        try:
+            return self.popen.wait(60)
+        finally:
+            self.popen.kill()  # if it has not stopped by then
 
     def __enter__(self):
         return self

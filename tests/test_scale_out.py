@@ -12,7 +12,7 @@ def test_two_services_and_two_trainers_share_one_postgres_through_pgbouncer(tmp_
         Server(tmp_path, url, "--data-dir", "two") as two,
         caddy(tmp_path, [one.port, two.port]) as port,
     ):
-        flows = [Traffic(port, apply(url, context=CONTEXT), per_second=30) for _ in range(2)]
+        flows = [Traffic([port], apply(url, context=CONTEXT), per_second=30) for _ in range(2)]
         eventually(
             lambda: (
                 len(

@@ -1,8 +1,5 @@
 """Estimates from logs, against rates that are known."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -12,8 +9,7 @@ from pagebandit.model.stats.off_policy import evaluate, vetted
 from pagebandit.store.files.logs import check_even, read_log
 from pagebandit.trainer.offline.replay import replay, with_page
 from tests.experiments import experiment
-
-DATA = Path(os.environ.get("PAGEBANDIT_TEST_DATA", Path(__file__).parents[3] / "shared/data"))
+from tests.public_data import public
 
 
 def test_the_estimators_match_a_sum_by_hand():
@@ -107,9 +103,8 @@ def test_a_bad_row_is_refused_by_line_and_column(tmp_path, row, message):
         read_log(tmp_path / "log.csv", experiment({"title": "ab"}), {})
 
 
-@pytest.mark.skipif(not DATA.is_dir(), reason="set PAGEBANDIT_TEST_DATA to the public data sets")
 def test_the_open_bandit_figures_are_reproduced():
-    found = real_logs.open_bandit(DATA / "open-bandit/bts_men.csv.gz").strategies["even"]
+    found = real_logs.open_bandit(public("open-bandit/bts_men.csv.gz")).strategies["even"]
     assert found.inverse_propensity.estimate == pytest.approx(0.003009, abs=5e-7)
     assert found.self_normalised.estimate == pytest.approx(0.003189, abs=5e-7)
     assert round(found.effective_sample_size) == 656

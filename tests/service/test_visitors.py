@@ -1,15 +1,14 @@
 import json
 import re
-from pathlib import Path
 
 import pytest
 from crawleruseragents import CRAWLER_USER_AGENTS_DATA
 
 from pagebandit.service.visitors.agents import LONGEST_AGENT, Patterns, kind_of
 from tests.agents import CHROME, GOOGLEBOT, PHONE
+from tests.public_data import public
 from tests.servers import ADMIN, Server, run, sql
 
-CORPUS = Path(__file__).parents[3] / "shared/data/user-agents"
 TOOLS = ["", "curl/8.5.0", "python-httpx/0.28", "node", "Go-http-client/1.1", "WordPress/6.4; x"]
 
 
@@ -22,10 +21,9 @@ def decide(server, name, headers, **body):
     return server.http.post(f"/v1/experiments/{name}/decide", json=body, headers=headers).json()
 
 
-@pytest.mark.skipif(not CORPUS.exists(), reason="isbot's corpus of user agents is not here")
 def test_no_browser_of_the_corpus_is_taken_for_a_crawler_and_most_crawlers_are():
     def caught(kind):
-        lines = (CORPUS / f"isbot_{kind}.jsonl").read_text().splitlines()
+        lines = public(f"user-agents/isbot_{kind}.jsonl").read_text().splitlines()
         agents = [json.loads(line)["user_agent_string"][:LONGEST_AGENT] for line in lines]
         return sum(kind_of(agent) != "browser" for agent in agents) / len(agents)
 

@@ -7,10 +7,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import msgspec
 
 from pagebandit.model.refusal import Refusal
+
+try:
+    import duckdb
+except ModuleNotFoundError:
+    raise Refusal("Parquet needs DuckDB; run `pip install duckdb`, or use a CSV file") from None
 
 TYPES = {str: "varchar", float: "double", int: "bigint", bool: "boolean", datetime: "timestamptz"}
 ROWS_AT_ONCE = 20_000  # bounds memory, in reading and in writing

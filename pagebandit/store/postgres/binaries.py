@@ -60,7 +60,5 @@ def client_install_line(major: int | None = None) -> str:
     """The command that installs pg_dump and pg_restore, without a server where that is possible."""
     if sys.platform == "darwin":
         return f"brew install postgresql@{major}" if major else INSTALL_LINE
-    package = f"postgresql-client-{major}" if major else "postgresql-client"
-    return f"sudo apt-get install {package}" + " (from apt.postgresql.org, if need be)" * bool(
-        major
-    )
+    install = "sudo apt-get install postgresql-client"
+    return f"{install}-{major} (from Postgres's own repository, if need be)" if major else install

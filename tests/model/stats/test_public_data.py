@@ -3,9 +3,7 @@
 import csv
 import gzip
 import math
-import os
 from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,14 +11,11 @@ import pytest
 from benchmarks.ledgers import ledger, report
 from pagebandit.model.stats import health
 from tests.experiments import experiment
-
-DATA = Path(os.environ.get("PUBLIC_DATA", Path(__file__).parents[4] / "shared" / "data"))
+from tests.public_data import public
 
 
 def rows(name):
-    if not (DATA / name).exists():
-        pytest.skip(f"needs {name} in the folder that PUBLIC_DATA names")
-    with gzip.open(DATA / name, "rt", encoding="utf-8") as file:
+    with gzip.open(public(name), "rt", encoding="utf-8") as file:
         return list(csv.DictReader(file))
 
 
