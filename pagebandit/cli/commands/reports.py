@@ -29,6 +29,7 @@ def report(
     ] = None,
     last: Annotated[str | None, typer.Option("--to", help="The last UTC day.")] = None,
     segment: Annotated[str | None, typer.Option(help="A named segment, or FIELD=VALUE.")] = None,
+    measure: Annotated[str | None, typer.Option(help="Rank by conversions or revenue.")] = None,
     json: Json = False,
     csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
     data_dir: DataDir = DATA_DIR,
@@ -47,7 +48,8 @@ def report(
     if json and csv:
         raise Refusal("give only one of --json and --csv")
     try:
-        filters = msgspec.convert({"from": first, "to": last, "segment": segment}, Filters)
+        asked = {"from": first, "to": last, "segment": segment, "measure": measure}
+        filters = msgspec.convert(asked, Filters)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise Refusal.of_invalid(error) from None
     found = with_database(data_dir, database_url, lambda db: reports.report(db, name, filters))

@@ -10,15 +10,17 @@ from pagebandit.model.web.faults import Fault
 
 # "waiting": too little data for an interval. "unclear": the interval holds zero.
 Verdict: TypeAlias = Literal["waiting", "unclear", "higher", "lower"]
+Metric: TypeAlias = Literal["conversions", "revenue"]
 Action: TypeAlias = Literal["wait", "ship", "keep", "rethink", "stop"]
 
 
 class Filters(Struct, frozen=True, forbid_unknown_fields=True):
-    """Which visits a report is about. Both days are included."""
+    """Which visits a report is about, and what it ranks by. Both days are included."""
 
     first: date | None = msgspec.field(default=None, name="from")
     last: date | None = msgspec.field(default=None, name="to")
     segment: Annotated[str, Meta(max_length=200)] | None = None
+    measure: Metric | None = None  # by default, what the experiment optimizes
 
 
 class Interval(Struct, frozen=True):

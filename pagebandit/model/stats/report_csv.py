@@ -2,7 +2,10 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
+
+import msgspec
 
 from pagebandit.model.cells import safe_cell
 from pagebandit.model.experiment.groups import HOLDOUT
@@ -11,16 +14,27 @@ from pagebandit.model.stats.report import Counts, Lift, Report
 COLUMNS = (
     *("kind", "of", "name", "against", "visits", "conversions", "value", "unverified_value"),
     *("lift", "lift_low", "lift_high", "revenue_lift", "revenue_lift_low", "revenue_lift_high"),
-    "chance_best",
+    *("chance_best", "from", "to", "segment", "measure"),
 )
+# A segment's row is about all days, whatever the filters, and its cells say so.
+UNFILTERED = dict.fromkeys(("from", "to", "segment"))
 
 
 def report_csv(report: Report) -> str:
     text = io.StringIO()
     writer = csv.DictWriter(text, COLUMNS)
     writer.writeheader()
-    writer.writerows({key: safe_cell(cell) for key, cell in row.items()} for row in _rows(report))
+    filters = msgspec.to_builtins(report.filters)
+    for row in _rows(report):
+        writer.writerow({key: safe_cell(cell) for key, cell in (filters | row).items()})
     return text.getvalue()
+
+
+def file_name(report: Report) -> str:
+    """Such as "sale_from-2027-03-01_segment-source-ads.csv". It is safe in a header."""
+    filters = msgspec.to_builtins(report.filters)
+    parts = [report.name, *(f"{key}-{value}" for key, value in filters.items() if value)]
+    return re.sub(r"[^\w.-]+", "-", "_".join(parts), flags=re.ASCII)[:200] + ".csv"
 
 
 def _row(
@@ -59,8 +73,7 @@ def _rows(report: Report) -> Iterator[dict[str, object]]:
         yield _row("event", event.name, None, event.lift, conversions=event.visitors)
     for own in report.segments:
         lifts = (None, own.lift) if report.optimize == "revenue" else (own.lift, None)
-        yield _row(
-            "segment", own.name, None, *lifts, visits=own.visits, conversions=own.conversions
-        )
+        counted = {"visits": own.visits, "conversions": own.conversions}
+        yield _row("segment", own.name, None, *lifts) | counted | UNFILTERED
     for day, counts in report.days.items():
         yield _row("day", day.isoformat(), counts)

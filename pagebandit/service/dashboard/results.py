@@ -16,11 +16,13 @@ from pagebandit.service.decide.live import Live
 from pagebandit.service.state import Service
 from pagebandit.store.learning import reports
 
+FILTERS = Filters.__struct_encode_fields__
+
 
 @page(EXPERIMENT, Access.VIEWER)
 async def results_page(service: Service, request: Request, name: str) -> View:
     live, problem = await current(service, name), ""
-    asked = {key: request.args[key][-1] for key in ("from", "to", "segment") if key in request.args}
+    asked = {key: request.args[key][-1] for key in FILTERS if key in request.args}
     try:
         report = await reports.report(service.database, name, _filters(asked))
     except Refusal as refusal:
@@ -32,7 +34,7 @@ async def results_page(service: Service, request: Request, name: str) -> View:
         "results",
         report=report,
         problem=problem,
-        csv_query="?" + urlencode(asked) if asked and not problem else "",
+        csv_query="?" + urlencode(asked) if asked else "",
         has_money=has_money,
         by_revenue=has_money and (request.args.get("measure") or report.optimize) == "revenue",
         random_shares=_random_shares(live),

@@ -3,7 +3,7 @@
 from sanic import HTTPResponse, Request
 
 from pagebandit.model.stats.report import Filters, Overview, Report
-from pagebandit.model.stats.report_csv import report_csv
+from pagebandit.model.stats.report_csv import file_name, report_csv
 from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.http.route import read_query, route
 from pagebandit.service.state import Service
@@ -30,6 +30,6 @@ async def report_as_csv(
     found = await reports.report(service.database, name, read_query(request, Filters))
     return HTTPResponse(
         report_csv(found).encode("utf-8-sig"),  # the mark tells Excel the encoding
-        headers={"content-disposition": f'attachment; filename="{found.name}.csv"'},
+        headers={"content-disposition": f'attachment; filename="{file_name(found)}"'},
         content_type="text/csv; charset=utf-8",
     )

@@ -71,6 +71,10 @@ on("change", "form.filters", (form) => {
   form.querySelector("a[download]").search = query;
   refresh();
 });
+on("submit", "form.filters", (_, event) => {
+  event.preventDefault(); // The address has the filters already, and Back must not meet them twice.
+  location.reload();
+});
 
 if (document.getElementById("live")) {
   timer = setTimeout(refresh, 1000 * document.getElementById("live").dataset.seconds);
