@@ -59,8 +59,8 @@ def changes(experiment, start, count, rng):
         group, share, chances = ("holdout", 0.1, control) if held[i] else ("learner", 0.9, even)
         visit = StoredVisit(
             id=b"", origin=None, alias_of=None, step=0, seen=start + i * DAY / count,
-            awaits_display=False, batch=0, definition=1, source=None, group=group,
-            group_probability=share, page=pages[i].tobytes(), probability=1.0,
+            awaits_display=False, interruptions=None, batch=0, definition=1, source=None,
+            group=group, group_probability=share, page=pages[i].tobytes(), probability=1.0,
             variant_probabilities=chances,
             context=json.dumps([SOURCES[source], DEVICES[device], not source]),
         )  # fmt: skip

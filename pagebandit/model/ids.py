@@ -55,7 +55,10 @@ def visitor_hash(secret: bytes, visitor: str) -> bytes:
     return blake2b(visitor.encode(), digest_size=16, key=secret).digest()
 
 
-def lot(visitor: bytes, experiment: int) -> float:
-    """A visitor's place in [0, 1), which decides their group; unrelated between experiments."""
-    digest = blake2b(visitor + experiment.to_bytes(3), digest_size=6).digest()
+def lot(visitor: bytes, experiment: int, purpose: bytes = b"") -> float:
+    """A visitor's place in [0, 1), which decides their group unless `purpose` names another use.
+
+    Lots are unrelated between experiments and between purposes.
+    """
+    digest = blake2b(visitor + experiment.to_bytes(3) + purpose, digest_size=6).digest()
     return int.from_bytes(digest) / 2**48

@@ -1,46 +1,24 @@
-"""What a visitor's events amount to: which visit each is credited to, and what that is worth."""
+"""What a visitor's events amount to, for each of their visits and for the visitor as a whole.
 
-from collections.abc import Iterable, Sequence
-from enum import IntEnum
-from functools import partial
+The rule is stated in docs/counting.md. Events are first given to the visits that they belong to,
+and only then does one override another, so an event that earns nothing also takes nothing away.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
 
+from pagebandit.model.credit.events import Event, Status, without_repeats
+from pagebandit.model.credit.exposures import Exposures, Member
 from pagebandit.model.experiment.definition import DISPLAY, Definition
-from pagebandit.model.ids import second_of
+from pagebandit.model.experiment.experiment import Experiment
 
-CLOCK_TOLERANCE = 5.0  # seconds by which a caller's clock may be behind the database's
-
-
-class Status(IntEnum):
-    """An event's status only moves down this list, and stops at either of the last two."""
-
-    pending = 0
-    approved = 1
-    rejected = 2
-    refunded = 3
-
-
-class Event(Struct, frozen=True, gc=False):
-    visit: bytes
-    keyed: bool
-    name: str
-    id: str  # the caller's, such as an order number; empty if none was given
-    value: float | None
-    status: int
-    seen: float  # when it first arrived
-    happened: float | None  # when the caller says that it took place
-
-
-class Member(Struct, frozen=True, gc=False):
-    """One of a visitor's visits to an experiment. Most visitors have only one."""
-
-    id: bytes
-    origin: bytes | None  # the visitor's first visit, if this is a later one
-    alias_of: bytes | None  # the visit that this one turned out to repeat
-    step: int
-    seen: float
-    awaits_display: bool
+# A visit that is displayed within this many seconds is dated by its decision. That spares the
+# trainer a second look at each of the tag's visits, and moves none of them by much.
+PROMPT_DISPLAY = 60.0
 
 
 class Result(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
@@ -51,11 +29,17 @@ class Result(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False)
     events: tuple[str, ...] = ()  # other events that took place
 
 
-class Outcome(Struct, frozen=True, array_like=True, gc=False):
+class Outcome(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """None means "does not count", as for a page that was never displayed."""
 
     visit: Result | None
     visitor: Result | None  # over all of the visitor's visits; only their first one carries it
+    late: float = 0.0  # seconds from the decision to the display, unless that was prompt
+
+
+class Credit(NamedTuple):
+    lag: float  # since the visit began, or the window opened
+    event: Event
 
 
 MISS = Result()
@@ -64,75 +48,81 @@ QUIET = Outcome(MISS, MISS)  # a visitor's only visit, shown and without events
 
 
 def outcomes(
-    family: Sequence[Member], events: Iterable[Event], definition: Definition, window: float
+    family: Sequence[Member],
+    events: Sequence[Event],
+    experiment: Experiment,
+    window: float = math.inf,
+    unripe: Collection[bytes] = (),
 ) -> list[Outcome]:
-    """The outcome of each of one visitor's visits, from events within `window` seconds of it."""
-    owners = {member.id: member.alias_of or member.id for member in family}
-    steps = {member.id: member.step for member in family}
-    shown = {owners[member.id] for member in family if not member.awaits_display}
-    others = []
-    for event in events:
-        if event.name == DISPLAY:
-            shown.add(owners[event.visit])
-        else:
-            others.append(event)
-    counted = _counted(others, definition) if others else others
+    """The outcome of each of one visitor's visits.
+
+    `window` is the outcome window, where that is wanted in place of the attribution window. A
+    return adds nothing to the visitor's result while its visit is among the `unripe`.
+    """
+    if _is_quiet(family, events):
+        return [QUIET]
+    definition, window = experiment.definition, min(window, experiment.attribution_window)
+    exposures = Exposures(family, events, experiment.attribution_window)
+    by_visit: dict[bytes, list[Credit]] = defaultdict(list)
+    by_window: dict[int, list[Credit]] = defaultdict(list)
+    for event in without_repeats([e for e in events if e.name != DISPLAY], exposures.window_of):
+        time = exposures.time_of(event)
+        for visit in (shown := exposures.last_seen(time)):
+            if (lag := time - exposures.began[visit]) <= window:
+                by_visit[visit].append(Credit(lag, event))
+        place = exposures.window_at(time)
+        if not shown or (place and exposures.openers[place] in unripe):
+            continue
+        if (lag := time - exposures.openings[place]) <= window:
+            by_window[place].append(Credit(lag, event))
     found = []
     for member in family:
-        same = [other for other in family if member.id in (other.id, other.alias_of)]
-        seen = min(other.seen for other in same)  # an alias that waited in a spool is the older
-        # A statement that was held up stores its visit long after it was made.
-        made = min(seen, *(second_of(other.id) for other in same))
-        result = partial(_result, made, seen, definition, window)
-        # An event belongs to its own visit, and to the visits of the funnel's other steps.
-        own = [e for e in counted if owners[e.visit] == member.id]
-        shared = [e for e in counted if steps[e.visit] != member.step and _time(e) >= seen]
-        visit = result(own + shared) if member.id in shown else None
-        first = member.origin is None and bool(shown)
-        found.append(Outcome(visit, result(counted) if first else None))
+        began, own, whole = exposures.began.get(member.id), None, None
+        if began is not None:
+            own = _result(_valid(by_visit[member.id], definition), definition)
+        if member.origin is None and exposures.openings:
+            valid = [c for credits in by_window.values() for c in _valid(credits, definition)]
+            began, whole = exposures.openings[0], _result(valid, definition)
+        late = 0.0 if began is None else began - member.seen
+        found.append(Outcome(own, whole, late if late > PROMPT_DISPLAY else 0.0))
     return found
 
 
-def _counted(events: list[Event], definition: Definition) -> list[Event]:
-    """Each event once, in its latest state, without those that are overridden or void."""
-    vouched = {event.name for event in events if event.keyed}
-    merged: dict[tuple[str, str | bytes], Event] = {}
-    for event in sorted(events, key=lambda event: event.seen):
-        if event.keyed or event.name not in vouched:
-            # An order and its refund may have reached two visits of the visitor.
-            first = merged.setdefault((event.name, event.id or event.visit), event)
-            if event.keyed and first.status <= min(event.status, Status.approved):
-                value = first.value if event.value is None else event.value
-                merged[event.name, event.id or event.visit] = Event(
-                    first.visit, True, first.name, first.id, value, event.status, first.seen,
-                    first.happened,
-                )  # fmt: skip
+def _is_quiet(family: Sequence[Member], events: Sequence[Event]) -> bool:
+    """Most visitors of the tag have one visit, which is promptly displayed and nothing else."""
+    if len(family) > 1 or len(events) != 1 or family[0].origin:
+        return False
+    return events[0].name == DISPLAY and events[0].seen - family[0].seen <= PROMPT_DISPLAY
+
+
+def _valid(credits: list[Credit], definition: Definition) -> list[Credit]:
+    """Without the events that are reversed, await approval, or yield to a keyed one."""
+    vouched = {event.name for _, event in credits if event.keyed}
     lowest = Status.approved if definition.wait_for_approval else Status.pending
-    return [event for event in merged.values() if lowest <= event.status <= Status.approved]
+    # A keyed event confirms the browser's, so the conversion is as old as the earlier of the two.
+    # Where revenue is optimized, the windows must wait for the value instead.
+    claimed: dict[str, float] = {}
+    for lag, event in credits:
+        if not event.keyed and definition.optimize != "revenue":
+            claimed[event.name] = min(lag, claimed.get(event.name, lag))
+    return [
+        Credit(min(lag, claimed.get(event.name, lag)), event)
+        for lag, event in credits
+        if (event.keyed or event.name not in vouched) and lowest <= event.status <= Status.approved
+    ]
 
 
-def _time(event: Event) -> float:
-    """Nothing took place after it arrived, whatever a clock that is ahead says."""
-    return event.seen if event.happened is None else min(event.happened, event.seen)
-
-
-def _result(
-    made: float, seen: float, definition: Definition, window: float, events: list[Event]
-) -> Result:
-    if not events:
+def _result(credits: list[Credit], definition: Definition) -> Result:
+    if not credits:
         return MISS
     lags, value, unverified, names = [], 0.0, 0.0, set()
-    for event in events:
-        lag = _time(event) - seen
-        # Arriving before its visit proves nothing, since the visit may have been held up.
-        if lag > window or (event.happened is not None and event.happened < made - CLOCK_TOLERANCE):
-            continue
+    for lag, event in credits:
         if event.name != definition.goal:
             names.add(event.name)
             continue
-        lags.append(max(lag, 0.0))
+        lags.append(lag)
         if event.keyed or definition.trust_browser_values:
-            value += event.value or 0.0
+            value += definition.worth(event.value, event.currency)
         else:
-            unverified += event.value or 0.0
+            unverified += definition.worth(event.value, event.currency)
     return Result(bool(lags), min(lags, default=0.0), value, unverified, tuple(sorted(names)))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pagebandit.model.experiment.conditions import compile_conditions
 from pagebandit.model.experiment.context import Context
 from pagebandit.model.experiment.experiment import Experiment
+from pagebandit.model.ids import lot
 
 
 def audience_test(experiment: Experiment) -> Callable[[Context], bool]:
@@ -15,3 +16,13 @@ def audience_test(experiment: Experiment) -> Callable[[Context], bool]:
         if not experiment.fields[field[0]].journey
     }
     return compile_conditions(experiment.definition.audience, fields, "audience")
+
+
+def admission(experiment: Experiment, id: int) -> Callable[[bytes, Context], bool] | None:
+    """A test of a new visitor's hash and context, or None if everyone may enter."""
+    definition, suits = experiment.definition, audience_test(experiment)
+    if definition.traffic < 1:
+        # The lot is not the group's, or the first to enter would all be in the holdout.
+        share = definition.traffic
+        return lambda visitor, context: suits(context) and lot(visitor, id, b"traffic") < share
+    return (lambda visitor, context: suits(context)) if definition.audience else None

@@ -8,23 +8,25 @@ from msgspec import Struct
 
 from pagebandit.model.experiment.context import Context
 from pagebandit.model.experiment.definition import DISPLAY
-from pagebandit.model.experiment.groups import HOLDOUT
+from pagebandit.model.experiment.groups import HOLDOUT, OUTSIDE
 from pagebandit.service.decide.catalog import Catalog
-from pagebandit.service.decide.journeys import following, with_journeys
+from pagebandit.service.decide.journeys import ended, following, own_visit, with_journeys
 from pagebandit.service.decide.live import Live, Step
 from pagebandit.service.decide.proposals import Ask, Key, propose
 from pagebandit.service.failover.circuit_breaker import Outage
-from pagebandit.store.postgres.database import Database, Unavailable
+from pagebandit.store.postgres.database import Database
 from pagebandit.store.traffic import events, visits
 from pagebandit.store.traffic.events import NewEvent
 from pagebandit.store.traffic.spool import SpooledEvent, SpooledVisit
 from pagebandit.store.traffic.visits import Assigned, NewVisit
 
-MOST_ATTEMPTS = 5  # a second is needed only when a page is replaced, a third only in a race
+# A second attempt is needed when a visit is replaced, and a third only when another worker
+# replaces it at the same moment, as happens while an edit is on its way to all of them.
+MOST_ATTEMPTS = 5
 
 
 class Placed(Struct, frozen=True, gc=False):
-    id: bytes | None  # None while the experiment is not running: nothing is stored or counted
+    id: bytes | None  # None for a page that is no part of the experiment, and is not counted
     group: str
     page: bytes
     context: Context
@@ -51,7 +53,7 @@ class Placing:
         self.placed: dict[Key, Placed] = {}
 
     async def store(self, database: Database, catalog: Catalog) -> None:
-        """One statement for the batch, and a second for those who return."""
+        """One statement for the batch, and a second for those who return or may not enter."""
         if len(self._live.steps) > 1:
             found = await self._assigned(database, catalog)
             self._waiting = await with_journeys(
@@ -59,30 +61,46 @@ class Placing:
             )
         replacing: list[Assigned] = []
         for _ in range(MOST_ATTEMPTS):
-            await self._insert(database, replacing)
+            entering = self._entering()
+            if entering:
+                await self._insert(database, entering, replacing)
             if self._waiting:
-                replacing = self._welcome_back(await self._assigned(database, catalog))
-                await events.insert(database, self._displays)
-                self._displays = []
+                replacing = await self._welcome_back(database, catalog, entering)
             if not self._waiting:
                 return
-        raise Unavailable("the experiment kept changing")
+        # Postgres is answering, so the spool is no help. Their next call will find the race over.
+        for key in list(self._waiting):
+            self._leave_uncounted(key, self._proposed[key][1].group)
 
     async def spool(self, outage: Outage) -> None:
         """What was proposed is kept, since the statement that failed may yet take effect."""
-        live, now, step = self._live, self._now, self._live.steps[self._index]
-        self._propose({k: ask for k, ask in self._waiting.items() if k not in self._proposed})
+        live, now, entering = self._live, self._now, self._entering()
+        self._propose({key: ask for key, ask in entering.items() if key not in self._proposed})
         offered = [
             SpooledVisit(now, live.id, self._index, *self._proposed[key], ask.after)
-            for key, ask in self._waiting.items()
+            for key, ask in entering.items()
         ]
-        kept = await outage.add_visits(offered)
-        for (key, ask), old in zip(list(self._waiting.items()), kept, strict=True):
+        for key, old in zip(entering, await outage.add_visits(offered), strict=True):
             if old.definition > live.experiment.version or not self._keep(key, old.visit):
-                group = old.visit.group
-                self.placed[key] = Placed(None, group, step.control, ask.context, live, step)
+                self._leave_uncounted(key, old.visit.group)
+        if others := list(self._waiting):  # who may have entered during this outage
+            found = await outage.locally(outage.spool.assigned, live.id, self._index, others)
+            for key, known in zip(others, found, strict=True):
+                usable = known and known.definition <= live.experiment.version
+                if not (known and usable and self._keep(key, known.visit)):
+                    self._leave_uncounted(key, OUTSIDE)
         if self._displays:
             await outage.add_events([SpooledEvent(now, event) for event in self._displays])
+
+    def _entering(self) -> dict[Key, Ask]:
+        """Those who may have a new visit: they meet the conditions, or have had a visit before."""
+        if (admits := self._live.admits) is None:
+            return dict(self._waiting)
+        return {
+            key: ask
+            for key, ask in self._waiting.items()
+            if ask.origin or ask.after or admits(ask.visitor, ask.context)
+        }
 
     def _propose(self, asks: dict[Key, Ask]) -> list[NewVisit]:
         live = self._live
@@ -90,19 +108,19 @@ class Placing:
         self._proposed.update(zip(asks, zip(repeat(live.experiment.version), new), strict=True))
         return new
 
-    async def _insert(self, database: Database, replacing: list[Assigned]) -> None:
-        """Places all who have no visit yet. The others go on waiting."""
-        live, step, new = self._live, self._live.steps[self._index], self._propose(self._waiting)
+    async def _insert(
+        self, database: Database, asks: dict[Key, Ask], replacing: list[Assigned]
+    ) -> None:
+        """Places those who have no visit yet. The others go on waiting."""
+        live, step, new = self._live, self._live.steps[self._index], self._propose(asks)
         lost = await visits.insert(
             database, live.id, self._index, live.experiment.version, new, replacing=replacing
         )
-        placed, returning = self.placed, {}
-        for (key, ask), visit in zip(self._waiting.items(), new, strict=True):
-            if visit.id in lost:
-                returning[key] = ask
-            else:
+        placed, waiting = self.placed, self._waiting
+        for (key, ask), visit in zip(asks.items(), new, strict=True):
+            if visit.id not in lost:
                 placed[key] = Placed(visit.id, visit.group, visit.page, ask.context, live, step)
-        self._waiting = returning
+                del waiting[key]
 
     async def _assigned(self, database: Database, catalog: Catalog) -> list[Assigned]:
         """The waiting visitors' visits. Moves on to a version that knows all their pages."""
@@ -113,15 +131,28 @@ class Placing:
             self._live = catalog.by_id[id]
         return found
 
-    def _welcome_back(self, found: list[Assigned]) -> list[Assigned]:
-        """Places those whose stored page still holds, and returns the visits to be replaced."""
-        stored = {(old.visitor, old.keyed): old for old in found if old.step == self._index}
-        replacing = []
+    async def _welcome_back(
+        self, database: Database, catalog: Catalog, entering: dict[Key, Ask]
+    ) -> list[Assigned]:
+        """Places those whose visit still holds, and returns the visits that are to be replaced."""
+        found = [old for old in await self._assigned(database, catalog) if old.step == self._index]
+        over = await ended(database, self._live, found)
+        stored = {(old.visitor, old.keyed): old for old in found}
+        replacing, resumed = [], []
         for key, ask in list(self._waiting.items()):
-            old = stored.get(key) or stored.get((ask.visitor, False))
-            if old and not self._keep(key, old):
+            if (old := own_visit(stored, key)) is None:
+                if key not in entering:
+                    self._leave_uncounted(key, OUTSIDE)
+            elif old.id in over or not self._keep(key, old):
                 replacing.append(old)
                 self._waiting[key] = following(ask, old, self._live)
+            elif old.interrupted:
+                resumed.append(old.id)
+        if resumed:
+            await visits.resume(database, self._live.id, resumed)
+        if self._displays:
+            await events.insert(database, self._displays)
+            self._displays = []
         return replacing
 
     def _keep(self, key: Key, visit: Assigned | NewVisit) -> bool:
@@ -135,3 +166,7 @@ class Placing:
         if visit.awaits_display and not ask.confirm:
             self._displays.append(NewEvent(visit.id, live.id, ask.keyed, DISPLAY))
         return True
+
+    def _leave_uncounted(self, key: Key, group: str) -> None:
+        live, step, ask = self._live, self._live.steps[self._index], self._waiting.pop(key)
+        self.placed[key] = Placed(None, group, step.control, ask.context, live, step)

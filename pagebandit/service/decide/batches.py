@@ -93,8 +93,12 @@ async def assign(
     groups: list[Group | None] = [None] * len(visitors)
     if strata:
         all_groups = live.experiment.groups
-        shares = [group.share for group in all_groups]
-        drawn = divide(list(strata.values()), shares, np.random.default_rng())
+        shares, columns = [group.share for group in all_groups], list(strata.values())
+        if admits := live.admits:
+            # Those who enter are a stratum of their own, so the balance is exact among them.
+            entering = [admits(visitor_hash(secret, v), roster.contexts[v]) for v in visitors]
+            columns.insert(0, stratify(entering))
+        drawn = divide(columns, shares, np.random.default_rng())
         groups = [all_groups[group] for group in drawn.tolist()]
     given: dict[str, Assignment] = {}
     values: dict[str, dict[str, Any]] = {}

@@ -18,6 +18,7 @@ from pagebandit.service.failover.circuit_breaker import Outage
 from pagebandit.service.http.load_shedding import DECISIONS_UNTIL
 from pagebandit.store.postgres.database import Database, Unavailable
 from pagebandit.store.traffic import visits
+from pagebandit.store.traffic.spool import SpooledInterruption
 
 
 class Decisions:
@@ -39,6 +40,8 @@ class Decisions:
         """Each visitor's page for one step, safe in Postgres or the spool when this returns."""
         live, now = self._catalog.by_id[id], time.time()
         if (state := live.entry.state_at(now)) != "running":
+            if state != "draft":
+                await self._interrupt(id, asks, now)
             step = live.steps[index]
             answers = [
                 Placed(None, state, live.page_for_all(step, a.context, now), a.context, live, step)
@@ -54,3 +57,13 @@ class Decisions:
         for group, count in Counter([answer.group for answer in answers]).items():
             metrics.decisions(live.experiment.name, group).inc(count)
         return answers
+
+    async def _interrupt(self, id: int, asks: Sequence[Ask], now: float) -> None:
+        """Earlier visitors are about to see another page, so their visits must stop earning."""
+        visitors = [(ask.visitor, ask.keyed) for ask in asks]
+        try:
+            await self._outage.attempt(visits.interrupt, self._database, id, visitors)
+        except Unavailable:
+            spooled = [SpooledInterruption(now, id, *visitor) for visitor in visitors]
+            with suppress(Unavailable):  # a full spool must not keep the shipped page from anyone
+                await self._outage.locally(self._outage.spool.add_interruptions, spooled)

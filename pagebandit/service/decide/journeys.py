@@ -1,15 +1,39 @@
 """What a visitor's earlier visits mean for their next one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
+from pagebandit.model.credit.exposures import Exposures
 from pagebandit.model.experiment.funnel import with_journey
 from pagebandit.service.decide.live import Live
 from pagebandit.service.decide.proposals import Ask, Key
 from pagebandit.store.learning import queue
 from pagebandit.store.postgres.database import Database
 from pagebandit.store.traffic.visits import Assigned
+
+
+def own_visit(stored: Mapping[Key, Assigned], key: Key) -> Assigned | None:
+    """A keyed caller takes over the visit that a browser made, and never the other way round."""
+    return stored.get(key) or stored.get((key[0], False))
+
+
+async def ended(
+    database: Database, live: Live, assigned: Sequence[Assigned], now: float | None = None
+) -> set[bytes]:
+    """Those of the visits whose attribution window has closed, by default as of now."""
+    window = live.experiment.attribution_window
+    # No window opens before a visitor's first decision, so most returns need no further query.
+    old = [visit for visit in assigned if (now or visit.now) >= visit.first_seen + window]
+    if not old:
+        return set()
+    families = await queue.families(database, live.id, [visit.id for visit in old])
+    return {
+        visit.id
+        for visit in old
+        if (family := families.get(visit.origin or visit.id))  # unless they were just erased
+        and Exposures(*family, window).has_ended(visit.id, now or visit.now)
+    }
 
 
 def following(ask: Ask, earlier: Assigned, live: Live) -> Ask:

@@ -9,6 +9,7 @@ import numpy as np
 
 from pagebandit.model.arrays import Damaged
 from pagebandit.model.experiment.allowed import Allowed
+from pagebandit.model.experiment.audience import admission
 from pagebandit.model.experiment.context import Context
 from pagebandit.model.experiment.experiment import Experiment, Group
 from pagebandit.model.experiment.rules import Rules
@@ -59,6 +60,7 @@ class Live:
             old = None
         self.entry, self.id = entry, entry.id
         self.experiment: Experiment = old.experiment if old else entry.experiment
+        self.admits = admission(self.experiment, self.id)
         indices = range(self.experiment.step_count)
         self.steps: list[Step] = old.steps if old else [Step(self.experiment, i) for i in indices]
         self.policies: dict[Seat, Stock] = {}  # of every group but the holdout

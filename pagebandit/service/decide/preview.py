@@ -6,8 +6,9 @@ import numpy as np
 from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
+from pagebandit.model.experiment.audience import audience_test
 from pagebandit.model.experiment.context import Context, Value
-from pagebandit.model.experiment.groups import HOLDOUT
+from pagebandit.model.experiment.groups import HOLDOUT, OUTSIDE
 from pagebandit.model.explain.parts import own_fields
 from pagebandit.model.explain.scoring import described_context, predicts
 from pagebandit.model.explain.unseen import unseen_values
@@ -15,6 +16,7 @@ from pagebandit.model.ids import LONGEST_VISITOR, visitor_hash
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.decide.assignment import Placed
 from pagebandit.service.decide.explanation import Explanation, explain
+from pagebandit.service.decide.journeys import ended
 from pagebandit.service.decide.live import Live, Step
 from pagebandit.store.learning import samples
 from pagebandit.store.postgres.database import Database
@@ -68,8 +70,11 @@ async def preview(
     recent = await samples.latest_contexts(database, live.id, step.index, RECENT_VISITS)
 
     stored = None
-    if here and state == "running" and not call.group:
-        stored = step.still_allowed(here[-1].page, context, now)
+    if state == "running" and not call.group:
+        if here and not await ended(database, live, here[-1:]):
+            stored = step.still_allowed(here[-1].page, context, now)
+        elif not theirs and not _enters(live, secret, call.visitor, context):
+            group = OUTSIDE
     page = bytearray(stored or _likeliest(live, step, group, context, now))
     for feature, variant in call.variants.items():
         slot, page[slot] = step.experiment.slots(feature, variant, "variants")
@@ -93,11 +98,20 @@ async def preview(
     )
 
 
+def _enters(live: Live, secret: bytes, visitor: str, context: Context) -> bool:
+    """`traffic` goes by a visitor's id, so without one only the audience can be told."""
+    if visitor and live.admits:
+        return live.admits(visitor_hash(secret, visitor), context)
+    return audience_test(live.experiment)(context)
+
+
 def _caption(forced: bool, returning: bool, group: str, state: str) -> str:
     if forced:
         return "You forced this page. It need not be the one that this visitor would get."
     if state != "running":
         return f"Everyone gets this page while the experiment is not running: it is {state}."
+    if group == OUTSIDE:
+        return "They are outside the audience or the share of traffic, so they see your original."
     if group == HOLDOUT:
         return "They are among the few who always see your original page, for comparison."
     if returning:

@@ -6,11 +6,14 @@ later change to its outcome. A stage's effect and the removal of its queue rows 
 
 from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
 
-from pagebandit.model.credit.outcomes import Event, Member, Outcome
+from pagebandit.model.credit.events import Event
+from pagebandit.model.credit.exposures import Member
+from pagebandit.model.credit.outcomes import Outcome
 from pagebandit.store.postgres import queries
 from pagebandit.store.postgres.database import Connection, Database
 
@@ -35,6 +38,13 @@ class StoredVisit(Member, frozen=True, gc=False):
     probability: float
     variant_probabilities: bytes
     context: str  # JSON
+
+
+class Family(NamedTuple):
+    """One visitor's visits to an experiment, and the events that name any of them."""
+
+    visits: list[StoredVisit]
+    events: list[Event]
 
 
 class Progress(Struct, frozen=True):
@@ -63,6 +73,13 @@ async def finish(
     await connection.execute(SQL["finish"], experiment, stage, batches, later)
 
 
+async def postpone(
+    connection: Connection, experiment: int, stage: Stage, began: Mapping[bytes, float]
+) -> None:
+    """Has a stage look at these visits again once their displays are old enough."""
+    await connection.execute(SQL["postpone"], experiment, stage, list(began), list(began.values()))
+
+
 async def waiting(database: Database, experiment: int, stage: Stage, of: Iterable[int]) -> set[int]:
     return {row[0] for row in await database.fetch(SQL["waiting"], experiment, stage, list(of))}
 
@@ -82,13 +99,32 @@ async def visits(database: Database, experiment: int, ids: Iterable[bytes]) -> l
     return [StoredVisit(*row) for row in await database.fetch(SQL["visits"], experiment, list(ids))]
 
 
-async def followers(database: Database, experiment: int, origins: Iterable[bytes]) -> list[bytes]:
-    """The later visits of the visitors whose first visits these are."""
-    return [row[0] for row in await database.fetch(SQL["followers"], experiment, list(origins))]
+async def with_families(
+    database: Database, experiment: int, ids: Iterable[bytes]
+) -> dict[bytes, StoredVisit]:
+    """These visits, in order of time, and all others of their visitors."""
+    found = {visit.id: visit for visit in await visits(database, experiment, sorted(ids))}
+    origins = [visit.origin or visit.id for visit in found.values()]
+    later = [row[0] for row in await database.fetch(SQL["followers"], experiment, origins)]
+    if others := {*origins, *later} - found.keys():
+        found |= {visit.id: visit for visit in await visits(database, experiment, others)}
+    return found
 
 
 async def events(database: Database, experiment: int, ids: Iterable[bytes]) -> list[Event]:
     return [Event(*row) for row in await database.fetch(SQL["events"], experiment, list(ids))]
+
+
+async def families(
+    database: Database, experiment: int, ids: Iterable[bytes]
+) -> dict[bytes, Family]:
+    """Of the visitors of these visits, by the id of each one's first visit."""
+    members, found = await with_families(database, experiment, ids), dict[bytes, Family]()
+    for visit in members.values():
+        found.setdefault(visit.origin or visit.id, Family([], [])).visits.append(visit)
+    for event in await events(database, experiment, members):
+        found[members[event.visit].origin or event.visit].events.append(event)
+    return found
 
 
 async def taken(

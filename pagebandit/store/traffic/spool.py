@@ -48,7 +48,16 @@ class SpooledEvent(Struct, frozen=True, array_like=True, tag="event"):
     site: str = DEFAULT_SITE
 
 
-Spooled = SpooledVisit | SpooledEvent
+class SpooledInterruption(Struct, frozen=True, array_like=True, tag="interruption"):
+    """A visitor who was given a page of a stopped experiment, and may have a visit to it."""
+
+    seen: float
+    experiment: int
+    visitor: bytes
+    keyed: bool
+
+
+Spooled = SpooledVisit | SpooledEvent | SpooledInterruption
 _decode = msgspec.msgpack.Decoder(Spooled).decode
 
 
@@ -82,12 +91,26 @@ class Spool:
         with self._open() as file:
             for spooled in visits:
                 key = spooled.visit.visitor, spooled.experiment, spooled.step, spooled.visit.keyed
-                if found := file.execute(SQL["assigned"], key).fetchone():
-                    kept.append(msgspec.msgpack.decode(found[0], type=SpooledVisit))
+                if found := _assigned(file, *key):
+                    kept.append(found)
                 else:
                     file.execute(SQL["add"], (*key, spooled.visit.id, *self._stamped(spooled)))
                     kept.append(spooled)
         return kept
+
+    def assigned(
+        self, experiment: int, step: int, visitors: Sequence[tuple[bytes, bool]]
+    ) -> list[SpooledVisit | None]:
+        """The visit that each of these visitors, given with `keyed`, has here."""
+        with self._open() as file:
+            return [
+                _assigned(file, visitor, experiment, step, keyed) for visitor, keyed in visitors
+            ]
+
+    def add_interruptions(self, interruptions: Sequence[SpooledInterruption]) -> None:
+        rows = [(None, 0, 0, False, one.visitor, *self._stamped(one)) for one in interruptions]
+        with self._open() as file:
+            file.executemany(SQL["add"], rows)
 
     def add_events(self, events: Sequence[SpooledEvent]) -> None:
         rows = [(None, 0, 0, False, e.event.visit, *self._stamped(e)) for e in events]
@@ -168,3 +191,10 @@ class Spool:
 
     def exists(self) -> bool:
         return self._path.exists()
+
+
+def _assigned(
+    file: sqlite3.Connection, visitor: bytes, experiment: int, step: int, keyed: bool
+) -> SpooledVisit | None:
+    found = file.execute(SQL["assigned"], (visitor, experiment, step, keyed)).fetchone()
+    return msgspec.msgpack.decode(found[0], type=SpooledVisit) if found else None

@@ -1,4 +1,4 @@
-"""Storing visits, and finding the one that a returning visitor already has."""
+"""Storing visits, finding the one that a returning visitor has, and noting its interruptions."""
 
 from collections.abc import Sequence
 from operator import attrgetter
@@ -12,7 +12,9 @@ from pagebandit.store.postgres import queries
 from pagebandit.store.postgres.database import Database
 
 SQL = queries.load(__name__)
-INSERT, INSERT_ALIASES = (SQL[name].format_map(SQL) for name in ("insert", "insert_aliases"))
+INSERT, INSERT_ALIASES, INTERRUPT, RESUME = (
+    SQL[name].format_map(SQL) for name in ("insert", "insert_aliases", "interrupt", "resume")
+)
 
 
 class NewVisit(Struct, gc=False, array_like=True):
@@ -44,6 +46,9 @@ class Assigned(Struct, frozen=True, gc=False):
     group_probability: float
     page: bytes
     awaits_display: bool
+    interrupted: bool  # the last page that the visitor was given was not this one
+    first_seen: float  # when the visitor's first visit was decided
+    now: float  # Postgres's clock, by which visits and events are dated
 
 
 async def insert(
@@ -72,9 +77,9 @@ async def insert(
 
     try:
         return await attempt()
-    except asyncpg.DeadlockDetectedError:  # only while pages are being replaced
+    except asyncpg.DeadlockDetectedError:  # replacing takes locks in two statements, so in no order
         return await attempt()
-    except asyncpg.CheckViolationError:  # the first visit of a month
+    except asyncpg.CheckViolationError:  # the first visit of a month finds no partition
         await add_partitions(database, [visit.id for visit in visits])
         return await attempt()
 
@@ -103,6 +108,23 @@ async def assigned(
 ) -> list[Assigned]:
     """The visitors' current visits, of every step."""
     return [Assigned(*row) for row in await database.fetch(SQL["assigned"], experiment, visitors)]
+
+
+async def interrupt(
+    database: Database,
+    experiment: int,
+    visitors: Sequence[tuple[bytes, bool]],
+    seen: float | None = None,
+) -> None:
+    """Notes that these visitors, each given with `keyed`, got the stopped experiment's page."""
+    await database.fetch(INTERRUPT, experiment, seen, *zip(*visitors, strict=True))
+
+
+async def resume(
+    database: Database, experiment: int, ids: Sequence[bytes], seen: float | None = None
+) -> None:
+    """Notes that the visitors of these interrupted visits were given their own pages again."""
+    await database.fetch(RESUME, experiment, seen, ids)
 
 
 async def visitor_of(database: Database, experiment: int, visit: bytes) -> bytes | None:

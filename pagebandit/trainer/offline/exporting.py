@@ -1,10 +1,9 @@
 """Writes an experiment's visits as a log, a batch at a time, with their outcomes as of now."""
 
-from collections import defaultdict
 from datetime import UTC, datetime
 from pathlib import Path
 
-from pagebandit.model.credit.outcomes import Event, Result, outcomes
+from pagebandit.model.credit.outcomes import Result, outcomes
 from pagebandit.model.experiment.context import Context
 from pagebandit.model.experiment.experiment import Experiment
 from pagebandit.store.experiments import experiments
@@ -15,7 +14,7 @@ from pagebandit.store.learning import queue
 from pagebandit.store.learning.queue import StoredVisit
 from pagebandit.store.postgres.database import Database
 from pagebandit.store.traffic.imports import own_ids_after
-from pagebandit.trainer.intake import as_visits, with_families
+from pagebandit.trainer.intake import as_visits, dated
 
 FIRST = {"visit_id": str, "time": datetime, "step": str, "group": str}
 LAST = {"probability": float, "retired": bool, "converted": int, "value": float, "lag": float}
@@ -42,20 +41,11 @@ async def _results(
     database: Database, entry: Entry, ids: list[bytes]
 ) -> list[tuple[StoredVisit, Result]]:
     experiment, wanted = entry.experiment, set(ids)
-    visits = await with_families(database, entry.id, wanted)
-    families: dict[bytes, tuple[list[StoredVisit], list[Event]]] = defaultdict(lambda: ([], []))
-    for visit in visits.values():
-        families[visit.origin or visit.id][0].append(visit)
-    for event in await queue.events(database, entry.id, visits):
-        families[visits[event.visit].origin or event.visit][1].append(event)
+    families = await queue.families(database, entry.id, wanted)
     found = [
-        (visit, outcome.visit)
+        (dated(visit, outcome), outcome.visit)
         for family, events in families.values()
-        for visit, outcome in zip(
-            family,
-            outcomes(family, events, experiment.definition, experiment.attribution_window),
-            strict=True,
-        )
+        for visit, outcome in zip(family, outcomes(family, events, experiment), strict=True)
         # A visit that is newer than the export may have variants that it has no names for.
         if outcome.visit and visit.id in wanted and visit.definition <= experiment.version
     ]
