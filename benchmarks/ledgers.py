@@ -25,6 +25,7 @@ def ledger(experiment, groups, converted, *, seen=0.0, values=0.0, lags=0.0, **m
         signs=ones,
         seen=seen * ones,
         groups=np.asarray(groups, np.uint8),
+        holdouts=more.get("holdouts", experiment.groups[0].share) * ones,
         steps=np.zeros(count, np.uint8),
         pages=np.asarray(more.get("pages", np.tile(experiment.control, (count, 1))), np.uint8),
         chances=np.asarray(more.get("chances", np.tile(control, (count, 1))), np.float32),

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cache
 
 import msgspec
 import numpy as np
@@ -84,7 +85,7 @@ def differences(
         experiment, undone = versions[version], [c for c in own if c.before is not ABSENT]
         visits = [change.visit for change in own + undone]
         outcomes = [change.after for change in own] + [change.before for change in undone]
-        ledger = _ledger(experiment, visits, outcomes, len(undone), event_names, settled)
+        ledger = _ledger(experiment, visits, outcomes, len(undone), event_names)
         members = {}
         if any(segments.slots(experiment)):
             contexts = _decode_contexts("[" + ",".join([v.context for v in visits]) + "]")
@@ -99,7 +100,6 @@ def _ledger(
     outcomes: list[Outcome],
     undone: int,
     event_names: Collection[str],
-    settled: bool,
 ) -> Ledger:
     """The last `undone` of the outcomes are to be taken back."""
     columns = np.tile(np.array(columns_of(QUIET), float), (len(visits), 1))
@@ -112,13 +112,15 @@ def _ledger(
                 had[name][row] = True
     groups = [visit.group for visit in visits]
     places = {name: place for place, name in enumerate(sorted(set(groups)))}
-    chances = b"".join([visit.variant_probabilities for visit in visits]) if settled else b""
+    chances = b"".join([visit.variant_probabilities for visit in visits])
+    holdout_when = cache(experiment.holdout_when)
     return Ledger(
         experiment,
         list(places),
         signs=np.repeat([1.0, -1.0], [len(visits) - undone, undone]),
         seen=np.fromiter([visit.seen for visit in visits], float),
         groups=np.frombuffer(bytes(map(places.__getitem__, groups)), np.uint8),
+        holdouts=np.array([holdout_when(v.group, v.group_probability) for v in visits]),
         steps=np.frombuffer(bytes([visit.step for visit in visits]), np.uint8),
         pages=experiment.pages([visit.page for visit in visits]),
         chances=np.frombuffer(chances, "<f4").reshape(-1, sum(experiment.sizes)),

@@ -77,6 +77,12 @@ class Rules:
             parts.setdefault(self.allowed(context, now), []).append(position)
         return parts
 
+    def out_of_date(self, now: float) -> set[tuple[int, int]]:
+        """The feature and variant slots that nobody may see at this time."""
+        return {
+            (one.feature, one.variant) for one in self._limits if not one.start <= now < one.end
+        }
+
     def _forbid(self, selection: Selection, where: str) -> None:
         combination: dict[int, list[int]] = {}
         for name, variants in selection.items():

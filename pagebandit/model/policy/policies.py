@@ -7,6 +7,7 @@ from pagebandit.model.experiment.experiment import Experiment
 from pagebandit.model.policy.fixed_policy import EvenPolicy, FixedPolicy
 from pagebandit.model.policy.network_policy import NetworkPolicy
 from pagebandit.model.policy.policy import Policy
+from pagebandit.model.policy.probes import Plan, PlannedPolicy
 from pagebandit.model.policy.scored_policy import ScoredPolicy
 
 KINDS: dict[str, type[Policy]] = {
@@ -25,19 +26,27 @@ def first_policy(strategy: str, experiment: Experiment) -> Policy:
     return EvenPolicy(experiment.control)
 
 
-def encode_policy(policy: Policy, identity: str = "") -> bytes:
+def encode_policy(policy: Policy, identity: str = "", plan: Plan | None = None) -> bytes:
     """`identity` is that of the group's options, for a policy that is to be served."""
     arrays = policy.arrays()
     for name, array in arrays.items():
         if not np.isfinite(array).all():
             raise FloatingPointError(f"the policy's {name} is not finite")
+    if plan:
+        arrays = arrays | {"plan": to_array(plan)}
     return pack(arrays | {"kind": to_array(policy.kind), "identity": to_array(identity)})
 
 
 def decode_policy(data: bytes, experiment: Experiment) -> Policy:
+    return decode_planned(data, experiment).policy
+
+
+def decode_planned(data: bytes, experiment: Experiment) -> PlannedPolicy:
     """A group whose strategy has changed is served the new one's first policy, never the old's."""
     arrays = unpack(data)
     identity = from_array(arrays.pop("identity"), str)
+    plan = from_array(arrays.pop("plan"), Plan) if "plan" in arrays else Plan()
     if identity and experiment.group and identity != experiment.options.identity:
-        return first_policy(experiment.options.strategy, experiment)
-    return KINDS[from_array(arrays.pop("kind"), str)].load(arrays, experiment)
+        return PlannedPolicy(first_policy(experiment.options.strategy, experiment), Plan())
+    kind = KINDS[from_array(arrays.pop("kind"), str)]
+    return PlannedPolicy(kind.load(arrays, experiment), plan)

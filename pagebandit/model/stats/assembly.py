@@ -8,13 +8,13 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from pagebandit.model.arrays import Array
+from pagebandit.model.evidence.assisted_lift import measured_lift
+from pagebandit.model.evidence.estimates import Estimates, by_segment
 from pagebandit.model.experiment.allowed import Allowed
 from pagebandit.model.experiment.experiment import Experiment
 from pagebandit.model.experiment.rules import Rules
 from pagebandit.model.stats import events, health, lags, lift, orders, segments
-from pagebandit.model.stats.effects import Effects
 from pagebandit.model.stats.outlook import outlook
-from pagebandit.model.stats.ranking import Ranking
 from pagebandit.model.stats.report import (
     Check,
     Filters,
@@ -76,11 +76,12 @@ def report(material: Material) -> Report:
     definition, revenue = experiment.definition, experiment.definition.optimize == "revenue"
     traffic, results = total(material.traffic.values()), total(material.results.values())
     timeline = Timeline(material.traffic, material.results, material.origin)
-    lifts, limit = lift.both_lifts(results), orders.fence(material.spending)
-    filters = material.filters
-    effects = [Effects(material.effects, experiment, in_revenue) for in_revenue in (False, True)]
+    filters, limit = material.filters, orders.fence(material.spending)
+    parts = None if filters.segment else by_segment(experiment, material.totals)
+    estimates = [Estimates(material.effects, experiment, money, parts) for money in (False, True)]
+    lifts = [measured_lift(results, own) for own in estimates]
     allowed, measure = Rules(experiment).widest, lift.revenue if revenue else lift.conversions
-    ranking, trimmed, ahead = Ranking(material.effects, experiment, revenue), None, None
+    trimmed, ahead = None, None
     if limit:
         trimmed = orders.lift_without_outliers(results, material.effects, limit)
     if lifts[revenue].verdict in ("waiting", "unclear"):
@@ -111,15 +112,15 @@ def report(material: Material) -> Report:
         revenue_lift_without_outliers=trimmed,
         outlier_above=limit,
         outlook=ahead,
-        best_page=ranking.best_page(allowed),
-        features=_features(experiment, traffic, timeline, effects, ranking),
+        best_page=_best_page(experiment, estimates[revenue], allowed),
+        features=_features(experiment, traffic, timeline, estimates, revenue),
         groups=_groups(experiment, traffic, material.spending, limit),
         comparisons=lift.comparisons(results, experiment),
         steps=_steps(experiment, traffic),
         events=events.describe(traffic, results, experiment),
         segments=_segments(experiment, material.totals, allowed),
         period=timeline.period,
-        timeline=timeline.points(),
+        timeline=timeline.points(estimates),
         days=timeline.days(),
         # The schedule goes by all conversions so far, of which a filter leaves only some.
         exploration=[] if filters.first or filters.segment else timeline.schedule(experiment, now),
@@ -134,18 +135,26 @@ def report(material: Material) -> Report:
     return told(found, experiment)
 
 
+def _best_page(
+    experiment: Experiment, estimates: Estimates, allowed: Allowed
+) -> dict[str, str] | None:
+    if (page := estimates.best_page(allowed)) is None:
+        return None
+    return {feature: variant.name for feature, variant in experiment.variants(page).items()}
+
+
 def _features(
     experiment: Experiment,
     traffic: Tally,
     timeline: Timeline,
-    effects: list[Effects],
-    ranking: Ranking,
+    estimates: list[Estimates],
+    revenue: bool,
 ) -> dict[str, list[VariantReport]]:
     table, shares, found = traffic.get(VARIANTS), timeline.shares(experiment), {}
     counts = dict(zip(table.keys.tolist(), table.sums, strict=True)) if table else {}
     for name, f in experiment.live_features.items():
         control = experiment.features[f].control
-        chances = ranking.chances(f)
+        chances = estimates[revenue].features[f].chances
         found[name] = [
             VariantReport(
                 **asdict(counts_of(counts.get(variant_key(f, slot), np.zeros(4)))),
@@ -154,8 +163,8 @@ def _features(
                 slot=slot,
                 control=slot == control,
                 retired=variant.retired,
-                effect=None if slot == control else effects[0].lift(f, slot),
-                revenue_effect=None if slot == control else effects[1].lift(f, slot),
+                effect=estimates[0].features[f].effects.get(slot),
+                revenue_effect=estimates[1].features[f].effects.get(slot),
                 chance_best=chances.get(slot),
                 shares=shares[f][slot],
             )
@@ -211,9 +220,9 @@ def _segments(
         counts = counts_of(_all_arms(totals.get((Part.TRAFFIC, key), {})))
         named = name in experiment.definition.segments
         if named or counts.visits >= FEWEST_SEGMENT_VISITS:
-            own = lift.both_lifts(totals.get((Part.RESULTS, key), {}))[revenue]
-            ranking = Ranking(totals.get((Part.EFFECTS, key), {}), experiment, revenue)
-            best = ranking.best_page(allowed)
+            estimates = Estimates(totals.get((Part.EFFECTS, key), {}), experiment, revenue)
+            own = measured_lift(totals.get((Part.RESULTS, key), {}), estimates)
+            best = _best_page(experiment, estimates, allowed)
             found.append(SegmentReport(name, named, counts.visits, counts.conversions, own, best))
     return found
 
@@ -222,6 +231,7 @@ def overview(
     experiment: Experiment,
     traffic: Tally,
     results: Tally,
+    effects: Tally,
     *,
     state: str,
     currency: str | None,
@@ -233,7 +243,9 @@ def overview(
     if pulse := traffic.get(PULSE):
         ago = (int(now // DAY) - pulse.keys // DAY).clip(0)
         recent = np.bincount(ago, pulse.sums[:, VISITS], RECENT_DAYS)[RECENT_DAYS - 1 :: -1]
-    converted, spent = lift.both_lifts(results)
+    converted, spent = (
+        measured_lift(results, Estimates(effects, experiment, revenue)) for revenue in (False, True)
+    )
     return Overview(
         **asdict(counts_of(_all_arms(traffic))),
         name=experiment.name,

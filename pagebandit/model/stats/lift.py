@@ -1,4 +1,4 @@
-"""Groups against each other, per visitor, each weighted by one over their group's probability."""
+"""Groups against each other, per visitor, weighted so that a change of shares biases nothing."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -27,22 +27,35 @@ from pagebandit.model.stats.tally import (
     Tally,
 )
 
+AUTOMATIC = "auto"  # begins the name of a split that the evidence plan chose
 # By arm: (..., 4) visitors, those with an outcome, and the outcomes' sum and sum of squares.
 Measure = Mapping[Name, Array]
+PEOPLE, HITS, SUM, SQUARES = range(4)
 _CONVERSIONS = np.array([VISITORS, BUYERS, BUYERS, BUYERS])
 _REVENUE = np.array([VISITORS, BUYERS, REVENUE, REVENUE_SQUARED])
-_SOURCES = np.array([0, 1, 0, 0, 2, 2, 3])  # of a side's fields, among a measure's columns
-_POWERS = np.array([0, 0, 1, 2, 1, 2, 2])  # of the weight in them
+# For each field of a side: the column of a measure that it adds up, and the power of the weight.
+_SOURCES = np.array(
+    Side(visitors=PEOPLE, hits=HITS, w=PEOPLE, ww=PEOPLE, wy=SUM, wwy=SUM, wwyy=SQUARES)
+)
+_POWERS = np.array(Side(visitors=0, hits=0, w=1, ww=2, wy=1, wwy=2, wwyy=2))
 
 
-def split_of(experiment: Experiment) -> str:
-    shares = {group.name: round(group.share, 9) for group in experiment.groups if group.share}
-    return msgspec.json.encode(shares, order="sorted").decode()
+def split_of(experiment: Experiment, holdout: float) -> str:
+    """Names the shares of all groups, and whether the holdout's was automatic."""
+    groups = experiment.groups_with(holdout)
+    shares = {group.name: round(group.share, 9) for group in groups if group.share}
+    mark = AUTOMATIC if experiment.sizes_holdout else ""
+    return mark + msgspec.json.encode(shares, order="sorted").decode()
 
 
 @lru_cache(maxsize=1024)
 def shares_of(split: str) -> dict[str, float]:
-    return msgspec.json.decode(split, type=dict[str, float])
+    return msgspec.json.decode(split.removeprefix(AUTOMATIC), type=dict[str, float])
+
+
+def is_automatic(measure: Measure) -> bool:
+    """Whether any of its visitors came under an automatic holdout."""
+    return any(name.split.startswith(AUTOMATIC) for name in measure)
 
 
 def over_steps(sums: Array) -> Array:
@@ -81,16 +94,21 @@ def side_sums(measure: Measure, group: str | None = None, against: str = HOLDOUT
     """(2, ..., a side's fields). No `group` means all but the baseline.
 
     Visitors who came while either side had no share are left out: nobody stands for them there.
+    Each visitor is weighted by one over their group's share. An automatic holdout shrinks so far
+    that those weights would drown all else, so there each gets the other side's share instead.
     """
     shape = next((sums.shape[:-1] for sums in measure.values()), ())
     sums = np.zeros((2, *shape, len(Side._fields)))
+    overlap = is_automatic(measure)
     for name, columns in measure.items():
         shares = shares_of(name.split)
         base = shares.get(against, 0.0)
         share = shares.get(group, 0.0) if group else 1 - base
         baseline = name.group == against
         if share > 0 and base and (baseline or group in (None, name.group)):
-            sums[int(baseline)] += columns[..., _SOURCES] / (base if baseline else share) ** _POWERS
+            own, other = (base, share) if baseline else (share, base)
+            weight = other / (own + other) if overlap else 1 / own
+            sums[int(baseline)] += columns[..., _SOURCES] * weight**_POWERS
     return sums
 
 
@@ -106,9 +124,10 @@ def lift(measure: Measure, outcomes: str = "conversions") -> Lift:
     return compare(*sides(measure), outcomes=outcomes)
 
 
-def both_lifts(tally: Tally) -> tuple[Lift, Lift]:
-    """In conversions and in revenue."""
-    return lift(conversions(tally)), lift(revenue(tally), "order values")
+def unweighted(measure: Measure) -> Side:
+    """The visitors of all groups together."""
+    sums = sum(measure.values(), np.zeros(4))
+    return Side(*sums[_SOURCES].tolist())
 
 
 def comparisons(tally: Tally, experiment: Experiment) -> list[Comparison]:

@@ -1,6 +1,6 @@
 """Turns visits and their outcomes into tallies, by segment and period."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -11,16 +11,22 @@ from pagebandit.model.arrays import Array
 from pagebandit.model.credit.outcomes import MISS, Outcome
 from pagebandit.model.experiment.experiment import Experiment, Pages
 from pagebandit.model.experiment.groups import HOLDOUT
-from pagebandit.model.stats import effects, lags, orders, periods, ranking
+from pagebandit.model.stats import lags, orders, periods
+from pagebandit.model.stats.contrasts import Showings
 from pagebandit.model.stats.lift import split_of
 from pagebandit.model.stats.segments import EVERYONE
 from pagebandit.model.stats.tally import (
     ARM,
+    CONVERSIONS,
     EVENT,
     LAGS,
     ORDERS,
     PULSE,
+    REVENUE,
+    VALUE,
     VARIANTS,
+    VISITS,
+    WIDTH,
     Name,
     Table,
     Tally,
@@ -37,9 +43,9 @@ class Part(IntEnum):
     """The first two take visits in at once, and the others once their outcome window has closed."""
 
     TRAFFIC = 0  # by period: arms, events, variants, lags, and for all time the pulse
-    SPENDING = 1  # by day: orders
-    RESULTS = 2  # by period: arms, events
-    EFFECTS = 3  # by day: contrasts, surprises, their pairs, orders
+    SPENDING = 1  # by day: orders, and for the evidence plan everyone's contrasts and design
+    RESULTS = 2  # by period: arms, events, controls, mix
+    EFFECTS = 3  # by day: contrasts, design, orders
 
 
 class Place(NamedTuple):
@@ -48,8 +54,7 @@ class Place(NamedTuple):
     start: int
 
 
-# The columns of an outcome. The first eight are those of an arm.
-_CONVERTED, _VALUE, _REVENUE, _LAG = 1, 2, 6, 8
+_LAG = WIDTH  # an outcome has the columns of an arm, and then this one
 
 
 def columns_of(outcome: Outcome) -> tuple[float, ...]:
@@ -69,9 +74,10 @@ class Ledger(Struct, frozen=True):
     signs: Array  # (rows,) 1 or -1
     seen: Array
     groups: Array  # places in `group_names`
+    holdouts: Array  # the holdout's share when the visitor came
     steps: Array
     pages: Pages
-    chances: Array  # (rows, variant slots); needed only for settling
+    chances: Array  # (rows, variant slots)
     outcomes: Array  # (rows, columns), see `columns_of`
     events: dict[str, Array]  # (rows,) bool: whether the visitor had it
 
@@ -82,44 +88,50 @@ def tallies(
     """`segments` has each one's rows. `origin` is when the experiment's first visit came."""
     starts = periods.starts(ledger.seen, origin)
     amounts = ledger.outcomes[:, :_LAG] * ledger.signs[:, None]
-    split, everyone = split_of(ledger.experiment), np.arange(len(starts))
+    experiment, everyone = ledger.experiment, np.arange(len(starts))
     if not settled:
         pulse = table(ledger.seen.astype(np.int64), amounts[:, :2])
         yield Place(Part.TRAFFIC, EVERYONE, ALL_TIME), {PULSE: pulse}
     brief, detailed = (Part.RESULTS, Part.EFFECTS) if settled else (Part.TRAFFIC, Part.SPENDING)
-    variants = _Variants(ledger) if settled else None
-    days = starts // DAY * DAY
+    showings, days = _showings(ledger), starts // DAY * DAY
+    few = sum(len(f.live) for f in experiment.features if not f.retired) <= MOST_SEGMENT_VARIANTS
+    with_controls = experiment.step_count == len(experiment.definition.groups) == 1
     for segment, members in {EVERYONE: everyone, **segments}.items():
+        of_variants = segment == EVERYONE or (settled and few)
         for start, rows in _grouped(starts, members):
-            tally = _arms(ledger, split, amounts, rows)
+            tally = _by_split(_arms, ledger, amounts, rows)
             if not settled:
                 tally |= _traffic(ledger, amounts, rows)
+            if of_variants and experiment.sizes_holdout:
+                tally |= showings.of_lift(rows, ledger.holdouts, with_controls)
             yield Place(brief, segment, start), tally
         for start, rows in _grouped(days, members):
-            tally = _orders(ledger, split, rows)
-            if variants and (segment == EVERYONE or len(variants.keys) <= MOST_SEGMENT_VARIANTS):
-                tally |= variants.tables(rows)
+            tally = _by_split(_orders, ledger, amounts, rows)
+            if of_variants:
+                tally |= showings.of_variants(rows)
             if tally:
                 yield Place(detailed, segment, start), tally
 
 
-class _Variants:
-    """What the visits say about variants, worked out once for all segments."""
+def _showings(ledger: Ledger) -> Showings:
+    """Of the visits that count, outside the holdout."""
+    served = np.array([name != HOLDOUT for name in ledger.group_names])[ledger.groups]
+    signs = ledger.signs * ledger.outcomes[:, VISITS] * served
+    outcomes = ledger.outcomes[:, CONVERSIONS], ledger.outcomes[:, VALUE]
+    return Showings(ledger.experiment, ledger.steps, ledger.pages, ledger.chances, signs, *outcomes)
 
-    def __init__(self, ledger: Ledger) -> None:
-        shown = ledger.experiment, ledger.steps, ledger.pages, ledger.chances
-        self._ledger, self._weights = ledger, effects.weights(*shown)
-        self.keys, self._surprises = ranking.surprises(*shown)
-        self._telling = (ledger.outcomes[:, 0] != 0) & self._surprises.any(axis=1)
 
-    def tables(self, rows: Array) -> Tally:
-        ledger, rows = self._ledger, rows[self._telling[rows]]
-        if not len(rows) or not len(self._weights.keys):
-            return {}
-        own = ledger.signs[rows], ledger.outcomes[rows, _CONVERTED], ledger.outcomes[rows, _VALUE]
-        weights = effects.Weights(self._weights.keys, self._weights.sides.take(rows, axis=0))
-        surprises = self._surprises.take(rows, axis=0)
-        return effects.tables(weights, *own) | ranking.tables(self.keys, surprises, *own)
+def _by_split(
+    tables: Callable[[Ledger, str, Array, Array], Tally],
+    ledger: Ledger,
+    amounts: Array,
+    rows: Array,
+) -> Tally:
+    tally: Tally = {}
+    for _, own in _grouped(ledger.holdouts, rows):
+        split = split_of(ledger.experiment, float(ledger.holdouts[own[0]]))
+        tally |= tables(ledger, split, amounts, own)
+    return tally
 
 
 def _grouped(keys: Array, rows: Array) -> Iterator[tuple[int, Array]]:
@@ -148,7 +160,7 @@ def _arms(ledger: Ledger, split: str, amounts: Array, rows: Array) -> Tally:
 
 def _traffic(ledger: Ledger, amounts: Array, rows: Array) -> Tally:
     tally, experiment = {}, ledger.experiment
-    if len(won := rows[amounts[rows, _CONVERTED] != 0]):
+    if len(won := rows[amounts[rows, CONVERSIONS] != 0]):
         tally[LAGS] = lags.histogram(ledger.outcomes[won, _LAG], ledger.signs[won])
     if HOLDOUT in ledger.group_names:
         rows = rows[ledger.groups[rows] != ledger.group_names.index(HOLDOUT)]
@@ -164,8 +176,8 @@ def _traffic(ledger: Ledger, amounts: Array, rows: Array) -> Tally:
     return tally | {VARIANTS: Table(slots, sums[slots])}
 
 
-def _orders(ledger: Ledger, split: str, rows: Array) -> Tally:
-    spent = ledger.outcomes[:, _REVENUE]
+def _orders(ledger: Ledger, split: str, amounts: Array, rows: Array) -> Tally:
+    spent = ledger.outcomes[:, REVENUE]
     return {
         Name(ORDERS, split, ledger.group_names[g]): orders.histogram(spent[own], ledger.signs[own])
         for g, own in _grouped(ledger.groups, rows[spent[rows] > 0])

@@ -1,20 +1,23 @@
 """Tallies over time: counts by period and by day, lifts so far, and the exploration schedule."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 
 import numpy as np
 
 from pagebandit.model.arrays import Array
+from pagebandit.model.evidence.assisted_lift import measured_lift
+from pagebandit.model.evidence.estimates import Estimates
 from pagebandit.model.experiment.experiment import Experiment
 from pagebandit.model.experiment.groups import HOLDOUT
 from pagebandit.model.stats import lift, periods
-from pagebandit.model.stats.intervals import Side, compare
 from pagebandit.model.stats.report import Counts, Interval, Point, SchedulePoint
 from pagebandit.model.stats.tally import (
     ARM,
+    CONTROLS,
     CONVERSIONS,
+    MIX,
     VARIANTS,
     VISITORS,
     VISITS,
@@ -60,22 +63,21 @@ class Timeline:
         rows = list(tallies.values())
         return {name: series(rows, places, len(starts), name) for name in sorted(names)}
 
-    def points(self) -> list[Point]:
-        results = self._series(self._results, ARM, self._starts)
-        so_far = {name: Table(t.keys, t.sums.cumsum(axis=0)) for name, t in results.items()}
-        bands = [self._band(measure(so_far)) for measure in (lift.conversions, lift.revenue)]
+    def points(self, estimates: Sequence[Estimates]) -> list[Point]:
+        """`estimates` are in conversions and in revenue."""
+        so_far = {
+            name: Table(table.keys, table.sums.cumsum(axis=0))
+            for kind in (ARM, CONTROLS.kind, MIX.kind)
+            for name, table in self._series(self._results, kind, self._starts).items()
+        }
         sums = sum(self._arms.values(), np.zeros((len(self._starts), WIDTH))).tolist()
-        return [
-            Point(at, round(row[VISITS]), round(row[CONVERSIONS]), converted, spent)
-            for at, row, converted, spent in zip(self._starts, sums, *bands, strict=True)
-        ]
-
-    def _band(self, measure: lift.Measure) -> list[Interval]:
-        if not measure:
-            return [Interval()] * len(self._starts)
-        pairs = zip(*lift.side_sums(measure).tolist(), strict=True)
-        lifts = [compare(Side(*side), Side(*baseline)) for side, baseline in pairs]
-        return [Interval(found.estimate, found.low, found.high) for found in lifts]
+        points = []
+        for place, (at, row) in enumerate(zip(self._starts, sums, strict=True)):
+            results = {name: Table(t.keys, t.sums[place]) for name, t in so_far.items()}
+            lifts = [measured_lift(results, own) for own in estimates]
+            bands = [Interval(found.estimate, found.low, found.high) for found in lifts]
+            points.append(Point(at, round(row[VISITS]), round(row[CONVERSIONS]), *bands))
+        return points
 
     def shares(self, experiment: Experiment) -> list[list[list[float | None]]]:
         """By feature slot, variant slot and point: its share of the feature's visits."""

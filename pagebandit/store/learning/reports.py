@@ -94,7 +94,9 @@ async def overview(database: Database, sites: Collection[str] | None = None) -> 
     entries, now = await experiments.read(database, sites=sites), await experiments.now(database)
     states = {row.experiment: row for row in await status.read(database)}
     ripe = {e.id: now - states[e.id].window(e.experiment) for e in entries}
-    totals = await tallies.totals(database, ripe, [Part.TRAFFIC, Part.RESULTS], EVERYONE)
+    totals = await tallies.totals(
+        database, ripe, [Part.TRAFFIC, Part.RESULTS, Part.EFFECTS], EVERYONE
+    )
     raised, trainers = await alerts.raised(database), await leases.trainers_alive(database)
 
     def failing(entry: experiments.Entry) -> list[Check]:
@@ -109,6 +111,7 @@ async def overview(database: Database, sites: Collection[str] | None = None) -> 
                 entry.experiment,
                 totals[entry.id].get((Part.TRAFFIC, EVERYONE), {}),
                 totals[entry.id].get((Part.RESULTS, EVERYONE), {}),
+                totals[entry.id].get((Part.EFFECTS, EVERYONE), {}),
                 state=entry.state_at(now),
                 currency=entry.currency,
                 created=entry.created,

@@ -1,0 +1,1 @@
+"""What the tallies prove, and where more traffic is worth spending to prove more."""

@@ -1,0 +1,129 @@
+"""The lift under an automatic holdout, which is too small to prove it alone.
+
+Two independent trials measure it: the holdout, and the visits that showed single controls. The
+second takes features to multiply, so it counts for less wherever the holdout contradicts it. Both
+weight most the times at which there was most to compare with, and those are early. The variants'
+effects then carry the estimate over to the pages that all visitors have had.
+"""
+
+import math
+
+from pagebandit.model.evidence.estimates import Estimates
+from pagebandit.model.evidence.sequences import Reading, Test, Trial, read
+from pagebandit.model.experiment.groups import HOLDOUT
+from pagebandit.model.stats import lift
+from pagebandit.model.stats.contrasts import ALL_CONTROLS, ALL_VISITS, sides_of
+from pagebandit.model.stats.intervals import FEWEST_HITS, FEWEST_VISITORS, Side, exposures
+from pagebandit.model.stats.report import Interval, Lift
+from pagebandit.model.stats.tally import CONTROLS, MIX, Tally
+
+LIFT_TEST = Test(better=0.065, worse=0.01, centre=0.25, spread=0.2)
+# The controls' trial is a sum over features, of which each has a small side and a large one. This
+# is the share that its large side is taken to have, which sets the skew of its likelihood.
+LARGE_SIDE = 0.8
+TOLERATED_GAP = 2.0  # standard errors between the two trials, beyond which the holdout takes over
+WIDEST_ERROR = 1.5  # of the log lift; an interval that is wider still would say nothing
+
+
+def measured_lift(results: Tally, estimates: Estimates) -> Lift:
+    """Over the control page, by the method that suits the holdout that the visitors had."""
+    revenue = estimates.revenue
+    measure = (lift.revenue if revenue else lift.conversions)(results)
+    outcomes = "order values" if revenue else "conversions"
+    if not lift.is_automatic(measure):
+        return lift.lift(measure, outcomes)
+    side, _ = lift.sides(measure)
+    if side.size < FEWEST_VISITORS - 1e-6:
+        return Lift(reason="too few visitors so far")
+    if (found := lift_reading(results, estimates)) is None:
+        return Lift(reason=f"too few {outcomes} so far", rate=side.mean)
+    estimate, low, high = map(math.expm1, (found.estimate, found.low, found.high))
+    served = lift.unweighted({name: own for name, own in measure.items() if name.group != HOLDOUT})
+    earned, rate = served.wy, served.mean
+    extra = Interval(*(earned * ratio / (1 + ratio) for ratio in (estimate, low, high)))
+    return Lift(estimate, low, high, found.verdict, None, rate, rate / (1 + estimate), extra)
+
+
+def evidence_cost(results: Tally, found: Lift, estimates: Estimates) -> float:
+    """The conversions that were lost by showing the control: the whole page to the holdout, and
+    single features to others. `found` and `estimates` are in conversions."""
+    arms = lift.conversions(results)
+    held = lift.unweighted({name: own for name, own in arms.items() if name.group == HOLDOUT})
+    return held.wy * max(0.0, found.estimate or 0.0) + estimates.control_cost()
+
+
+def lift_reading(results: Tally, estimates: Estimates) -> Reading | None:
+    """None while there is too little to compare with."""
+    revenue = estimates.revenue
+    side, holdout = lift.sides((lift.revenue if revenue else lift.conversions)(results))
+    if side.hits + holdout.hits < FEWEST_HITS - 0.5:
+        return None
+    held = _holdout_trial(side, holdout)
+    alone = read(held, LIFT_TEST)
+    trials, precision = held, 0.0
+    if CONTROLS in results and (controls := _controls(sides_of(results[CONTROLS], revenue))):
+        estimate, variance = controls
+        excess = ((estimate - alone.estimate) / TOLERATED_GAP) ** 2 - alone.variance
+        precision = 1 / max(variance, excess)
+        trials = [*held, Trial.like(estimate, 1 / precision, LARGE_SIDE)]
+    found = read(trials, LIFT_TEST) if precision else alone
+    if found.variance > WIDEST_ERROR**2:
+        return None
+    whole, by_holdout, by_controls = _expected_lifts(results, estimates)
+    share = precision / (precision + 1 / alone.variance)
+    return _moved(found, whole - share * by_controls - (1 - share) * by_holdout)
+
+
+def _holdout_trial(side: Side, holdout: Side) -> list[Trial]:
+    if min(side.size, holdout.size) < FEWEST_VISITORS - 1e-6 or not (e := exposures(side, holdout)):
+        return []
+    won = side.mean * e[0]
+    return [Trial(won + holdout.mean * e[1], won, math.log(e[0] / e[1]))]
+
+
+def _controls(rows: dict[int, list[Side]]) -> tuple[float, float] | None:
+    """The sum of what each feature gains over its control, as a log ratio, and its variance."""
+    (every,), (together,) = rows.pop(ALL_VISITS), rows.pop(ALL_CONTROLS)
+    estimate = variance = apart = 0.0
+    for (control,) in rows.values():
+        if control.size < FEWEST_VISITORS or not (found := exposures(every, control)):
+            return None
+        # Half a conversion on each side makes the logarithm of a count unbiased (Haldane, 1956).
+        won, expected = control.mean * found[1] + 0.5, every.mean * found[1] + 0.5
+        estimate += math.log(expected / won)
+        variance += max(0.0, 1 - control.size / every.size) / won
+        apart += control.ww - every.ww
+    if variance <= 0 or apart <= 0:
+        return None
+    # Controls that tend to be shown together vary more than the sum of their variances.
+    return estimate, variance * max(1.0, (together.ww - every.ww) / apart)
+
+
+def _expected_lifts(results: Tally, estimates: Estimates) -> list[float]:
+    """The log lift that the variants' effects give to each of the tallied mixes of variants."""
+    if MIX not in results:
+        return [0.0] * 3
+    sums = {f: [[0.0, 0.0] for _ in range(3)] for f in estimates.features}
+    for key, mixes in zip(results[MIX].keys.tolist(), results[MIX].sums.tolist(), strict=True):
+        if (f := key >> 8) in sums:
+            ratio = math.exp(estimates.features[f].as_served[key & 255])
+            for own, weight in zip(sums[f], mixes, strict=True):
+                own[0] += max(weight, 0.0) * ratio
+                own[1] += max(weight, 0.0)
+    return [
+        sum(math.log(worth / weight) for worth, weight in mix if weight > 1e-9)
+        for mix in zip(*sums.values(), strict=True)
+    ]
+
+
+def _moved(found: Reading, shift: float) -> Reading:
+    """The effects that give `shift` are only estimates, so the interval grows to hold both places.
+    It stays on its side of zero: the verdict is that of the trials alone."""
+    if found.verdict != "unclear":
+        nearer = found.low if found.verdict == "higher" else found.high
+        if shift * nearer < 0:
+            scale = max(1 / 3, 1 + shift / found.estimate)
+            ends = sorted([nearer * scale, found.low + found.high - nearer])
+            return found._replace(estimate=found.estimate * scale, low=ends[0], high=ends[1])
+    low, high = found.low + min(shift, 0.0), found.high + max(shift, 0.0)
+    return found._replace(estimate=found.estimate + shift, low=low, high=high)

@@ -1,0 +1,103 @@
+"""The evidence plan: turns the open questions into a holdout's share and probes.
+
+It depends on the tallies alone, so a restart changes nothing.
+"""
+
+from collections.abc import Iterator, Mapping
+from statistics import NormalDist
+
+from msgspec import Struct
+
+from pagebandit.model.evidence.estimates import Estimates, FeatureEstimate
+from pagebandit.model.evidence.questions import (
+    APPETITES,
+    SMALLEST_SHARE,
+    Question,
+    Questions,
+    may_probe,
+)
+from pagebandit.model.experiment.experiment import (
+    FIRST_HOLDOUT,
+    HOLDOUT_SHARES,
+    Experiment,
+    nearest_holdout,
+)
+from pagebandit.model.experiment.exploration import Exploration
+from pagebandit.model.policy.probes import Plan, Probe
+from pagebandit.model.stats.tally import Tally
+
+STANDING_HOLDOUT = 0.05  # the least, where guardrails or rival groups are compared with it
+# A plan is due again when the visits have grown by this share. Planning more often closes questions
+# a little sooner, and takes more of the trainer's time.
+GROWTH, FEWEST_NEW_VISITS = 0.02, 100
+# With `aim = "learn"`. A pair of variants shows only in pages that the learner would not choose, so
+# this share is random until there are conversions enough to have shown a pair that matters.
+PAIRS_SHARE, PAIRS_CONVERSIONS = 0.2, 4000
+SUSPECTED = 0.5  # the probability of a taste from which all of a feature's variants are probed
+
+
+class Knowledge(Struct, frozen=True):
+    """What the report will say once today's visits have settled, as far as can be told."""
+
+    everyone: Tally  # the groups' results and the contrasts, unsettled visits included
+    segments: Mapping[str, Tally]  # as `Estimates` takes them
+
+
+def is_due(visits_at_last_plan: float, visits: float) -> bool:
+    return abs(visits - visits_at_last_plan) >= max(FEWEST_NEW_VISITS, GROWTH * visits_at_last_plan)
+
+
+def needs_plan(experiment: Experiment) -> bool:
+    return experiment.sizes_holdout or may_probe(experiment)
+
+
+def make_plan(experiment: Experiment, known: Knowledge, now: float) -> Plan:
+    definition, probing = experiment.definition, may_probe(experiment)
+    revenue = definition.optimize == "revenue"
+    estimates = Estimates(known.everyone, experiment, revenue, known.segments if probing else None)
+    questions = Questions(experiment, known.everyone, estimates, now)
+    learning = probing and definition.aim == "learn"
+    probes: list[Probe] = []
+    for f, feature in estimates.features.items() if probing else ():
+        shares = _shares(questions.of_feature(f), feature, experiment.features[f].control)
+        for slot, share in _follow_ups(questions, f, feature) if learning else ():
+            shares[slot] = max(share, shares.get(slot, 0.0))
+        probes += [Probe(f, s, share) for s, share in shares.items() if share > SMALLEST_SHARE / 2]
+    random_share = 0.0
+    if learning and definition.exploration == Exploration():
+        random_share = PAIRS_SHARE / max(1.0, questions.conversions / PAIRS_CONVERSIONS) ** 2
+    holdout = _holdout(questions.of_lift(), experiment) if experiment.sizes_holdout else None
+    return Plan(holdout, tuple(probes), random_share, seed=round(questions.conversions))
+
+
+def _holdout(question: Question, experiment: Experiment) -> float:
+    standing = experiment.definition.guardrails or len(experiment.definition.groups) > 1
+    share = FIRST_HOLDOUT if question.status == "early" else question.share
+    return nearest_holdout(max(share, STANDING_HOLDOUT if standing else HOLDOUT_SHARES[0]))
+
+
+def _shares(question: Question, feature: FeatureEstimate, control: int) -> dict[int, float]:
+    """By variant slot. The learner shows the control by itself about as often as it may be the
+    better one. The rival's probe costs nothing where the learner agrees, and covers the visitors
+    for whom it does not."""
+    if not question.share or question.rival is None:
+        return {}
+    explored = min(question.share, NormalDist(*feature.gap(question.rival, control)).cdf(0.0))
+    return {control: (question.share - explored) / (1 - explored), question.rival: question.share}
+
+
+def _follow_ups(
+    questions: Questions, f: int, feature: FeatureEstimate
+) -> Iterator[tuple[int, float]]:
+    """Probes for the runner-up while it may be the best, and for a taste that is suspected."""
+    slots = sorted(questions.servable(f), key=lambda slot: -feature.posterior.mean[slot])
+    if feature.leader is None or len(slots) < 2:
+        return
+    gap, error = feature.gap(*slots[:2])
+    if error < questions.worth / 2:
+        return
+    share = APPETITES["learn"].largest_probe
+    if feature.may_depend > SUSPECTED and feature.dependence is None:
+        yield from ((slot, 2 * share / len(slots)) for slot in slots)
+    if gap < 2.5 * error:
+        yield from ((slot, share) for slot in slots[:2])

@@ -1,0 +1,142 @@
+"""What is tallied about variants. Each table uses the chances that were logged with the visits.
+
+CONTRASTS has two sides for each pair of a feature's variants. A visit that showed one of the two is
+weighted by the chance that it would have shown the other. Both sides then have the same mix of
+visitors and times, whatever the learner did, as with the weights of Mantel and Haenszel (1959) and
+the overlap weights of Li, Morgan and Zaslavsky (2018).
+
+DESIGN says how often variants of different features were shown together, beyond chance.
+
+CONTROLS lets the probes speak of the lift. It weights the visits that showed a feature's control by
+one over that chance, as the pseudoinverse estimator does (Swaminathan and others, 2017).
+
+MIX says how often each variant was in play: in all, and under the weights of the two estimates of
+the lift.
+"""
+
+import numpy as np
+
+from pagebandit.model.arrays import Array
+from pagebandit.model.experiment.experiment import Experiment, Pages
+from pagebandit.model.stats.intervals import Side
+from pagebandit.model.stats.tally import (
+    CONTRASTS,
+    CONTROLS,
+    DESIGN,
+    MIX,
+    Table,
+    Tally,
+    pair_table,
+    variant_key,
+)
+
+# The keys of CONTROLS that are no feature's: every visit, and all controls at once.
+ALL_VISITS, ALL_CONTROLS = 254, 255
+# The sums that are kept of a side, whose visits have a weight w, a conversion y and a value v.
+SIDE_SUMS = ("visits", "hits", "w", "ww", "wy", "wwy", "wv", "wwv", "wwvv")
+_CONVERSION_SUMS = [*map(SIDE_SUMS.index, ("visits", "hits", "w", "ww", "wy", "wwy", "wwy"))]
+_REVENUE_SUMS = [*map(SIDE_SUMS.index, ("visits", "hits", "w", "ww", "wv", "wwv", "wwvv"))]
+TINY = 1e-30
+
+
+def contrast_key(feature: int, baseline: int, slot: int) -> int:
+    """Its row has the sums of `slot`'s side, and then those of `baseline`'s."""
+    return feature << 16 | baseline << 8 | slot
+
+
+def contrast_of(key: int) -> tuple[int, int, int]:
+    return key >> 16, key >> 8 & 255, key & 255
+
+
+def sides_of(table: Table, revenue: bool) -> dict[int, list[Side]]:
+    """The side or sides in each row, by its key."""
+    sums = table.sums.reshape(len(table.keys), -1, len(SIDE_SUMS))
+    rows = sums[:, :, _REVENUE_SUMS if revenue else _CONVERSION_SUMS].tolist()
+    return {
+        key: [Side(*side) for side in row]
+        for key, row in zip(table.keys.tolist(), rows, strict=True)
+    }
+
+
+class Showings:
+    """Which live variants some visits showed and might have shown, worked out once for all of the
+    segments and periods that they are tallied in. Its arrays are (visits, live variants)."""
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        steps: Array,
+        pages: Pages,
+        chances: Array,
+        signs: Array,
+        converted: Array,
+        values: Array,
+    ) -> None:
+        """`chances` is (visits, variant slots). A sign of -1 takes a visit back, and 0 skips it."""
+        live = [
+            (f, slot, slot == feature.control, feature.step)
+            for f, feature in enumerate(experiment.features)
+            for slot in sorted(feature.live.values())
+            if not feature.retired
+        ]
+        feature, slot, control, step = np.array(live, np.int64).T
+        starts, own_step = experiment.starts[feature], steps[:, None] == step
+        self._keys = np.array([variant_key(f, s) for f, s, _, _ in live])
+        self._feature, self._controls = feature, np.flatnonzero(control)
+        self._shown = (pages.take(feature, axis=1) == slot) * own_step.astype(float)
+        self._chances = chances.take(starts + slot, axis=1) * own_step.astype(float)
+        self._shown_chances = np.take_along_axis(chances, starts + pages.take(feature, axis=1), 1)
+        self._signs, self._converted, self._values = signs, converted, values
+        pairs = sorted(
+            (contrast_key(f, b, s), i, j)
+            for i, (f, s, is_control, _) in enumerate(live)
+            for j, (g, b, baseline_is_control, _) in enumerate(live)
+            if f == g and not is_control and (baseline_is_control or b < s)
+        )
+        self._pairs = np.array(pairs, np.int64).reshape(-1, 3).T
+
+    def of_variants(self, rows: Array) -> Tally:
+        rows = rows[self._signs[rows] != 0]
+        keys, own, other = self._pairs
+        surprises = self._shown[rows] - self._chances[rows]
+        if not len(keys) or not surprises.any():
+            return {}
+        weights = self._chances[rows]
+        # A visit serves all of its variant's pairs. With this in place of the weight's square, the
+        # pairs can be treated as independent trials that share the visit between them.
+        squares = weights**2 / (weights + self._shown_chances[rows] + TINY)
+        sums = self._side_sums(rows, self._shown[rows], weights, squares)
+        design = (surprises.T * self._signs[rows]) @ surprises
+        return {
+            CONTRASTS: Table(keys, np.hstack([sums[own, other], sums[other, own]])),
+            DESIGN: pair_table(self._keys, [design]),
+        }
+
+    def of_lift(self, rows: Array, holdouts: Array, with_controls: bool) -> Tally:
+        """`holdouts` has the holdout's share for every visit."""
+        chances, signs = self._chances[rows], self._signs[rows]
+        if not signs.any():
+            return {}
+        tally, weight = {}, np.zeros(len(rows))
+        if with_controls:
+            chance = np.maximum(chances[:, self._controls], TINY)
+            starts = np.flatnonzero(np.diff(self._feature, prepend=-1))
+            # Most weight goes to the times at which the learner was sure of other variants, and
+            # yet every control had a fair chance. It is fixed before the page is drawn.
+            gain = (np.add.reduceat(chances**2, starts, axis=1) - chance).clip(0).sum(axis=1)
+            weight = gain / np.maximum((1 / chance - 1).sum(axis=1), TINY)
+            inverse = self._shown[rows][:, self._controls] / chance
+            weights = weight[:, None] * np.c_[inverse, signs != 0, 1 + (inverse - 1).sum(axis=1)]
+            sums = self._side_sums(rows, np.ones((len(rows), 1)), weights, weights**2)[0]
+            tally[CONTROLS] = Table(np.r_[self._feature[starts], ALL_VISITS, ALL_CONTROLS], sums)
+        weightings = np.c_[signs, signs * holdouts[rows], signs * weight]
+        return tally | {MIX: Table(self._keys, chances.T @ weightings)}
+
+    def _side_sums(self, rows: Array, members: Array, w: Array, ww: Array) -> Array:
+        """(columns of `members`, columns of `w`, `SIDE_SUMS`)."""
+        every = members.T * self._signs[rows]
+        hit = np.flatnonzero(self._converted[rows])
+        won, value, w_won, ww_won = every[:, hit], self._values[rows[hit]], w[hit], ww[hit]
+        sums = [every @ (w > 0), won @ (w_won > 0), every @ w, every @ ww]
+        sums += [won @ w_won, won @ ww_won, won * value @ w_won]
+        return np.stack([*sums, won * value @ ww_won, won * value**2 @ ww_won], axis=-1)
