@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from pagebandit.cli.app import DATA_DIR, DatabaseUrl, DataDir, Json, Name, app, print_change
+from pagebandit.model.refusal import Refusal
 
 
 @app.command()
@@ -25,14 +26,12 @@ def delete(
         if dry_run:
             return print_change(f"would delete {removal.text}", json)
         if not yes:
-            _ask(f"This will delete {removal.text}. It cannot be undone.")
+            ask_to_delete(removal.text)
         return print_change(use(url, lambda database: deletion.delete(database, removal)), json)
 
 
-def _ask(warning: str) -> None:
-    from pagebandit.model.refusal import Refusal
-
+def ask_to_delete(what: str) -> None:
     try:
-        typer.confirm(f"{warning}\nDelete?", abort=True, err=True)
+        typer.confirm(f"This will delete {what}, for good.\nDelete?", abort=True, err=True)
     except typer.Abort:
         raise Refusal("nothing was deleted; answer y, or give --yes") from None

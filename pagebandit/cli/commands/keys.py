@@ -18,7 +18,7 @@ from pagebandit.cli.app import (
 )
 from pagebandit.cli.process.serving import PublicUrl, public_or_local
 
-keys_app = typer.Typer(help="Make, list and revoke server and postback keys.", no_args_is_help=True)
+keys_app = typer.Typer(help="Make, list and revoke keys.", no_args_is_help=True)
 app.add_typer(keys_app, name="keys")
 
 
@@ -26,8 +26,10 @@ app.add_typer(keys_app, name="keys")
 def create(
     name: Annotated[str, typer.Argument(help="Who will hold it.")],
     kind: Annotated[
-        Literal["server", "postback"], typer.Option(help="A postback key can only report sales.")
+        Literal["server", "postback", "read"],
+        typer.Option(help="A postback key only reports sales; a read key only gets reports."),
     ] = "server",
+    site: Annotated[str | None, typer.Option(help="Limits it to one site.")] = None,
     parameter: Annotated[Many, typer.Option(help="The network's name for one: visit=s1.")] = None,
     status: Annotated[Many, typer.Option(help="The network's word for one: 1=approved.")] = None,
     public_url: PublicUrl = None,
@@ -42,7 +44,7 @@ def create(
 
     service = public_or_local(public_url)
     names = parse_pairs(parameter, "visit=s1")
-    new = keys.NewKey(name, kind, names, parse_pairs(status, "1=approved"))
+    new = keys.NewKey(name, kind, names, parse_pairs(status, "1=approved"), site)
     issued = with_database(data_dir, database_url, lambda db: keys.create(db, new), create=True)
     if json:
         return print_json(issued)
@@ -65,10 +67,18 @@ def list_keys(
     if json:
         return print_json(found)
     rows = [
-        [str(k.id), k.name, k.kind, f"{k.hint}…", moment(k.created), "revoked" * bool(k.revoked)]
+        [
+            str(k.id),
+            k.name,
+            k.kind,
+            k.site or "(all)",
+            f"{k.hint}…",
+            moment(k.created),
+            "revoked" * bool(k.revoked),
+        ]
         for k in found
     ]
-    return print_table(["id", "name", "kind", "key", "made (UTC)", ""], rows, left=6)
+    return print_table(["id", "name", "kind", "site", "key", "made (UTC)", ""], rows, left=7)
 
 
 @keys_app.command()

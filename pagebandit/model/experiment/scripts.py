@@ -5,9 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from pagebandit.model.experiment.definition import Definition
+from pagebandit.model.experiment.element_edits import ATTRIBUTES
 
-# Browsers skip spaces and control characters in a URL's scheme.
-IGNORED = re.compile(r"[\x00-\x20]")
+WORDS = ("text", "alt", "title", "placeholder", "value")  # keys whose value is never an address
+# Libraries such as Alpine, htmx and Knockout run what their own attributes hold, so the harmless
+# attributes are listed, and not the dangerous ones.
+INERT = re.compile("|".join([*ATTRIBUTES, "width", "height", "target", "rel", "role", r"aria-\w+"]))
+SKIPPED_IN_SCHEME = re.compile(r"[\x00-\x20]")
 CODE_URL = re.compile(r"javascript:|vbscript:|data:(?!image/(png|jpeg|gif|webp|avif)[;,])")
 
 
@@ -15,13 +19,19 @@ def scripted(definition: Definition) -> Iterator[tuple[str, str]]:
     """Yields the names of the feature and the variant."""
     for name, feature in definition.features.items():
         for variant, value in feature.variants.items():
-            if _holds_code(value):
+            if _holds_code("text", value):
                 yield name, variant
 
 
-def _holds_code(value: Any) -> bool:
-    if isinstance(value, dict):
-        return "html" in value or any(map(_holds_code, value.values()))
+def _holds_code(key: str, value: Any) -> bool:
+    if key == "html":
+        return True
     if isinstance(value, list):
-        return any(map(_holds_code, value))
-    return isinstance(value, str) and bool(CODE_URL.match(IGNORED.sub("", value).lower()))
+        return any(_holds_code(key, item) for item in value)
+    if isinstance(value, dict):
+        if key == "attributes" and not all(INERT.fullmatch(name.lower()) for name in value):
+            return True
+        return any(_holds_code(*entry) for entry in value.items())
+    if key in WORDS or not isinstance(value, str):
+        return False
+    return bool(CODE_URL.match(SKIPPED_IN_SCHEME.sub("", value).lower()))

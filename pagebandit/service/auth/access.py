@@ -11,6 +11,7 @@ from pagebandit.model.experiment.definition import Definition
 from pagebandit.model.refusal import Refusal
 from pagebandit.store.access import sites
 from pagebandit.store.access.keys import Key
+from pagebandit.store.access.sign_ins import Person
 from pagebandit.store.experiments import experiments
 
 
@@ -53,12 +54,17 @@ class Caller(Struct, frozen=True, eq=False):
     # Their rights by site. It is None for a caller who has the same rights on every site.
     sites: Mapping[str, Rights] | None = None
     key: Key | None = None
-    person: int | None = None
+    person: Person | None = None
 
     @classmethod
     def with_key(cls, key: Key) -> "Caller":
         rights = KEY_RIGHTS[key.kind]
         return cls(f"key {key.name}", rights, {key.site: rights} if key.site else None, key)
+
+    @classmethod
+    def of_person(cls, person: Person) -> "Caller":
+        by_site = {site: ROLE_RIGHTS[role] for site, role in person.roles.items()}
+        return cls(person.name, frozenset().union(*by_site.values()), by_site, person=person)
 
     @property
     def site(self) -> str | None:

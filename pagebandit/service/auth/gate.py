@@ -19,14 +19,13 @@ from pagebandit.store.postgres.database import Database
 _OPEN, _KEYLESS, _POSTBACK, _NO_KEY = Access.OPEN, Access.KEYLESS, Access.POSTBACK, Caller.KEYLESS
 _TRAFFIC = frozenset({Access.KEYLESS, Access.POSTBACK, Access.SERVER})
 _WITH_TOKEN = Caller("admin API", frozenset(Access))
-_SIGNED_IN_WITH_TOKEN = Caller("dashboard", frozenset(Access))
 
 
 class Gate:
     def __init__(self, settings: Settings, database: Database, catalog: Catalog) -> None:
         self._admin_token, self._catalog = settings.admin_token.encode(), catalog
         self._limit = RateLimit(settings.rate_limit) if settings.rate_limit else None
-        self.sessions = Sessions(settings)
+        self.sessions = Sessions(settings, database)
         self.proxies = Proxies(settings.trusted_proxies)
         self.keyring = Keyring()
 
@@ -41,8 +40,8 @@ class Gate:
             if key and (caller := self._holder(key)):
                 return caller
             may_have_session = key is None and access not in (_KEYLESS, _POSTBACK)
-            if may_have_session and self.sessions.admits(request):
-                return _SIGNED_IN_WITH_TOKEN
+            if may_have_session and (caller := await self.sessions.caller(request)):
+                return caller
         if self._limit and not self._limit.allows(network_of(self.proxies.client(request))):
             raise Refusal("too many requests from this address; slow down or use a key", None, 429)
         if key is None and access is _KEYLESS:

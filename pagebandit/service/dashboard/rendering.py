@@ -15,6 +15,7 @@ from pagebandit.model import formatting, glossary
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.dashboard import assets, charts
+from pagebandit.service.http.addresses import own_address
 from pagebandit.service.http.route import route
 from pagebandit.service.state import Service
 from pagebandit.store.postgres.database import Unavailable
@@ -93,15 +94,15 @@ async def render(service: Service, request: Request, view: View) -> HTTPResponse
         """This page's query string, with some parameters changed or taken out."""
         return "?" + urlencode({k: v for k, v in (asked | changes).items() if v}, errors="replace")
 
-    scheme = "https" if request.headers.get("x-forwarded-proto") == "https" else "http"
     shared = {
         "asked": asked,
         "here": here,
-        "caller": caller_of(request),
+        "user": caller_of(request),  # Jinja has its own meaning for `caller`
+        "path": request.path,
         "theme": request.cookies.get("pagebandit_theme"),
         "demo": service.settings.demo,
         "public": bool(service.settings.public_url),
-        "address": service.settings.public_url or f"{scheme}://{request.host}",
+        "address": own_address(service.settings.public_url, request),
     }
 
     def draw() -> bytes:

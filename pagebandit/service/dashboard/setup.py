@@ -1,4 +1,4 @@
-"""Going live, keys, and the history of changes."""
+"""Going live, and the history of changes."""
 
 from sanic import Request
 
@@ -6,8 +6,7 @@ from pagebandit.model.stats.report import Filters
 from pagebandit.model.web import links
 from pagebandit.service.auth.access import Access
 from pagebandit.service.dashboard.experiment import EXPERIMENT, current, view_of
-from pagebandit.service.dashboard.rendering import View, caller_of, page
-from pagebandit.service.routes.keys import keys_of
+from pagebandit.service.dashboard.rendering import View, page
 from pagebandit.service.state import Service
 from pagebandit.store.experiments import experiments
 from pagebandit.store.learning import policies, reports
@@ -33,8 +32,3 @@ async def history_page(service: Service, request: Request, name: str) -> View:
     changes = await experiments.history(service.database, live.id)
     kept = await policies.kept(service.database, live.id)
     return view_of(service, live, "history", changes=changes, kept=kept)
-
-
-@page("/keys", Access.SITE_ADMIN, scoped=True)
-async def keys_page(service: Service, request: Request) -> View:
-    return View("keys", {"keys": await keys_of(service, caller_of(request))})

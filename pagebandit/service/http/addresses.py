@@ -51,3 +51,9 @@ class Proxies:
                 if not self.trusts(address := str(parsed)):
                     break
         return address
+
+
+def own_address(public_url: str | None, request: Request) -> str:
+    """The service's address, for the links that a signed-in user copies."""
+    scheme = "https" if request.headers.get("x-forwarded-proto") == "https" else "http"
+    return public_url or f"{scheme}://{request.host}"

@@ -1,5 +1,6 @@
 """The dashboard's pages, which declare themselves when they are imported."""
 
-from pagebandit.service.dashboard import editor, insights, login, overview, results, setup, visitor
+from pagebandit.discovery import import_all
+from pagebandit.service import dashboard
 
-__all__ = ["editor", "insights", "login", "overview", "results", "setup", "visitor"]
+import_all(dashboard)

@@ -1,7 +1,6 @@
 """Server, postback and read keys. Only their hashes are kept, so a key is shown once."""
 
 import asyncio
-import secrets
 from hashlib import sha256
 from typing import Annotated, Literal
 
@@ -13,12 +12,13 @@ from pagebandit.model.experiment.section import check_name
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.web.postbacks import check_mapping
 from pagebandit.store.access import sites
+from pagebandit.store.access.tokens import new_token
 from pagebandit.store.postgres import queries
 from pagebandit.store.postgres.database import Database
 
 SQL = queries.load(__name__)
-POLL_SECONDS = 0.25  # how often workers look; a change waits for two turns before it is announced
-HINT = 8
+POLL_SECONDS = 0.25  # how often workers look for changed keys
+HINT = 8  # characters of a key that are kept, by which its holder can recognise it
 
 
 class NewKey(Struct, frozen=True, forbid_unknown_fields=True):
@@ -26,9 +26,7 @@ class NewKey(Struct, frozen=True, forbid_unknown_fields=True):
     kind: Literal["server", "postback", "read"] = "server"
     parameters: Annotated[dict[str, str], Meta(description='As in {"visit": "s1"}.')] = {}
     statuses: Annotated[dict[str, str], Meta(description='As in {"1": "approved"}.')] = {}
-    site: Annotated[str | None, Meta(description="The one site it works on; by default all.")] = (
-        None
-    )
+    site: Annotated[str | None, Meta(description="Limits it to one site.")] = None
 
 
 class Key(NewKey, frozen=True, kw_only=True):
@@ -55,7 +53,7 @@ async def create(database: Database, new: NewKey) -> Issued:
         raise Refusal("only a postback key maps parameters and statuses", "kind")
     if new.site is not None:
         await sites.check_exists(database, new.site)
-    key = f"pb{new.kind[0]}_{secrets.token_hex(20)}"
+    key = f"pb{new.kind[0]}_{new_token()}"
     maps = [msgspec.json.encode(names).decode() for names in (new.parameters, new.statuses)]
     id = await database.value(
         SQL["create"], key_hash(key), new.name, new.kind, key[:HINT], *maps, new.site
@@ -79,10 +77,12 @@ async def by_hash(database: Database, id: int | None = None) -> dict[bytes, Key]
 
 
 async def changes(database: Database) -> int:
-    return int(await database.value(SQL["changes"]))
+    """A number that differs whenever a key has been made, revoked or deleted."""
+    return hash(tuple((await database.fetch(SQL["changes"]))[0]))
 
 
 async def _once_in_force(database: Database, id: int) -> Key:
+    """Waits until every worker has seen the change, so that the caller can rely on it."""
     for key in (await by_hash(database, id)).values():
         await asyncio.sleep(2 * POLL_SECONDS)
         return key

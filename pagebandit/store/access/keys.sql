@@ -3,7 +3,7 @@ insert into key (hash, name, kind, hint, parameters, statuses, site)
 values ($1, $2, $3, $4, $5, $6, $7) returning id
 
 -- name: read
--- One key ($1), or all.
+-- Reads the key with the number $1, or all if that is null.
 select hash, json_build_object(
     'id', id, 'name', name, 'kind', kind, 'hint', hint, 'parameters', parameters,
     'statuses', statuses, 'site', site, 'created', date_part('epoch', created),
@@ -14,5 +14,5 @@ select hash, json_build_object(
 update key set revoked = coalesce(revoked, now()) where id = $1::bigint
 
 -- name: changes
--- Rises whenever a key is made or revoked.
-select count(*) + count(revoked) from key
+-- Making, deleting and revoking a key each move one of these three.
+select coalesce(max(id), 0), count(*), count(revoked) from key

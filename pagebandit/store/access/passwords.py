@@ -18,7 +18,7 @@ _thread = ThreadPoolExecutor(1, "passwords")
 async def hashed(password: str) -> str:
     """The hash to store for a new password."""
     if not SHORTEST <= len(password) <= LONGEST:
-        raise Refusal(f"must have {SHORTEST} to {LONGEST} characters", "password")
+        raise Refusal(f"a password must have {SHORTEST} to {LONGEST} characters", "password")
     return await asyncio.wrap_future(_thread.submit(_hasher.hash, _encoded(password)))
 
 

@@ -1,7 +1,6 @@
 """People, and the role that each has on each of their sites."""
 
 import unicodedata
-from collections.abc import Collection
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
@@ -62,8 +61,11 @@ async def exist(database: Database) -> bool:
     return bool(await database.value(SQL["exist"]))
 
 
-async def members(database: Database, of_sites: Collection[str]) -> list[Member]:
-    return [Member(*row) for row in await database.fetch(SQL["members"], list(of_sites))]
+async def members(database: Database, site: str | None) -> list[Member]:
+    """Those of one site, or else of all."""
+    if site is not None:
+        await sites.check_exists(database, site)
+    return [Member(*row) for row in await database.fetch(SQL["members"], site)]
 
 
 async def create(connection: Connection, name: str, password_hash: str) -> Account:

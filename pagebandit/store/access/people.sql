@@ -5,12 +5,12 @@ select id, name, password from person where folded = $1
 select exists (select from person)
 
 -- name: members
--- The people of the sites $1, and those whose invitations are still open.
+-- The people of the site $1, or of all if that is null, and those whose invitations are still open.
 select p.name, m.site, m.role, null::double precision as invited_until
-from membership m join person p on p.id = m.person where m.site = any($1::text[])
+from membership m join person p on p.id = m.person where m.site = coalesce($1, m.site)
 union all
 select name, site, role, date_part('epoch', expires)
-from invitation where site = any($1::text[]) and expires > now()
+from invitation where site = coalesce($1, site) and expires > now()
 order by site, name
 
 -- name: create

@@ -14,6 +14,12 @@ async def create(source: Database | Connection, name: str) -> bool:
     return bool(await source.fetch(SQL["create"], name))
 
 
+async def create_new(database: Database, name: str) -> str:
+    if not await create(database, name):
+        raise Refusal("that name is taken", "site", 409)
+    return f"created the site {name}"
+
+
 async def names(source: Database | Connection) -> list[str]:
     return [row["name"] for row in await source.fetch(SQL["names"])]
 

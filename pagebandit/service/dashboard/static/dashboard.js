@@ -47,11 +47,13 @@ async function readPage(address) {
   return new DOMParser().parseFromString(await response.text().catch(silent), "text/html");
 }
 
-/** A form's fields as JSON. `data-into` nests one, and its name may then be any text. */
+/** A form's fields as JSON. `data-into` nests one, and its name may then be any text.
+ * An empty field with `data-optional` is left out. */
 function bodyOf(form) {
   const body = {};
   for (const field of all("[data-key]", form)) {
     const { key, into } = field.dataset;
+    if ("optional" in field.dataset && !field.value) continue;
     const table = into ? (body[into] ??= Object.create(null)) : body;
     table[key] = field.type === "checkbox" ? field.checked : field.value;
   }
@@ -68,8 +70,8 @@ on("submit", "form[data-call]", async (form, event) => {
   try {
     const answer = await post(call, body);
     if (problem) problem.textContent = "";
-    if (reveals) reveal(document.getElementById(reveals), answer.key);
-    else proceed(answer.change ?? "done", goes && goes + body.name);
+    if (reveals) reveal(document.getElementById(reveals), answer.key ?? answer.link);
+    else proceed(answer.change ?? "done", goes && goes + (body.name ?? ""));
   } catch (error) {
     if (problem) problem.textContent = error.message;
     else toast(error.message);
@@ -77,7 +79,7 @@ on("submit", "form[data-call]", async (form, event) => {
   event.submitter.disabled = false;
 });
 
-/** A new key is shown once, in the place of the word KEY. */
+/** A new key or link is shown once, in the place of the word KEY. */
 function reveal(element, key) {
   const code = element.querySelector("code");
   code.dataset.pattern ??= code.textContent;
