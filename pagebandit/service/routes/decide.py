@@ -4,6 +4,7 @@ import os
 import time
 from hmac import compare_digest
 from typing import Annotated, Any
+from urllib.parse import parse_qsl
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import asdict, replace
@@ -45,9 +46,14 @@ class DecideCall(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, 
     after: Annotated[str | None, Meta(description="An earlier step's visit, to go on from.")] = None
     user_agent: Annotated[str | None, Meta(description="The visitor's, from a server.")] = None
     address: Annotated[str, Meta(max_length=64, description="Likewise, for `country`.")] = ""
+    accept_language: Annotated[str, Meta(description="Likewise, for `language`.")] = ""
     arrival: Arrival | None = None
     edits: Annotated[bool, Meta(description="The snippet's: add what to change.")] = False
     preview: Forced | None = None
+    preview_link: Annotated[
+        str,
+        Meta(max_length=8000, description="The query string of a preview link, from a server."),
+    ] = ""
 
 
 class Decision(Struct, frozen=True, gc=False):
@@ -91,12 +97,21 @@ async def decide(
     else:
         if wanted := site.automatic and site.automatic.difference(sent):
             known = automatic_context(
-                wanted, service.countries, agent, call.arrival, own, call.address
+                wanted,
+                service.countries,
+                agent,
+                call.arrival,
+                own,
+                call.address,
+                call.accept_language,
             )
             sent = {field: known.get(field) for field in wanted} | sent
         context = live.experiment.context(sent)
     visitor = os.urandom(16).hex() if call.visitor in (None, "") else str(call.visitor)
-    if call.preview:
+    if call.preview_link:  # the visitor wrote it, so the server's key must not vouch for it
+        forced = _forced_by(call.preview_link, name)
+        placed = _previewed(live, step, context, forced, catalog.secret)
+    elif call.preview:
         placed = _previewed(live, step, context, call.preview, None if keyed else catalog.secret)
     elif crawler:
         page = live.page_for_all(step, context, time.time())
@@ -116,6 +131,15 @@ async def decide(
         why = explain(placed, time.time())
         return replace(decision, **asdict(why))
     return decision
+
+
+def _forced_by(link: str, experiment: str) -> Forced:
+    """A preview of another experiment shows this one's control page."""
+    query = dict(parse_qsl(link.lstrip("?")))
+    if query.get("pb_preview") != experiment:
+        return Forced()
+    variants = {key.removeprefix("pb."): v for key, v in query.items() if key.startswith("pb.")}
+    return Forced(variants, query.get("pb_token"))
 
 
 def _previewed(

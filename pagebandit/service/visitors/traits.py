@@ -26,9 +26,10 @@ def automatic_context(
     arrival: Arrival | None = None,
     request: Request | None = None,
     address: str | None = None,
+    languages: str = "",
 ) -> dict[str, Any]:
     """At least the `wanted` fields that can be known. `request` is given if it is the visitor's."""
-    languages = request.headers.get("accept-language", "") if request else ""
+    languages = request.headers.get("accept-language", "") if request else languages
     fields = browser_fields(wanted, agent, languages, arrival)
     if "country" in wanted:
         fields["country"] = (
