@@ -14,9 +14,11 @@ RAW = ["raw visits", "conversions", "rate"]
 def print_overview(rows: list[Overview]) -> None:
     if not rows:
         return print("No experiments yet; add one with `pagebandit apply FILE`.")
+    several = len({row.site for row in rows}) > 1
     cells = [
         [
             row.name,
+            *[row.site] * several,
             row.state,
             ", ".join(alert.name for alert in row.alerts) or "-",
             *_raw(row),
@@ -24,8 +26,9 @@ def print_overview(rows: list[Overview]) -> None:
         ]
         for row in rows
     ]
-    headings = ["experiment", "state", "alerts", "visits", "conversions", "rate", "lift"]
-    return print_table(headings, cells, left=3)
+    headings = ["experiment", *["site"] * several, "state", "alerts"]
+    figures = ["visits", "conversions", "rate", "lift"]
+    return print_table(headings + figures, cells, left=len(headings))
 
 
 def print_report(report: Report) -> None:

@@ -249,6 +249,7 @@ def overview(
     return Overview(
         **asdict(counts_of(_all_arms(traffic))),
         name=experiment.name,
+        site=experiment.definition.site,
         state=state,
         currency=currency,
         optimize=experiment.definition.optimize,

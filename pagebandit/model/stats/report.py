@@ -187,6 +187,7 @@ class SegmentReport(Struct, frozen=True):
 
 class Overview(Counts, frozen=True, kw_only=True):
     name: str
+    site: str
     state: str
     currency: str | None
     optimize: str

@@ -19,7 +19,8 @@ PER_PAGE = 50
 
 class Listing(Struct, frozen=True):
     search: str = ""
-    show: Literal["all", "attention", "running", "paused", "finished", "archived"] = "all"
+    site: str = ""
+    show: Literal["all", "attention", "drafts", "running", "paused", "finished", "archived"] = "all"
     sort: Literal["", "name", "visits", "lift"] = ""
     page: Annotated[int, Meta(ge=1)] = 1
 
@@ -31,6 +32,7 @@ def main_lift(row: Overview) -> Lift:
 SHOWN: dict[str, Callable[[Overview], bool]] = {
     "all": lambda row: row.state != "archived",
     "attention": lambda row: row.state != "archived" and bool(row.alerts),
+    "drafts": lambda row: row.state in ("draft", "scheduled"),
     "running": lambda row: row.state == "running",
     "paused": lambda row: row.state == "paused",
     "finished": lambda row: row.state in ("shipped", "ended"),
@@ -49,11 +51,13 @@ async def overview_page(service: Service, request: Request) -> View:
     listing = read_query(request, Listing)
     everything = await reports.overview(service.database, caller_of(request).sites)
     found = [row for row in everything if listing.search.strip().lower() in row.name.lower()]
+    found = [row for row in found if listing.site in ("", row.site)]
     rows = sorted(filter(SHOWN[listing.show], found), key=ORDERS[listing.sort])
     pages = max(1, math.ceil(len(rows) / PER_PAGE))
     number = min(listing.page, pages)
     values = {
         "listing": listing,
+        "sites": sorted({row.site for row in everything}),
         "exist": bool(everything),
         "counts": {show: sum(map(test, found)) for show, test in SHOWN.items()},
         "rows": [(row, main_lift(row)) for row in rows[(number - 1) * PER_PAGE :][:PER_PAGE]],
