@@ -210,7 +210,7 @@ def visit_id(data):
 
 @parser(HEADER, "subid=a1&payout=12,50&txid=7&status=hold&currency=eur", "visit=a1&value=.5")
 def postback(data):
-    event = postbacks.read_postback(dict(parse_qsl(text(data))), {}, {"1": "approved"})
+    event, _ = postbacks.read_postback(dict(parse_qsl(text(data))), {}, {"1": "approved"}, 0)
     assert 0 <= (event_call(event).value or 0) < math.inf
 
 
@@ -225,7 +225,7 @@ def stripe_message(data):
         stripe.check_signature("secret", text(header), body, 1.7e9)
         raise AssertionError("a made-up signature passed")
     if isinstance(sent := read_json(body), dict):
-        notice = stripe.read_notice("charge.refunded", sent)
+        notice = stripe.read_notice(stripe.Message("charge.refunded", sent))
         stripe.in_units(notice.amount, notice.currency)
 
 

@@ -107,6 +107,8 @@ def guard(app: Sanic[Any, Any], route: Route) -> Callable[..., Coroutine[Any, An
             answer = await handler(service, request, caller, **parameters)
             response = answer if isinstance(answer, HTTPResponse) else json_response(answer)
         except Exception as error:
+            if route.on_refusal and isinstance(error, Refusal) and error.status < 500:
+                route.on_refusal(service, request, caller, error, parameters)
             if route.error_page and isinstance(error, Refusal | Unavailable):
                 response = await route.error_page(service, request, caller, error)
             else:

@@ -1,24 +1,28 @@
 """All that one worker holds."""
 
+from collections import Counter
 from collections.abc import Coroutine
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from sanic import Request
 
 from pagebandit.service.auth.gate import Gate
+from pagebandit.service.batcher import Batcher
 from pagebandit.service.counts import Counts
 from pagebandit.service.decide.catalog import Catalog
 from pagebandit.service.decide.decisions import Decisions
 from pagebandit.service.events.recorder import Recorder
 from pagebandit.service.failover.circuit_breaker import Outage
-from pagebandit.service.failover.spool_drain import Replay
+from pagebandit.service.failover.spool_drain import SpoolDrain
 from pagebandit.service.http.addresses import network_of
 from pagebandit.service.settings import Settings
 from pagebandit.service.visitors.countries import Countries
 from pagebandit.service.visitors.sources import source_of
 from pagebandit.store.experiments import faults
 from pagebandit.store.postgres.database import Database
+from pagebandit.store.traffic import payments
 from pagebandit.store.traffic.spool import Spool
 
 FAST_SECONDS = 1.5  # that a decision waits for Postgres before the spool takes over
@@ -43,12 +47,15 @@ class Service:
         self.recorder = Recorder(self._fast, self.catalog, self.outage)
         self.countries = Countries(settings, self.gate.proxies)
         self.faults = Counts(faults.add)
+        self.refused: Counter[tuple[int, str]] = Counter()  # by experiment and cause
+        # Anyone may call the webhook, so its look-ups share one statement at a time.
+        self.stripe_secrets = Batcher("stripe", partial(payments.secrets, self.database))
 
     def chores(self) -> list[Coroutine[Any, Any, None]]:
         """What keeps the worker's state current, for as long as it runs."""
-        replay = Replay(self._background, self.outage, self.catalog, self.recorder)
+        drain = SpoolDrain(self._background, self.outage, self.catalog)
         keys = self.gate.keyring.follow(self._background, self.outage)
-        return [keys, self.catalog.follow(), replay.follow(), self.faults.follow(self.database)]
+        return [keys, self.catalog.follow(), drain.follow(), self.faults.follow(self.database)]
 
     def source(self, request: Request) -> int:
         """The number that stands for a keyless caller's network."""

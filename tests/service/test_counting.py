@@ -7,7 +7,7 @@ from pagebandit.cli.connect import use
 from pagebandit.model.ids import experiment_of, visit_ids
 from pagebandit.store.traffic import visits
 from pagebandit.store.traffic.visits import NewVisit
-from tests.servers import ADMIN, Server, eventually, sql
+from tests.servers import Server, eventually, sql
 
 
 def figures(report, *keys):
@@ -182,14 +182,13 @@ def test_a_conversion_needs_no_experiment_name(server):
     assert [server.settled_report(name)["conversions"] for name in names] == [1, 2]
 
 
-def test_an_experiment_has_one_currency_and_refuses_another(server):
+def test_a_sale_in_a_second_currency_converts_and_without_a_rate_adds_no_value(server):
     for name in server.apply(currency="EUR"), server.apply():
-        sale = {"visit": server.decide(name)["visit"], "value": 5}
-        server.convert(name, key=True, currency="eur", **sale)
-        path = f"/v1/experiments/{name}/convert"
-        refused = server.http.post(path, json=sale | {"currency": "USD", "id": 2}, headers=ADMIN)
-        assert (refused.status_code, refused.json()["field"]) == (400, "currency")
-        assert figures(server.settled_report(name), "value", "currency") == (5, "EUR")
+        for currency in "eur", "USD":
+            visit = server.decide(name)["visit"]
+            server.convert(name, key=True, visit=visit, value=5, currency=currency)
+        report = server.settled_report(name)
+        assert figures(report, "conversions", "value", "currency") == (2, 5, "EUR")
 
 
 def test_correcting_the_goal_credits_the_events_already_sent(server):

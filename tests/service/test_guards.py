@@ -23,7 +23,7 @@ ADMITTED = {
 # Whoever opens a route to everyone has to list it here, where a reviewer sees it.
 PUBLIC = re.compile(
     r"/healthz|/readyz|/openapi.json|/pagebandit(-picker)?\.js|/demo(/<file>)?|/go/<name>"
-    r"|/v1/experiments/<name>/(decide|convert|missing)|/v1/convert|/v1/stripe"
+    r"|/v1/experiments/<name>/(decide|convert|missing)|/v1/convert|/v1/stripe.*"
 )
 
 

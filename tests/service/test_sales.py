@@ -1,14 +1,9 @@
-import hashlib
-import hmac
-import itertools
-import json
 import time
 
 import pytest
 
-from tests.servers import ADMIN, Server, eventually, run, sql
+from tests.servers import run, sql
 
-SECRET = "whsec_test"
 NAMES = ["pending", "approved", "rejected", "refunded"]
 
 
@@ -51,7 +46,6 @@ def test_a_key_maps_the_network_s_own_names_and_words(server):
     [
         ("", "visit"),
         ("visit=a&payout=1,234", "payout"),
-        ("visit=a&payout=-1", "value"),
         ("visit=a&payout=nan", "payout"),
         ("visit=a&status=7", "status"),
         ("visit=a&id=%00", "id"),
@@ -61,81 +55,6 @@ def test_a_key_maps_the_network_s_own_names_and_words(server):
 def test_a_bad_postback_is_refused_with_its_parameter(server, key, query, field):
     response = server.http.get(f"/v1/postback?key={key}&{query}")
     assert (response.status_code, response.json()["field"]) == (400, field)
-
-
-@pytest.fixture(scope="module")
-def own(new_database, tmp_path_factory):
-    """Faults that name no experiment would show in the shared server's every report."""
-    folder, variables = tmp_path_factory.mktemp("sales"), {"PAGEBANDIT_STRIPE_SECRET": SECRET}
-    with Server(folder, new_database(), command="serve", **variables) as running:
-        yield running
-
-
-def test_an_unexpanded_macro_is_refused_and_counted_and_no_key_reaches_the_log(own):
-    key = own.post("/v1/keys", {"name": "network", "kind": "postback"}, True)["key"]
-    name, other = own.apply(), own.apply()
-    macros = ["{subid}", "[subid]", "#s1#", "%sid%", "${SUBID}", "{{id}}", "__CLICK__", "$subid"]
-    visit = own.decide(name)["visit"]
-    for query in [*({"subid": macro} for macro in macros), {"subid": visit, "txid": "{txid}"}]:
-        response = own.http.get("/v1/postback", params={"key": key, **query})
-        assert response.status_code == 400
-        assert "did not expand" in response.json()["error"]
-
-    def faults(name):
-        return {fault["subject"]: fault["count"] for fault in own.report(name)["faults"]}
-
-    eventually(lambda: faults(name) == {"subid": 8, "txid": 1})
-    assert faults(other) == {"subid": 8}
-    for method, path in [("GET", "/v1/postbak"), ("PUT", "/v1/postback"), ("GET", "/v1/postback")]:
-        assert key not in own.http.request(method, f"{path}?key={key}").text
-    assert key not in own.log.read_text() + own.http.get("/metrics", headers=ADMIN).text
-
-
-def stripe(server, kind, secret=SECRET, age=0, **fields):
-    body = json.dumps({"type": kind, "data": {"object": {"currency": "usd", **fields}}})
-    sent = int(time.time()) - age
-    signature = hmac.new(secret.encode(), f"{sent}.{body}".encode(), hashlib.sha256).hexdigest()
-    headers = {"stripe-signature": f"t={sent},v1={'0' * 64},v1={signature},v0=x"}
-    return server.http.post("/v1/stripe", content=body, headers=headers)
-
-
-@pytest.mark.parametrize(("refunded", "left"), [(1500, (35, "approved")), (5000, (50, "refunded"))])
-def test_stripe_s_payment_and_refund_come_to_the_same_in_any_order(own, refunded, left):
-    name = own.apply()
-    for order in itertools.permutations(range(3)):
-        visit = own.decide(name)["visit"]
-        payment = {"payment_intent": f"pi_{visit}"}
-        messages = [
-            ("checkout.session.completed", payment | {"client_reference_id": visit}),
-            ("payment_intent.succeeded", {"id": f"pi_{visit}"}),
-            ("charge.refunded", payment | {"amount_refunded": refunded}),
-        ]
-        for kind, fields in [messages[index] for index in (*order, order[0])]:
-            amount = {"amount_total" if "checkout" in kind else "amount": 5000}
-            assert stripe(own, kind, **{"id": "x_1"} | amount | fields).is_success
-        assert orders(own, visit) == [(f"pi_{visit}", *left)]
-
-
-def test_a_subscription_s_payments_follow_its_checkout_s_customer(own):
-    visit = own.decide(own.apply())["visit"]
-    paid = {"customer": "cus_1", "currency": "jpy", "amount_received": 900}
-    assert stripe(own, "payment_intent.succeeded", id="pi_1", **paid).json() == {"stored": 0}
-    stripe(own, "checkout.session.completed", id="cs", customer="cus_1", client_reference_id=visit)
-    stripe(own, "payment_intent.succeeded", id="pi_2", **paid)
-    assert orders(own, visit) == [("pi_1", 900, "approved"), ("pi_2", 900, "approved")]
-
-
-def test_stripe_s_signature_is_checked_and_other_messages_are_ignored(own, server):
-    visit = own.decide(own.apply())["visit"]
-    paid = {"id": "pi_9", "amount": 100, "metadata": {"pagebandit_visit": visit}}
-    assert stripe(own, "payment_intent.succeeded", secret="other", **paid).status_code == 400
-    assert stripe(own, "payment_intent.succeeded", age=600, **paid).status_code == 400
-    assert own.http.post("/v1/stripe", json={}).status_code == 400
-    assert stripe(server, "payment_intent.succeeded", secret="", **paid).status_code == 404
-    assert stripe(own, "customer.created", **paid).json() == {"stored": 0}
-    assert orders(own, visit) == []
-    stripe(own, "payment_intent.succeeded", **paid)
-    assert orders(own, visit) == [("pi_9", 1, "approved")]
 
 
 def test_identify_lets_a_customer_s_id_stand_for_their_visit(server):

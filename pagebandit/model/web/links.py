@@ -6,9 +6,10 @@ from hashlib import blake2b
 from html import escape
 from urllib.parse import quote, unquote_plus, urlencode, urlsplit
 
-from pagebandit.model.experiment.definition import Definition
+from pagebandit.model.experiment.definition import DEFAULT_SITE, Definition
 from pagebandit.model.experiment.targeting import is_url
 from pagebandit.model.refusal import Refusal
+from pagebandit.model.web.networks import NETWORKS, PLACEHOLDERS
 
 URL_CHARACTERS = "%/:?#[]@!$&'()*+,;="
 
@@ -24,11 +25,20 @@ def tag(service: str, experiment: str) -> str:
     return f'<script src="{escape(service)}/pagebandit.js?experiment={experiment}"></script>'
 
 
-def postback_url(service: str, key: str = "KEY", names: Mapping[str, str] | None = None) -> str:
-    """The user replaces each `{...}` by the network's macro. `names` is the key's mapping."""
-    macros = {"visit": "subid", "value": "payout", "id": "transaction_id", "status": "status"}
-    pairs = [f"{quote((names or {}).get(ours, ours))}={{{m}}}" for ours, m in macros.items()]
+def postback_url(
+    service: str,
+    key: str = "KEY",
+    names: Mapping[str, str] | None = None,
+    network: str | None = None,
+) -> str:
+    """`names` is the key's mapping. Without a network, the user fills in each `{...}`."""
+    macros = NETWORKS[network].macros if network else PLACEHOLDERS
+    pairs = [f"{quote((names or {}).get(ours, ours))}={macro}" for ours, macro in macros.items()]
     return f"{service}/v1/postback?key={key}&{'&'.join(pairs)}"
+
+
+def stripe_url(service: str, site: str) -> str:
+    return f"{service}/v1/stripe" + ("" if site == DEFAULT_SITE else f"/{site}")
 
 
 def redirect_url(service: str, experiment: str) -> str:

@@ -1,11 +1,13 @@
 """Reads an affiliate network's postback, whose names, words and numbers are the network's own."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pagebandit.model.credit.outcomes import Status
+from pagebandit.model.credit.events import Status
 from pagebandit.model.refusal import Refusal
+from pagebandit.model.times import DAY
+from pagebandit.model.web.refusals import SaleRefusal
 
 # For each field of an event, the parameters that are read unless the key names another.
 PARAMETERS = {
@@ -16,28 +18,34 @@ PARAMETERS = {
     "event": ("event",),
     "currency": ("currency",),
 }
+REBILL = "rebill"
+# The networks' words for each status. A `lead` is a sale whose payout is not confirmed yet.
 WORDS = {
-    "pending": ("pending", "hold", "open", "waiting"),
-    "approved": ("approved", "confirmed", "accepted", "paid", "sale"),
-    "rejected": ("rejected", "declined", "denied", "cancelled", "canceled", "trash"),
-    "refunded": ("refunded", "refund", "reversed", "chargeback"),
+    "pending": ("pending", "hold", "open", "waiting", "lead", "new", "modified"),
+    "approved": ("approved", "confirmed", "accepted", "paid", "sale", REBILL, "upsell"),
+    "rejected": (
+        *("rejected", "reject", "declined", "denied", "cancelled", "canceled"),
+        *("invalid", "trash", "fraud", "void"),
+    ),
+    "refunded": ("refunded", "refund", "reversed", "reversal", "chargeback"),
 }
 STATUSES = {word: status for status, words in WORDS.items() for word in words}
+# The ways in which networks write a macro:
 # {subid}, {{subid}}, ${subid}, [subid], <subid>, #subid#, %subid%, @subid@, !!!subid!!!,
 # __subid__ and $subid
 MACRO = re.compile(r"\$?\{.*\}|\[.*\]|<.*>|([#%@!]|__).+\1|\$[A-Za-z_]\w*\$?")
 
 
-class Unexpanded(Refusal):
+class Unexpanded(SaleRefusal):
     """A parameter still holds the macro that the network should have replaced."""
 
-    def __init__(self, parameter: str, text: str, visit: str) -> None:
+    def __init__(self, parameter: str, text: str) -> None:
         super().__init__(
             f"{text[:40]!r} is a macro that the network did not expand; use the network's own "
             "name for it in the postback URL",
             parameter,
+            "macro",
         )
-        self.parameter, self.visit = parameter, visit
 
 
 def check_mapping(names: Mapping[str, str], statuses: Mapping[str, str]) -> None:
@@ -52,9 +60,12 @@ def check_mapping(names: Mapping[str, str], statuses: Mapping[str, str]) -> None
 
 
 def read_postback(
-    sent: Mapping[str, str], names: Mapping[str, str], statuses: Mapping[str, str]
-) -> dict[str, Any]:
-    """The fields of the event. `names` and `statuses` are the key's."""
+    sent: Mapping[str, str], names: Mapping[str, str], statuses: Mapping[str, str], now: float
+) -> tuple[dict[str, Any], float | None]:
+    """The fields of the event, and the amount that it takes back if its payout is negative.
+
+    `names` and `statuses` are the key's.
+    """
     found: dict[str, tuple[str, str]] = {}
     for field, usual in PARAMETERS.items():
         free = [name for name in usual if name not in names.values()] if names else usual
@@ -65,16 +76,32 @@ def read_postback(
     event: dict[str, Any] = {field: text for field, (_, text) in found.items()}
     for name, text in found.values():
         if MACRO.fullmatch(text[:200]):
-            raise Unexpanded(name, text, event.get("visit", ""))
+            raise Unexpanded(name, text)
     if "visit" not in event:
-        raise Refusal("is required: the visit id that the link held", names.get("visit", "visit"))
-    if "status" in event:
-        event["status"] = read_status(event["status"], statuses)
-    if "value" in event:
-        event["value"] = read_amount(event["value"], found["value"][0])
-        if event.get("status") in ("rejected", "refunded"):
-            del event["value"]  # networks send a reversal's as zero or as a negative
-    return event
+        problem = "is required: the visit id that the link held"
+        raise SaleRefusal(problem, names.get("visit", "visit"), "visit")
+    if word := event.get("status"):
+        event["status"] = read_status(word, statuses)
+        if word.lower() in (REBILL, "upsell") and word not in statuses:
+            # It adds to the first sale, so it needs an id of its own. Retries share the day's.
+            event.setdefault("id", f"{word.lower()} {now // DAY:.0f}")
+    amount = read_amount(event.pop("value"), found["value"][0]) if "value" in event else None
+    if amount is not None and amount < 0 and event.get("status") != "rejected":
+        return event | {"status": "refunded"}, -amount
+    if event.get("status") not in ("rejected", "refunded"):  # a reversal's amount is often zero
+        event["value"] = amount
+    return event, None
+
+
+def reversed_sale(id: str, amount: float, sales: Sequence[tuple[str, float | None, int]]) -> str:
+    """The id of the sale that a negative payout takes back, among a visit's (id, value, status).
+
+    Some networks give a reversal an id of its own. It then means a sale of the same amount.
+    """
+    if any(id == own for own, _, _ in sales):
+        return id
+    standing = (own for own, value, status in sales if value == amount and status < Status.rejected)
+    return next(standing, id)
 
 
 def read_status(word: str, own: Mapping[str, str]) -> str:
@@ -89,5 +116,5 @@ def read_status(word: str, own: Mapping[str, str]) -> str:
 def read_amount(text: str, field: str) -> float:
     """A decimal comma is read as one, unless it could also mark thousands, as in 1,234."""
     if not re.fullmatch(r"[-+]?([0-9]{1,15}(,[0-9]{1,2}|\.[0-9]*)?|\.[0-9]+)", text):
-        raise Refusal(f"{text[:40]!r} is not an amount; write it like 1234.50", field)
+        raise SaleRefusal(f"{text[:40]!r} is not an amount; write it like 1234.50", field, "value")
     return float(text.replace(",", "."))

@@ -23,15 +23,20 @@ class Keyring:
     def find(self, key: str) -> Key | None:
         if self.keys is None:  # a 401 would tell the caller not to try again
             raise Refusal("the keys have not been loaded yet; try again shortly", None, 503)
-        return self.keys.get(keys.key_hash(key))
+        found = self.keys.get(keys.key_hash(key))
+        return None if not found or found.revoked else found
+
+    def revoked(self, key: str) -> Key | None:
+        """A key that has been ended, so that its refused sales can be shown on its site."""
+        found = (self.keys or {}).get(keys.key_hash(key))
+        return found if found and found.revoked else None
 
     async def follow(self, database: Database, outage: Outage) -> None:
         """A copy of the keys' hashes is kept in the spool, for a start while Postgres is away."""
         while True:
             try:
                 if (changes := await keys.changes(database)) != self._changes:
-                    found = await keys.by_hash(database)
-                    self.keys = {hash: key for hash, key in found.items() if not key.revoked}
+                    self.keys = await keys.by_hash(database)
                     await outage.locally(
                         outage.spool.keep, {"keys": msgspec.msgpack.encode(self.keys)}
                     )

@@ -3,12 +3,13 @@
 import asyncio
 import logging
 import time
+from collections import Counter
 from contextlib import suppress
 
 import msgspec
 from msgspec import Struct
 
-from pagebandit.model.experiment.definition import EXPERIMENT_NAME
+from pagebandit.model.experiment.definition import DEFAULT_SITE, EXPERIMENT_NAME
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.batcher import Batcher
 from pagebandit.service.decide.live import Live
@@ -46,6 +47,7 @@ class Catalog:
         self._database, self._outage = database, outage
         self.by_name: dict[str, Live] = {}
         self.by_id = ByNumber()
+        self.sites: Counter[str] = Counter()  # how many experiments each has, if any
         self.secret = b""
         self.ready = False
         self._connected = False
@@ -54,6 +56,11 @@ class Catalog:
         self._uncopied: dict[int, Copy] = {}
         self._loading = asyncio.Lock()
         self._refreshes: Batcher[None, None] = Batcher("catalog", self._refresh_for)
+
+    @property
+    def usual_site(self) -> str:
+        """The site of a call that names none: the only one, or else the default."""
+        return next(iter(self.sites)) if len(self.sites) == 1 else DEFAULT_SITE
 
     async def named(self, name: str) -> Live:
         if name not in self.by_name and EXPERIMENT_NAME.fullmatch(name):
@@ -124,6 +131,8 @@ class Catalog:
         live = self.by_id[entry.id] = self.by_name[entry.experiment.name] = Live(
             entry, copy.served, old
         )
+        self.sites[entry.experiment.definition.site] += 1
+        self.sites -= Counter([old.experiment.definition.site] if old else [])
         if self._outage and not live.damaged:
             self._uncopied[entry.id] = copy
             if not old or _without_revision(old.entry) != _without_revision(entry):
@@ -132,7 +141,9 @@ class Catalog:
 
     def _drop(self, id: int) -> None:
         """Forgets an experiment that has been deleted."""
-        self.by_name.pop(self.by_id.pop(id).experiment.name, None)
+        definition = self.by_id.pop(id).experiment.definition
+        self.by_name.pop(definition.name, None)
+        self.sites -= Counter([definition.site])
         for known in self._revisions, self._copied, self._uncopied:
             known.pop(id, None)
 
@@ -145,6 +156,7 @@ class Catalog:
         if secret != self.secret:
             self.by_id.clear()
             self.by_name.clear()
+            self.sites.clear()
             self._uncopied.clear()
         self.secret, self._connected = secret, True
 

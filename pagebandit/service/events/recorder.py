@@ -1,15 +1,16 @@
-"""Takes an event from any caller to its visit, and stores it."""
+"""Takes an event from any caller to its visit, or to its visitor's orders, and stores it."""
 
 import time
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
-from msgspec.structs import replace
 
-from pagebandit.model.credit.outcomes import Status
+from pagebandit.model.credit.events import Status
+from pagebandit.model.credit.placement import EVERY_EXPERIMENT, Order
 from pagebandit.model.experiment.definition import DISPLAY
 from pagebandit.model.experiment.section import check_name
 from pagebandit.model.ids import (
@@ -25,16 +26,18 @@ from pagebandit.service import metrics
 from pagebandit.service.batcher import Batcher
 from pagebandit.service.decide.catalog import Catalog
 from pagebandit.service.decide.live import Live
+from pagebandit.service.events.writer import EventWriter
 from pagebandit.service.failover.circuit_breaker import Outage
 from pagebandit.service.snippet.sites import site_of
-from pagebandit.store.experiments import experiments
 from pagebandit.store.postgres.database import Database, Unavailable
-from pagebandit.store.traffic import events, identities, strays
-from pagebandit.store.traffic.events import MOST_KEYLESS_EVENTS, NewEvent
+from pagebandit.store.traffic import events
+from pagebandit.store.traffic.events import MOST_KEYLESS_EVENTS, KeyedEvent, NewEvent
 from pagebandit.store.traffic.spool import SpooledEvent
-from pagebandit.store.traffic.strays import EVERY_EXPERIMENT
 
 LARGEST_VALUE = 1e12
+# For how long a call waits while another process stores a site's orders. A worker then turns to
+# the spool, and must do so before the wait could be taken for an outage. A command has no spool.
+WORKER_SECONDS, COMMAND_SECONDS = 1.0, 60.0
 STATUSES = {None: int(Status.approved)} | {status.name: int(status) for status in Status}
 Identifier = Annotated[str, Meta(max_length=LONGEST_VISITOR)] | int | None
 
@@ -65,16 +68,22 @@ class Recorder:
     def __init__(self, database: Database, catalog: Catalog, outage: Outage | None = None) -> None:
         """Without `outage`, an event that Postgres cannot take is refused instead of spooled."""
         self._database, self._catalog, self._outage = database, catalog, outage or Outage(None)
-        self._strays: Batcher[bytes, bytes] = Batcher(
-            "strays", lambda visitors: self._outage.attempt(self._place_strays, visitors)
-        )
+        self.writer = EventWriter(database, catalog, WORKER_SECONDS if outage else COMMAND_SECONDS)
         self.batcher: Batcher[NewEvent, bool] = Batcher("events", self._store)
-        self._lookups: Batcher[bytes, dict[int, bytes]] = Batcher("visitors", self._look_up)
+        self._orders: Batcher[tuple[str, Order], int] = Batcher("visitors", self._store_orders)
 
     async def record(
-        self, call: EventCall, keyed: bool, live: Live | None = None, origin: str | None = None
+        self,
+        call: EventCall,
+        keyed: bool,
+        live: Live | None = None,
+        origin: str | None = None,
+        site: str | None = None,
     ) -> int:
-        """Stores the event, and returns in how many experiments. `live` names one of them."""
+        """Stores the event, and returns in how many experiments.
+
+        `live` is the experiment that the caller named, and `site` the one that they are limited to.
+        """
         if not keyed and (call.visitor, call.status, call.time) != (None, None, None):
             for field in ("visitor", "status", "time"):
                 if getattr(call, field) is not None:
@@ -88,89 +97,54 @@ class Recorder:
         happened = None if call.time is None else parse_moment(call.time)
         currency, name = call.currency and call.currency.upper(), call.event or ""
         id = "" if name == DISPLAY else id
-        visitor = None if call.visit is not None else await self._visitor(call)
-        try:
-            targets = await (self._visits_of(visitor, live) if visitor else self._visit(call, live))
-        except Unavailable:
-            if not visitor:
-                raise
-            await self._in_currency([(live, visitor)] if live else [], currency, keyed)
-            number = live.id if live else EVERY_EXPERIMENT
-            event = NewEvent(visitor, number, True, name, id, call.value, status, happened)
-            await self._outage.add_events([SpooledEvent(time.time(), event, True, currency)])
-            return 1
-        if currency:
-            targets = await self._in_currency(targets, currency, keyed)
-        for target, visit in targets:
-            if origin and not keyed:
-                site_of(target).check_origin(origin)
-            own_name = name or target.experiment.definition.goal
-            event = NewEvent(visit, target.id, keyed, own_name, id, call.value, status, happened)
-            if not await self.batcher.submit(event):
-                raise Refusal(
-                    f"takes at most {MOST_KEYLESS_EVENTS} events without a key", "visit", 429
-                )
-            if visit == visitor:
-                try:
-                    await self._strays.submit(visit)
-                except Unavailable:  # the replay will look for its visit
-                    await self._outage.add_events([SpooledEvent(time.time(), event)])
-        return len(targets)
-
-    async def resolve(self, spooled: Sequence[SpooledEvent], arrived: float) -> list[NewEvent]:
-        """Spooled events as they are to be stored, with each visitor's visit looked up."""
-        visitors = [item.event.visit for item in spooled if item.by_visitor]
-        found = await identities.visits_of(self._database, visitors) if visitors else {}
-        resolved, lives = [], self._catalog.by_id
-        for item in spooled:
-            if not item.by_visitor:
-                resolved.append(item.event)
-                continue
-            event = replace(item.event, happened=item.event.happened or arrived)
-            theirs = found.get(event.visit, {})
-            numbers = theirs if event.experiment == EVERY_EXPERIMENT else [event.experiment]
-            for live in filter(None, map(lives.get, numbers)):
-                if not item.currency or live.entry.currency in (None, item.currency):
-                    visit, name = (
-                        theirs.get(live.id, event.visit),
-                        event.name or self._goal(live.id),
-                    )
-                    resolved.append(replace(event, visit=visit, experiment=live.id, name=name))
-            currencies = (
-                {live.entry.currency for live in lives.values()} if item.currency else set()
-            )
-            if not numbers and currencies <= {None, item.currency}:
-                resolved.append(event)  # another machine's spool may hold the visit
-        return resolved
-
-    async def adopt(self, visitors: list[bytes]) -> None:
-        if visitors:
-            await strays.adopt(self._database, visitors, self._goal)
-
-    async def _place_strays(self, visitors: list[bytes]) -> list[bytes]:
-        await strays.date(self._database, visitors, time.time())
-        await self.adopt(visitors)
-        return visitors
-
-    def _goal(self, id: int) -> str:
-        return self._catalog.by_id[id].experiment.definition.goal
-
-    async def identify(self, visit: str, visitor: str) -> int:
-        """Has events that name `visitor` credited to this visit."""
-        targets = await self._visit(EventCall(visit=visit), None)
-        for live, id in targets:
-            await identities.add(
-                self._database, visitor_hash(self._catalog.secret, visitor), live.id, id
-            )
-        return len(targets)
-
-    async def _visit(self, call: EventCall, live: Live | None) -> list[tuple[Live, bytes]]:
+        if call.visit is None:
+            visitor, number = await self._visitor(call), live.id if live else EVERY_EXPERIMENT
+            order = Order(visitor, number, name, id, call.value, currency, status, happened)
+            site = live.experiment.definition.site if live else site or await self._usual_site()
+            return await self._orders.submit((site, order))
         if call.visit == UNCOUNTED:
-            return []
-        visit = parse_visit_id(call.visit or "")
-        if not (live := live or await self._catalog.numbered(experiment_of(visit))):
-            raise Refusal("no decision of this service gave this id", "visit", 404)
-        return [(live, visit)]
+            return 0
+        visit = parse_visit_id(call.visit)
+        live = live or await self._maker(visit, site)
+        if origin and not keyed:
+            site_of(live).check_origin(origin)
+        name = name or live.experiment.definition.goal
+        event = NewEvent(visit, live.id, keyed, name, id, call.value, status, happened, currency)
+        if not await self.batcher.submit(event):
+            raise Refusal(f"takes at most {MOST_KEYLESS_EVENTS} events without a key", "visit", 429)
+        return 1
+
+    async def identify(self, visit: str, visitor: str, site: str | None) -> int:
+        """Has events that name `visitor` credited to this visit, those that are waiting too."""
+        if visit == UNCOUNTED:
+            return 0
+        live = await self._maker(id := parse_visit_id(visit), site)
+        self._outage.check()
+        async with self.writer.orders(live.experiment.definition.site) as orders:
+            await orders.tie(visitor_hash(self._catalog.secret, visitor), id)
+        return 1
+
+    async def sent_for(self, visit: str) -> list[KeyedEvent]:
+        """The events that keyed callers have sent for a visit; none while Postgres is away."""
+        with suppress(Unavailable):
+            return await self._outage.attempt(events.keyed, self._database, [parse_visit_id(visit)])
+        return []
+
+    def count(self, stored: Iterable[tuple[int, str]]) -> None:
+        """Adds events to the metrics, each by its experiment and its name (empty for the goal)."""
+        for (number, name), count in Counter(stored).items():
+            if live := self._catalog.by_id.get(number):
+                is_goal = name in ("", live.experiment.definition.goal)
+                counter = metrics.CONVERSIONS if is_goal else metrics.EVENTS
+                counter.labels(live.experiment.name).inc(count)
+
+    async def _maker(self, visit: bytes, site: str | None) -> Live:
+        """The experiment that made a visit. Another site's gets the same refusal as none."""
+        live = await self._catalog.numbered(experiment_of(visit))
+        if not live or site not in (None, live.experiment.definition.site):
+            problem = "no decision of this service gave this id; a whole one has 32 characters"
+            raise Refusal(problem, "visit", 404)
+        return live
 
     async def _visitor(self, call: EventCall) -> bytes:
         if call.visitor in (None, ""):
@@ -179,49 +153,54 @@ class Recorder:
             await self._catalog.refresh()
         return visitor_hash(self._catalog.secret, str(call.visitor))
 
-    async def _visits_of(self, visitor: bytes, live: Live | None) -> list[tuple[Live, bytes]]:
-        found = await self._lookups.submit(visitor)
-        if live:
-            # No visit will ever have the visitor's hash as its id, so the event stays unmatched.
-            return [(live, found.get(live.id, visitor))]
-        targets = [(await self._catalog.numbered(id), visit) for id, visit in found.items()]
-        return [(target, visit) for target, visit in targets if target]
-
-    async def _in_currency(
-        self, targets: list[tuple[Live, bytes]], currency: str | None, keyed: bool
-    ) -> list[tuple[Live, bytes]]:
-        """An experiment that declares no currency takes the first that a keyed caller names."""
-        if not currency:
-            return targets
-        own = []
-        for live, _ in targets:
-            if live.entry.currency is None and keyed and not self._outage.away:
-                own.append(await experiments.adopt_currency(self._database, live.id, currency))
-            else:
-                own.append(live.entry.currency or currency)
-        if own and currency not in own:
-            name = targets[0][0].experiment.name
-            raise Refusal(
-                f"{name} counts in {own[0]}; convert the value from {currency}", "currency"
-            )
-        return [target for target, its in zip(targets, own, strict=True) if its == currency]
-
-    async def _look_up(self, visitors: list[bytes]) -> list[dict[int, bytes]]:
-        found = await self._outage.attempt(identities.visits_of, self._database, visitors)
-        return [found.get(visitor, {}) for visitor in visitors]
+    async def _usual_site(self) -> str:
+        """Two sites may use one visitor id for two people, so it is looked up on only one site."""
+        catalog = self._catalog
+        if catalog.usual_site not in catalog.sites:
+            with suppress(Unavailable):
+                await catalog.refresh()  # its first experiment may have just been applied
+        if catalog.sites and catalog.usual_site not in catalog.sites:
+            problem = "there are several; name the experiment, or use a key that is for one site"
+            raise Refusal(problem, "site")
+        return catalog.usual_site
 
     async def _store(self, batch: list[NewEvent]) -> list[bool]:
         try:
-            capped = await self._outage.attempt(events.insert, self._database, batch)
+            capped = await self._outage.attempt(self.writer.events, batch)
         except Unavailable:
             capped, now = set(), time.time()
             await self._outage.add_events([SpooledEvent(now, event) for event in batch])
         stored = [event not in capped for event in batch] if capped else [True] * len(batch)
-        counts = Counter(
-            [(e.experiment, e.name) for e, ok in zip(batch, stored, strict=True) if ok]
-        )
-        for (id, name), count in counts.items():
-            experiment = self._catalog.by_id[id].experiment
-            counter = metrics.CONVERSIONS if name == experiment.definition.goal else metrics.EVENTS
-            counter.labels(experiment.name).inc(count)
+        self.count([(e.experiment, e.name) for e, ok in zip(batch, stored, strict=True) if ok])
         return stored
+
+    async def _store_orders(self, batch: list[tuple[str, Order]]) -> list[int]:
+        by_site = defaultdict(list)
+        for site, order in batch:
+            by_site[site].append(order)
+        answers = {site: iter(await self._add(site, its)) for site, its in by_site.items()}
+        return [next(answers[site]) for site, _ in batch]
+
+    async def _add(self, site: str, calls: list[Order]) -> list[int]:
+        async def add() -> list[set[int]]:
+            async with self.writer.orders(site) as orders:
+                return await orders.add(calls)
+
+        try:
+            known = await self._outage.attempt(add)
+        except Unavailable:
+            await self._outage.add_events([_spooled(site, call) for call in calls])
+            return [1] * len(calls)
+        # A named experiment keeps the event of a visitor whom it does not know, as unmatched.
+        kept = [{c.experiment} if c.experiment else k for c, k in zip(calls, known, strict=True)]
+        self.count((n, c.name) for c, numbers in zip(calls, kept, strict=True) for n in numbers)
+        return list(map(len, kept))
+
+
+def _spooled(site: str, call: Order) -> SpooledEvent:
+    assert call.visitor
+    event = NewEvent(
+        call.visitor, call.experiment, True, call.name, call.id, call.value, call.status,
+        call.happened,
+    )  # fmt: skip
+    return SpooledEvent(time.time(), event, True, call.currency, site)

@@ -29,14 +29,18 @@ class Uploaded(Struct):
 
 
 async def upload(
-    recorder: Recorder, rows: Iterable[Row], read: Callable[[Row], EventCall], live: Live | None
+    recorder: Recorder,
+    rows: Iterable[Row],
+    read: Callable[[Row], EventCall],
+    live: Live | None,
+    site: str | None = None,
 ) -> Uploaded:
     """A bad row stops no other. Rows that are sent again are counted once."""
     result, waiting = Uploaded(), enumerate(rows)
 
     async def record(row: Row) -> int | Refusal:
         try:
-            return await recorder.record(read(row), True, live)
+            return await recorder.record(read(row), True, live, site=site)
         except Refusal as refusal:
             return refusal
 

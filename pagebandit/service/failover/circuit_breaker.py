@@ -1,4 +1,4 @@
-"""Whether Postgres is away, and the way to the spool meanwhile."""
+"""A circuit breaker: it knows whether Postgres is away, and leads to the spool meanwhile."""
 
 import asyncio
 import logging
@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import ParamSpec, TypeVar
 
 from pagebandit.store.postgres.database import Unavailable
+from pagebandit.store.traffic.orders import Busy
 from pagebandit.store.traffic.spool import Spool, SpooledEvent, SpooledVisit
 
 log = logging.getLogger(__name__)
@@ -15,17 +16,19 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 # A Postgres whose disk is full answers every read, so it seems to be back until the next write.
-RELAPSE_SECONDS = 3.0  # an outage that begins this soon after the last also lasts this long
+# An outage that begins this soon after the last one is therefore held for at least this long.
+RELAPSE_SECONDS = 3.0
 WARN_SECONDS = 60.0
 
 
 class Outage:
-    """Once a statement has failed, no request waits for Postgres until `replay.py` says so."""
+    """Once a statement has failed, no request waits for Postgres until the drain ends it."""
 
     def __init__(self, spool: Spool | None) -> None:
         """A command has no spool, so what Postgres cannot take is simply refused."""
         self._spool, self.away = spool, False
-        self._turn = asyncio.Lock()  # SQLite's own lock is waited for by sleeping
+        # SQLite waits for its own lock by sleeping, so a worker's calls queue here instead.
+        self._turn = asyncio.Lock()
         self._ended = self._held_until = self._warned = -math.inf
 
     @property
@@ -44,12 +47,17 @@ class Outage:
     async def add_events(self, events: Sequence[SpooledEvent]) -> None:
         await self.locally(self.spool.add_events, events)
 
-    async def attempt(self, work: Callable[P, Awaitable[T]], *a: P.args, **k: P.kwargs) -> T:
-        """Does something in Postgres, or raises `Unavailable`: at once, during an outage."""
+    def check(self) -> None:
         if self.away:
             raise Unavailable("it has not come back yet")
+
+    async def attempt(self, work: Callable[P, Awaitable[T]], *a: P.args, **k: P.kwargs) -> T:
+        """Does something in Postgres, or raises `Unavailable`: at once, during an outage."""
+        self.check()
         try:
             return await work(*a, **k)
+        except Busy:
+            raise
         except Unavailable as error:
             self.begin(error)
             raise

@@ -1,35 +1,37 @@
-"""Moves what the spool holds into Postgres. All is known by its id, so a repeat changes nothing."""
+"""Moves what the spool holds into Postgres. Everything has an id, so a repeat changes nothing."""
 
 import asyncio
 import logging
 import math
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import groupby
 
+from pagebandit.model.credit.placement import EVERY_EXPERIMENT, Order
+from pagebandit.model.ids import experiment_of
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.decide.catalog import Catalog
-from pagebandit.service.events.recorder import Recorder
+from pagebandit.service.events.writer import EventWriter
 from pagebandit.service.failover.circuit_breaker import Outage
 from pagebandit.store.experiments import experiments
 from pagebandit.store.postgres.database import Database, Unavailable
-from pagebandit.store.traffic import erasure, events, visits
+from pagebandit.store.traffic import erasure, visits
 from pagebandit.store.traffic.spool import SpooledEvent, SpooledVisit
 
 log = logging.getLogger(__name__)
 
 AT_ONCE = 1000
 PROBE_SECONDS = 0.2
-IDLE_SECONDS = 2.0  # another worker may have left something behind
+IDLE_SECONDS = 2.0  # outside an outage too, since another worker may have left something behind
+LOCK_SECONDS = 5.0  # that it waits for a site's orders, before it tries again
 
 
-class Replay:
-    def __init__(
-        self, database: Database, outage: Outage, catalog: Catalog, recorder: Recorder
-    ) -> None:
+class SpoolDrain:
+    def __init__(self, database: Database, outage: Outage, catalog: Catalog) -> None:
         self._database, self._outage = database, outage
-        self._catalog, self._recorder = catalog, recorder
+        self._catalog, self._writer = catalog, EventWriter(database, catalog, LOCK_SECONDS)
 
     async def follow(self) -> None:
         """Ends an outage only when the spool is nearly empty, so its visitors keep their pages."""
@@ -47,10 +49,10 @@ class Replay:
                     if not await self._waiting() or await self._drain():
                         outage.end()
             except (Unavailable, Refusal):
-                pass  # the catalog says so
+                pass  # The catalog logs these, and the next turn tries again.
             except Exception:
                 log.exception("could not replay the spool, and will try again")
-                outage.end()  # Postgres is not to blame
+                outage.end()  # The fault is ours, so requests can go back to Postgres.
                 await asyncio.sleep(10)
 
     async def _drain(self) -> bool:
@@ -71,8 +73,7 @@ class Replay:
         ahead = time.time() - now
         work = await self._outage.locally(self._outage.spool.oldest, AT_ONCE, ahead)
         await self._store_visits([item for item in work.values() if isinstance(item, SpooledVisit)])
-        sent = [item for item in work.values() if isinstance(item, SpooledEvent)]
-        await self._store_events(sent, ahead)
+        await self._store_events([item for item in work.values() if isinstance(item, SpooledEvent)])
         await self._outage.locally(self._outage.spool.remove, max(work, default=0))
         return len(work)
 
@@ -106,11 +107,35 @@ class Replay:
             lost = await visits.insert(database, id, step, definition, new, seen=seen)
             if late := [visit for visit in new if visit.id in lost]:
                 await visits.insert_aliases(database, id, step, definition, late, seen)
-        await self._recorder.adopt([item.visit.visitor for item in wanted])
+        # Their sales may have come first, through a machine that could reach Postgres.
+        await self._writer.place_again((item.experiment, item.visit.visitor) for item in wanted)
 
-    async def _store_events(self, spooled: Sequence[SpooledEvent], ahead: float) -> None:
-        for seen, items in groupby(spooled, lambda item: math.ceil(item.seen)):
-            # By the later clock, as for a stray: a sale must not seem older than its visit.
-            resolved = await self._recorder.resolve(list(items), seen + max(ahead, 0))
-            await events.insert(self._database, resolved, seen)
-        await self._recorder.adopt([item.event.visit for item in spooled if item.event.keyed])
+    async def _store_events(self, spooled: Sequence[SpooledEvent]) -> None:
+        """Visits are dated to the second before and events to the second after, so that an error
+        in reading the clocks cannot make a sale seem older than its visit."""
+        known = {EVERY_EXPERIMENT, *self._catalog.by_id}  # others have been deleted meanwhile
+        erased = await erasure.forgotten(self._database, [item.event.visit for item in spooled])
+        direct, orders = defaultdict(list), defaultdict(list)
+        for item in spooled:
+            event, seen = item.event, math.ceil(item.seen)
+            if event.experiment not in known or item.seen <= erased.get(event.visit, 0):
+                continue
+            # Release 0.1.0 could spool a visitor's hash without saying that it is one.
+            unmarked = len(event.visit) == 16 and experiment_of(event.visit) not in known
+            if item.by_visitor or (event.keyed and unmarked):
+                orders[item.site].append(_order(item, seen))
+            else:
+                direct[seen].append(event)
+        for seen, batch in direct.items():
+            await self._writer.events(batch, seen)
+        for site, calls in orders.items():
+            async with self._writer.orders(site) as its:
+                await its.add(calls)
+
+
+def _order(item: SpooledEvent, seen: float) -> Order:
+    event = item.event
+    return Order(
+        event.visit, event.experiment, event.name, event.id, event.value,
+        item.currency or event.currency, event.status, event.happened, seen,
+    )  # fmt: skip

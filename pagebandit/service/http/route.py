@@ -35,6 +35,8 @@ class Route(Struct, frozen=True, kw_only=True):
     # Answers a refusal or an outage with something other than JSON, such as a page. It is given
     # the service, the request, the caller (keyless if they are not known) and the error.
     error_page: Callable[[Service, Request, Caller, Any], Awaitable[HTTPResponse]] | None = None
+    # Is told of each refusal that trying again will not mend, with the path's parameters too.
+    on_refusal: Callable[[Service, Request, Caller, Refusal, dict[str, str]], None] | None = None
 
 
 ROUTES: list[Route] = []

@@ -54,10 +54,11 @@ async def assign(service: Service, request: Request, caller: Caller, name: str) 
 
 
 @route("POST", "/v1/experiments/<name>/upload", Access.SERVER, **UPLOAD)
-@route("POST", "/v1/upload", Access.SERVER, **UPLOAD)
+@route("POST", "/v1/upload", Access.SERVER, scoped=True, **UPLOAD)
 async def upload(
     service: Service, request: Request, caller: Caller, name: str | None = None
 ) -> Uploaded:
     """Stores many events, and lists those that were refused. It is safe to send twice."""
     live = None if name is None else await service.catalog.named(name)
-    return await uploads.upload(service.recorder, read_upload(request).events, read_event, live)
+    rows = read_upload(request).events
+    return await uploads.upload(service.recorder, rows, read_event, live, caller.site)

@@ -1,17 +1,20 @@
 """Sales that an affiliate network reports."""
 
+import time
+from functools import partial
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 from sanic import Request
 
-from pagebandit.model.ids import WELL_FORMED, experiment_of, parse_visit_id
-from pagebandit.model.web.postbacks import Unexpanded, read_postback
-from pagebandit.service.auth.access import Access, Caller, postback_key
+from pagebandit.model.web.postbacks import read_postback, reversed_sale
+from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.events.recorder import event_call
 from pagebandit.service.http.route import body_reader, route
 from pagebandit.service.routes.convert import Recorded
+from pagebandit.service.routes.refused_sales import count_refused
 from pagebandit.service.state import Service
 
 
@@ -28,22 +31,24 @@ class Postback(Struct, frozen=True, kw_only=True):
 
 
 read_json = body_reader(dict[str, object])
+POSTBACK = {"query": Postback, "answer": Recorded, "scoped": True, "on_refusal": count_refused}
 
 
-@route("GET", "/v1/postback", Access.POSTBACK, query=Postback, answer=Recorded)
-@route("POST", "/v1/postback", Access.POSTBACK, query=Postback, answer=Recorded)
+@route("GET", "/v1/postback", Access.POSTBACK, **POSTBACK)
+@route("POST", "/v1/postback", Access.POSTBACK, **POSTBACK)
 async def postback(service: Service, request: Request, caller: Caller) -> Recorded:
     """Adds or updates a sale, in whichever experiment made the visit. It is safe to send twice."""
-    key = service.gate.keyring.find(postback_key(request) or "")
+    key, record = caller.key, partial(service.recorder.record, keyed=True, site=caller.site)
     names, statuses = (key.parameters, key.statuses) if key else ({}, {})
-    try:
-        event = read_postback(_parameters(request), names, statuses)
-    except Unexpanded as error:
-        known = WELL_FORMED.fullmatch(error.visit) and experiment_of(parse_visit_id(error.visit))
-        experiment = known if known and known in service.catalog.by_id else 0
-        service.faults.add((experiment, "macro", error.parameter))
-        raise
-    return Recorded(await service.recorder.record(event_call(event), keyed=True))
+    fields, taken_back = read_postback(_parameters(request), names, statuses, time.time())
+    call = event_call(fields)
+    if taken_back and call.visit:
+        sent = await service.recorder.sent_for(call.visit)
+        sales = [(event.slot.id, event.value, event.status) for event in sent]
+        if (sale := reversed_sale(str(call.id or ""), taken_back, sales)) != (call.id or ""):
+            # The reversal is also stored under its own id, by which a retry of it is known.
+            await record(replace(call, id=sale))
+    return Recorded(await record(call))
 
 
 def _parameters(request: Request) -> dict[str, str]:

@@ -1,77 +1,110 @@
-"""Payments and refunds that Stripe reports."""
+"""Payments and refunds that Stripe reports, and each site's secret for them."""
 
 import time
-from typing import Any
+from collections.abc import Mapping
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 from sanic import Request
 
-from pagebandit.model.credit.outcomes import Status
-from pagebandit.model.ids import experiment_of, parse_visit_id, visitor_hash
+from pagebandit.model.experiment.definition import DEFAULT_SITE
+from pagebandit.model.ids import WELL_FORMED, experiment_of, parse_visit_id, visitor_hash
 from pagebandit.model.refusal import Refusal
-from pagebandit.model.web.stripe import check_signature, in_units, read_notice
+from pagebandit.model.web.refusals import cause_of, experiments_named
+from pagebandit.model.web.stripe import Message, check_signature, read_notice
 from pagebandit.service.auth.access import Access, Caller
-from pagebandit.service.events.recorder import event_call
+from pagebandit.service.events.refused import concerned
 from pagebandit.service.http.route import body_reader, route
 from pagebandit.service.routes.convert import Recorded
+from pagebandit.service.routes.refused_sales import text_of
 from pagebandit.service.state import Service
 from pagebandit.store.traffic import payments
-from pagebandit.store.traffic.payments import Payment
 
 LARGEST_MESSAGE = 512 * 1024
 
 
-class StripeEvent(Struct, frozen=True):
-    type: str
-    data: dict[str, Any]
+class StripeSecret(Struct, frozen=True, forbid_unknown_fields=True):
+    secret: Annotated[str | None, Meta(description="It begins with whsec_. Null removes it.")]
 
 
-read_event = body_reader(StripeEvent)
+class StripeSetup(Struct, frozen=True):
+    has_secret: bool
 
 
-@route(
-    "POST", "/v1/stripe", Access.OPEN, body=StripeEvent, answer=Recorded,
-    largest_body=LARGEST_MESSAGE,
-)  # fmt: skip
-async def stripe(service: Service, request: Request, caller: Caller) -> Recorded:
-    """Stripe's webhook, checked by its signature. Payments that no visit led to are ignored."""
-    if not (secret := service.settings.stripe_secret):
-        raise Refusal("set PAGEBANDIT_STRIPE_SECRET to the webhook's signing secret", None, 404)
-    check_signature(secret, request.headers.get("stripe-signature", ""), request.body, time.time())
-    event, catalog = read_event(request), service.catalog
-    if not (notice := read_notice(event.type, event.data)):
+read_message, read_secret = body_reader(Message), body_reader(StripeSecret)
+
+
+def _count(service: Service, site: str, text: str, cause: str) -> None:
+    for number in concerned(service.catalog, text, site, site):
+        service.refused[number, cause] += 1
+
+
+def _count_refused(
+    service: Service, request: Request, caller: Caller, refusal: Refusal, path: Mapping[str, str]
+) -> None:
+    if "stripe-signature" in request.headers:  # anything else is not even meant to be Stripe's
+        _count(service, path.get("site", DEFAULT_SITE), text_of(request), cause_of(refusal))
+
+
+WEBHOOK = {
+    "body": Message,
+    "answer": Recorded,
+    "largest_body": LARGEST_MESSAGE,
+    "on_refusal": _count_refused,
+}
+
+
+@route("POST", "/v1/stripe/<site>", Access.OPEN, **WEBHOOK)
+@route("POST", "/v1/stripe", Access.OPEN, **WEBHOOK)
+async def stripe(
+    service: Service, request: Request, caller: Caller, site: str = DEFAULT_SITE
+) -> Recorded:
+    """A site's Stripe webhook, checked by its signature. Without a name, the site is `default`."""
+    service.outage.check()  # Stripe tries again for three days
+    secrets, signature = await _secrets(service, site), request.headers.get("stripe-signature", "")
+    check_signature(secrets, signature, request.body, time.time())
+    message, catalog = read_message(request), service.catalog
+    await catalog.refresh()
+    if message.thin:
+        _count(service, site, "", "thin_event")
         return Recorded(0)
-    if not catalog.ready:
-        await catalog.refresh()
+    if not (notice := read_notice(message)):
+        return Recorded(0)
+    visits = [visit for text in notice.references if (visit := _visit(service, site, text))]
     customer = visitor_hash(catalog.secret, notice.customer) if notice.customer else None
-    found = [await payments.merge(service.database, notice, customer)] if notice.payment else []
-    if customer and notice.customer and (visit := await _ours(service, notice.visit)):
-        await service.recorder.identify(visit, notice.customer)  # for renewals and later orders
-        found = found or await payments.of_new_customer(service.database, customer)
-    stored = [await _credit(service, payment, notice.customer) for payment in found]
-    return Recorded(max(stored, default=0))
+    async with service.recorder.writer.orders(site) as orders:
+        counted = await orders.add_payment(notice, visits, customer)
+    service.recorder.count((number, "") for number in counted)
+    return Recorded(len(counted))
 
 
-async def _ours(service: Service, visit: str | None) -> str | None:
-    known = visit and await service.catalog.numbered(experiment_of(parse_visit_id(visit)))
-    return visit if known else None
+async def _secrets(service: Service, site: str) -> str:
+    """A site without a secret gets the same refusal as one that does not exist."""
+    stored = await service.stripe_secrets.submit(site) if site.isprintable() else None
+    given = service.settings.stripe_secret if site == DEFAULT_SITE else None
+    if not (stored or given):
+        problem = "this site has no signing secret; set it with `pagebandit stripe SITE`"
+        raise Refusal(problem, "Stripe-Signature", 404)
+    return f"{stored or ''},{given or ''}"
 
 
-async def _credit(service: Service, payment: Payment, customer: str | None) -> int:
-    visit = await _ours(service, payment.visit)
-    if not (visit or customer):
-        return 0
-    order = {
-        **({"visit": visit} if visit else {"visitor": customer}),
-        "id": payment.id,
-        "currency": payment.currency or None,
-        "value": in_units(payment.amount, payment.currency),
-        "status": Status(payment.status).name,
-    }
-    # The whole amount goes first, so that it is known for a retry should it arrive again later.
-    stored = await service.recorder.record(event_call(order), keyed=True)
-    if payment.refunded:
-        left = in_units(payment.amount - payment.refunded, payment.currency)
-        change = {"value": left} if left > 0 else {"status": "refunded"}
-        await service.recorder.record(event_call(order | change), keyed=True)
-    return stored
+def _visit(service: Service, site: str, reference: str) -> bytes | None:
+    """Shops also put ids of their own in a checkout's reference, and those are passed over."""
+    if WELL_FORMED.fullmatch(reference):
+        live = service.catalog.by_id.get(experiment_of(visit := parse_visit_id(reference)))
+        if live and live.experiment.definition.site == site:
+            return visit
+    for live in map(service.catalog.by_id.get, experiments_named(reference)):
+        if live and live.experiment.definition.site == site:  # a visit id that was mangled
+            service.refused[live.id, "visit"] += 1
+    return None
+
+
+@route("PUT", "/v1/sites/<site>/stripe", Access.SITE_ADMIN, body=StripeSecret, answer=StripeSetup)
+async def set_stripe_secret(
+    service: Service, request: Request, caller: Caller, site: str
+) -> StripeSetup:
+    """Sets the signing secret of the site's Stripe webhook. It is never shown again."""
+    secret = read_secret(request).secret
+    await payments.set_secret(service.database, site, secret)
+    return StripeSetup(secret is not None)

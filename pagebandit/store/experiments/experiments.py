@@ -26,6 +26,9 @@ State: TypeAlias = Literal[
 # Settings on which a stored outcome depends, so that changing one has all events read again.
 _credit_settings = attrgetter(
     "goal",
+    "optimize",
+    "currency",
+    "exchange_rates",
     "outcome_window",
     "attribution_window",
     "wait_for_approval",

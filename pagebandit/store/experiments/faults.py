@@ -10,10 +10,10 @@ SQL = queries.load(__name__)
 
 
 async def add(database: Database, counts: Mapping[tuple[int, FaultKind, str], int]) -> None:
-    """`counts` is by experiment (0 for none), kind and subject."""
+    """`counts` is by experiment, kind and subject."""
     await database.fetch(SQL["add"], *zip(*counts, strict=True), list(counts.values()))
 
 
 async def read(source: Database | Connection, experiment: int) -> list[Fault]:
-    """The experiment's faults of the last week, with those that belong to no experiment."""
+    """The experiment's faults of the last week."""
     return [Fault(*row) for row in await source.fetch(SQL["read"], experiment)]

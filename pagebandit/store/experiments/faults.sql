@@ -7,6 +7,5 @@ on conflict (experiment, kind, subject) do update set
     last = now()
 
 -- name: read
-select kind, subject, sum(count)::bigint, date_part('epoch', max(last)) from fault
-where experiment in (0, $1) and last > now() - interval '7 days'
-group by kind, subject order by 3 desc, kind, subject
+select kind, subject, count, date_part('epoch', last) from fault
+where experiment = $1 and last > now() - interval '7 days' order by count desc, kind, subject

@@ -1,7 +1,8 @@
 -- name: read
 -- Of one experiment, or of all when $1 is null.
 select e.id, p.trained, p.loss,
-    (select coalesce(sum(events), 0) from unmatched where experiment = e.id),
+    (select coalesce(sum(events), 0) from unmatched where experiment = e.id)
+        + (select count(*) from visitor_event where experiment = e.id and waiting),
     (select date_part('epoch', now() - min(seen)) from queue where (experiment, stage, events) = (e.id, 0, false)),
     (select date_part('epoch', now() - min(seen)) from queue where (experiment, stage, events) = (e.id, 1, false)),
     (select date_part('epoch', now() - max(published))

@@ -75,7 +75,8 @@ select v.* from unnest($2::bytea[]) as n (id), lateral (
 select id from visit where origin = any($2::bytea[]) and experiment + 0 = $1
 
 -- name: events
-select visit, keyed, name, id, value, status, date_part('epoch', seen), date_part('epoch', happened)
+select visit, keyed, name, id, value, status, date_part('epoch', seen), date_part('epoch', happened),
+    currency
 from event where visit = any($2::bytea[]) and experiment = $1
 
 -- name: taken

@@ -13,8 +13,6 @@ with visitors as (
 ), theirs as (
     select experiment, id from origins
     union select experiment, id from visit where origin = any(array(select id from origins))
-    -- Events that matched no visit are kept under the visitor's hash.
-    union select experiment, visit from event where visit = any(array(select visitor from visitors))
 ), visits as (
     delete from visit v using theirs t where (v.experiment, v.id) = (t.experiment, t.id)
     returning v.experiment, v.id, v.context
@@ -27,9 +25,14 @@ with visitors as (
 ), identities as (
     delete from identity where visitor = any(array(select visitor from visitors))
         or visit = any(array(select id from theirs))
+    returning visitor
+), customers as (
+    select visitor from visitors union select visitor from identities
+), visitor_events as (
+    delete from visitor_event where visitor = any(array(select visitor from customers))
 ), payments as (
-    delete from payment where customer = any(array(select visitor from visitors))
-        or visit = any(array(select encode(id, 'hex') from theirs))
+    delete from payment where customer = any(array(select visitor from customers))
+        or visits && array(select id from theirs)
 ), remembered as (
     insert into forgotten select visitor from visitors on conflict (visitor) do update set at = now()
 ), queued as (

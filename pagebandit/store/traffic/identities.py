@@ -1,20 +1,35 @@
 """The user's own customer ids, tied to the visits that browsers made."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 
+from pagebandit.model.credit.placement import Candidate
+from pagebandit.model.ids import experiment_of
 from pagebandit.store.postgres import queries
-from pagebandit.store.postgres.database import Database
+from pagebandit.store.postgres.database import Connection, Database
+from pagebandit.store.traffic.events import NewEvent
 
 SQL = queries.load(__name__)
+# A visit that was stored this long after the second in its id was answered from the spool
+# meanwhile, so it began earlier than Postgres saw it.
+HELD_UP_SECONDS = 1.5
 
 
-async def add(database: Database, visitor: bytes, experiment: int, visit: bytes) -> None:
-    await database.fetch(SQL["add"], visitor, experiment, visit)
+async def add(connection: Connection, visitor: bytes, visits: Sequence[bytes]) -> None:
+    await connection.execute(SQL["add"], visitor, list(map(experiment_of, visits)), visits)
 
 
-async def visits_of(database: Database, visitors: Sequence[bytes]) -> dict[bytes, dict[int, bytes]]:
-    """By visitor and experiment, the visit to credit: the one tied to them, or else their own."""
-    found: dict[bytes, dict[int, bytes]] = {}
-    for visitor, experiment, visit in await database.fetch(SQL["visits_of"], visitors):
-        found.setdefault(visitor, {})[experiment] = visit
-    return found
+async def visits_of(
+    source: Database | Connection, visitors: Collection[bytes]
+) -> dict[bytes, list[Candidate]]:
+    """Each visitor's own visits and those tied to them, on every site. One may come twice."""
+    found = defaultdict(list)
+    for visitor, *candidate in await source.fetch(SQL["visits_of"], visitors, HELD_UP_SECONDS):
+        found[visitor].append(Candidate(*candidate))
+    return dict(found)
+
+
+async def with_orders(database: Database, events: Sequence[NewEvent]) -> list[tuple[int, bytes]]:
+    """Customers, each with an experiment, whose orders these events name by a visit."""
+    visits, ids = [event.visit for event in events], [event.id for event in events]
+    return [(row[0], row[1]) for row in await database.fetch(SQL["with_orders"], visits, ids)]

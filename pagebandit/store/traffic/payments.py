@@ -1,30 +1,63 @@
-"""What Stripe has said of each payment, so that a refund finds the visit that paid."""
+"""What Stripe has said of each payment, and each site's secret for checking its messages."""
 
-from msgspec import Struct
+from collections.abc import Collection, Sequence
 
-from pagebandit.model.web.stripe import Notice
+from pagebandit.model.credit.placement import EVERY_EXPERIMENT, Order
+from pagebandit.model.web.stripe import Notice, check_secrets, in_units
+from pagebandit.store.access import sites
 from pagebandit.store.postgres import queries
-from pagebandit.store.postgres.database import Database
+from pagebandit.store.postgres.database import Connection, Database
 
 SQL = queries.load(__name__)
 
 
-class Payment(Struct, frozen=True):
-    id: str
-    currency: str
-    amount: int
-    refunded: int
-    status: int
-    visit: str | None
-
-
-async def merge(database: Database, notice: Notice, customer: bytes | None) -> Payment:
-    (row,) = await database.fetch(
-        SQL["merge"], notice.payment, notice.visit, customer, notice.currency, notice.amount,
-        notice.refunded, notice.status,
+async def merge(
+    connection: Connection,
+    site: str,
+    notice: Notice,
+    visits: Sequence[bytes],
+    customer: bytes | None,
+) -> tuple[bytes | None, list[bytes]]:
+    """Returns the payment's customer and visits, by all of its messages so far."""
+    ((customer, known),) = await connection.fetch(
+        SQL["merge"], site, notice.payment, visits, customer, notice.currency, notice.amount,
+        notice.status, notice.announces, notice.test, notice.happened,
     )  # fmt: skip
-    return Payment(*row)
+    return customer, known
 
 
-async def of_new_customer(database: Database, customer: bytes) -> list[Payment]:
-    return [Payment(*row) for row in await database.fetch(SQL["of_new_customer"], customer)]
+async def orders(
+    connection: Connection, site: str, customers: Collection[bytes], new: str | None, tests: bool
+) -> list[Order]:
+    """These customers' payments, the one whose id is `new`, and with `tests` all in test mode."""
+    rows = await connection.fetch(SQL["orders"], site, customers, new, tests)
+    return [
+        Order(
+            customer, EVERY_EXPERIMENT, "", id, in_units(amount, currency), currency, status,
+            happened, seen, visits, test, payment=True, new=id == new,
+        )
+        for id, customer, amount, currency, status, happened, seen, visits, test in rows
+    ]  # fmt: skip
+
+
+async def live(connection: Connection, experiments: Collection[int]) -> set[int]:
+    """Those of these experiments that a real payment has reached."""
+    return {row[0] for row in await connection.fetch(SQL["live"], list(experiments))}
+
+
+async def go_live(connection: Connection, experiments: Collection[int]) -> None:
+    await connection.execute(SQL["go_live"], list(experiments))
+
+
+async def secrets(database: Database, of: list[str]) -> list[str | None]:
+    """For each of these sites, its secret or secrets."""
+    found = {row[0]: row[1] for row in await database.fetch(SQL["secrets"], of)}
+    return [found.get(site) for site in of]
+
+
+async def set_secret(database: Database, site: str, secret: str | None) -> None:
+    await sites.check_exists(database, site)
+    if secret is None:
+        await database.fetch(SQL["remove_secret"], site)
+    else:
+        await database.fetch(SQL["set_secret"], site, check_secrets(secret))

@@ -40,6 +40,8 @@ with outcomes as (
     delete from outcome where visit < $1
 ), identities as (
     delete from identity where visit < $1
+), visitor_events as (
+    delete from visitor_event where seen < now() - make_interval(secs => $2)
 )
 delete from payment where seen < now() - make_interval(secs => $2)
 
@@ -52,11 +54,7 @@ with expired as (
         and not exists (select from visit v where (v.experiment, v.id) = (x.experiment, x.visit))
 ), floods as (
     delete from flood where last < now() - interval '7 days'
-), unnamed as (
-    -- No trainer takes those that named no experiment, so their queue rows only tell their age.
-    delete from queue where experiment = 0 and stage = 0 and events and seen < now() - interval '7 days'
-    returning visits
-), strays as (
-    delete from event where experiment = 0 and visit = any(array(select unnest(visits) from unnamed))
+), visitor_events as (
+    delete from visitor_event where waiting and seen < now() - make_interval(secs => $1)
 )
 delete from forgotten where at < now() - interval '30 days'
