@@ -35,7 +35,7 @@ _VIEWING = frozenset({Access.READ, Access.VIEWER})
 ROLE_RIGHTS: dict[str, Rights] = {
     "viewer": _VIEWING,
     "editor": _VIEWING | {Access.EDITOR},
-    "admin": frozenset(Access) - {Access.ADMIN},
+    "admin": _VIEWING | {Access.EDITOR, Access.SITE_ADMIN},
 }
 KEY_RIGHTS: dict[str, Rights] = {
     "server": frozenset({Access.KEYLESS, Access.POSTBACK, Access.SERVER}),
@@ -68,7 +68,8 @@ class Caller(Struct, frozen=True, eq=False):
 
     @property
     def site(self) -> str | None:
-        """The one site to which their key is limited, if it is."""
+        """The one site to which their key is limited. None means every site."""
+        assert not self.person, "a person may have several sites; use `reaches` or `may`"
         return self.key.site if self.key else None
 
     def reaches(self, site: str) -> bool:
@@ -98,12 +99,16 @@ class Caller(Struct, frozen=True, eq=False):
         if self.key:
             problem = f"a {self.key.kind} key cannot do this; {WANTED[access]}"
             return Refusal(problem, "Authorization", 403)
-        return Refusal(f"only {HOLDERS.get(access, 'an admin of the site')} can do this", None, 403)
+        return Refusal(f"only {HOLDERS.get(access, 'a key')} can do this", None, 403)
 
 
 Caller.KEYLESS = Caller("a visitor", frozenset({Access.KEYLESS}))
 
-HOLDERS = {Access.EDITOR: "an editor or an admin", Access.ADMIN: "the installation's admin"}
+HOLDERS = {
+    Access.EDITOR: "an editor or an admin of the site",
+    Access.SITE_ADMIN: "an admin of the site",
+    Access.ADMIN: "the installation's admin",
+}
 WANTED = dict.fromkeys(Access, "send the admin token as `Bearer TOKEN`") | {
     Access.KEYLESS: "send a server key as `Bearer KEY`, or no key",
     Access.POSTBACK: "add a postback key to the URL, as `key=KEY`",

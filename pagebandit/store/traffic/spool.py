@@ -167,6 +167,11 @@ class Spool:
         with self._open() as file:
             file.executemany(SQL["keep"], copies.items())
 
+    def keep_only(self, prefix: str, names: Sequence[str]) -> None:
+        """Removes the other copies whose names begin with `prefix`."""
+        with self._open() as file:
+            file.execute(SQL["keep_only"], [f"{prefix}*", msgspec.json.encode(names).decode()])
+
     def kept(self, prefix: str) -> list[bytes]:
         with self._open() as file:
             return [data for (data,) in file.execute(SQL["kept"], [f"{prefix}*"])]

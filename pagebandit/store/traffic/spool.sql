@@ -53,5 +53,8 @@ delete from work where visit = ?
 insert into copy values (?, ?) on conflict (name) do update set data = excluded.data
 where data <> excluded.data
 
+-- name: keep_only
+delete from copy where name glob ? and name not in (select value from json_each(?))
+
 -- name: kept
 select data from copy where name glob ?

@@ -1,0 +1,104 @@
+"""What callers name in a body, rather than in the path, stays within their site too."""
+
+import json
+
+import pytest
+
+from tests.servers import eventually, run
+from tests.team import key_holder, new_site, person
+
+HTML = {"html": "<img src=x onerror=steal()>"}
+
+
+@pytest.fixture(scope="module")
+def site(server):
+    return new_site(server)
+
+
+@pytest.fixture(scope="module")
+def other(server):
+    return new_site(server)
+
+
+@pytest.fixture(scope="module")
+def editor(server, site):
+    return person(server, site, "editor")
+
+
+@pytest.fixture(scope="module")
+def admin(server, site):
+    return person(server, site, "admin")
+
+
+def save(client, name, site, version=0, variant="Bold", selector="h1", **settings):
+    title = {"selector": selector, "variants": {"calm": "Calm", "bold": variant}}
+    definition = {"site": site, "features": {"title": title}, **settings}
+    body = {"definition": definition, "version": version}
+    return client.put(f"/v1/experiments/{name}", json=body)
+
+
+def test_nobody_creates_takes_over_or_starts_from_an_experiment_across_sites(
+    server, site, other, admin
+):
+    theirs = server.apply(site=other)
+    assert save(admin, "planted", other).status_code == 404
+    assert save(admin, "planted", "a-site-of-my-own").status_code == 404
+    assert save(admin, theirs, site, version=1).status_code == 404
+    taken = save(admin, theirs, site)
+    assert (taken.status_code, other in taken.text) == (409, False)
+    borrowed, absent = (save(admin, "heir", site, start_from=[n]) for n in (theirs, "nothing"))
+    assert (borrowed.status_code, borrowed.text.replace(theirs, "nothing")) == (400, absent.text)
+    assert server.get(f"/v1/experiments/{theirs}")["version"] == 1
+
+
+def test_moving_an_experiment_takes_an_admin_of_both_sites(server, site, other):
+    mover, name = person(server, site, "admin"), server.apply(site=site)
+    for role, status in {"editor": 403, "admin": 200}.items():
+        server.post(f"/v1/sites/{other}/people/role", {"name": mover.name, "role": role}, key=True)
+        assert save(mover, name, other, version=1).status_code == status
+    left_behind = person(server, site, "viewer")
+    assert left_behind.get(f"/v1/experiments/{name}/report").status_code == 404
+    assert name not in left_behind.get("/v1/overview").text
+
+
+def test_a_sites_admin_manages_only_its_keys(server, site, other, admin):
+    theirs, everywhere = key_holder(server, "read", other), key_holder(server, "read")
+    for body, status in [({}, 403), ({"site": other}, 404), ({"site": site}, 200)]:
+        assert admin.post("/v1/keys", json={"name": "made"} | body).status_code == status
+    assert {key["site"] for key in admin.get("/v1/keys").json()} == {site}
+    for key in theirs, everywhere:
+        assert admin.post(f"/v1/keys/{key.id}/revoke").status_code == 404
+    assert {site, other} <= set(everywhere.get("/v1/sites").json())
+
+
+def test_a_read_key_from_the_command_line_gets_its_own_sites_reports(server, site, other):
+    own, theirs = server.apply(site=site), server.apply(site=other)
+    command = "keys", "create", "board", "--kind", "read", "--database-url", server.database_url
+    assert "no site named" in run(*command, "--site", "mistyped").stderr
+    key = json.loads(run(*command, "--site", site, "--json").stdout)["key"]
+
+    def get(path):
+        return server.http.get(path, headers={"authorization": f"Bearer {key}"})
+
+    assert {row["site"] for row in get("/v1/overview").json()} == {site}
+    assert [get(f"/v1/experiments/{n}/report").status_code for n in (own, theirs)] == [200, 404]
+
+
+def test_only_an_admin_brings_a_variant_that_can_run_script_to_a_page(server, site, editor, admin):
+    name, path = "scripted", "/v1/experiments/scripted"
+    refusal = save(editor, name, site, variant=HTML)
+    assert (refusal.status_code, refusal.json()["field"]) == (403, "features.title.variants.bold")
+    assert save(admin, name, site, variant=HTML).is_success
+    assert save(editor, name, site, 1, HTML, notes="The rest is theirs to edit.").is_success
+    assert save(editor, name, site, 2, {"html": "<b>other</b>"}).status_code == 403
+    assert save(editor, name, site, 2, HTML, selector="body").status_code == 403
+    assert editor.post(path + "/clone", json={"name": "scripted-2"}).status_code == 403
+    assert admin.post(path + "/clone", json={"name": "scripted-2"}).is_success
+
+    first = eventually(lambda: editor.get(path + "/policies").json())[-1]["version"]
+    assert save(editor, name, site, 2, "Plain <b> text").is_success
+    assert save(editor, name, site, 3, HTML).status_code == 403
+    assert editor.post(path + "/rollback", json={"policy": first}).is_success
+    server.wait_for_workers()
+    served = {str(editor.post(path + "/decide").json()["values"]["title"]) for _ in range(30)}
+    assert served <= {"Calm", "Plain <b> text"}
