@@ -3,10 +3,12 @@
 import time
 from datetime import UTC, datetime
 
+import msgspec
 import pytest
 
 from pagebandit.cli.connect import use
 from pagebandit.store.experiments import deletion
+from pagebandit.store.traffic.spool import Spool
 from tests.servers import ADMIN, eventually, run, sql
 
 FILE = """name = "{name}"
@@ -44,6 +46,11 @@ def rows_by_table(server, id):
         for (table,) in sql(server.database_url, columns)
     }
     return {table: rows[0][0] for table, rows in counts.items() if rows[0][0]}
+
+
+def copied_to_the_spool(server):
+    copies = Spool(server.log.parent / ".pagebandit").kept("experiment ")
+    return {msgspec.msgpack.decode(copy)["entry"]["id"] for copy in copies}
 
 
 def test_a_draft_counts_nothing_until_it_is_started(server, tmp_path):
@@ -104,6 +111,7 @@ def test_deleting_asks_first_removes_every_row_and_leaves_nothing_to_the_same_na
     server.settled_report(name)
     heir, id = server.apply(start_from=[name]), number(server, name)
     assert {"visit", "assignment", "event", "tally", "history"} <= set(rows_by_table(server, id))
+    eventually(lambda: id in copied_to_the_spool(server))
 
     unanswered = run("delete", name, "--database-url", server.database_url)
     assert unanswered.returncode
@@ -118,6 +126,8 @@ def test_deleting_asks_first_removes_every_row_and_leaves_nothing_to_the_same_na
     assert name not in [row["name"] for row in server.get("/v1/overview")]
     assert server.settled_report(other)["visits"] == 30
     server.apply(name=heir, start_from=[name], goal="signup")  # it can still be edited
+
+    eventually(lambda: id not in copied_to_the_spool(server))
 
     assert put(server, name).json()["version"] == 1
     new = server.decide_all(name, visitors[:10])

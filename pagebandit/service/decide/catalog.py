@@ -54,6 +54,7 @@ class Catalog:
         self._revisions: dict[int, int] = {}
         self._copied: dict[int, float] = {}
         self._uncopied: dict[int, Copy] = {}
+        self._in_spool: set[int] | None = None  # not known until the spool has been pruned once
         self._loading = asyncio.Lock()
         self._refreshes: Batcher[None, None] = Batcher("catalog", self._refresh_for)
 
@@ -161,6 +162,12 @@ class Catalog:
         self.secret, self._connected = secret, True
 
     async def _copy(self, outage: Outage) -> None:
+        if self._in_spool != (numbers := set(self.by_id)):
+            # A copy of a deleted experiment would bring it back on a start during an outage.
+            with suppress(Unavailable):
+                names = [f"experiment {id}" for id in numbers]
+                await outage.locally(outage.spool.keep_only, "experiment ", names)
+            self._in_spool = numbers
         now = time.monotonic()
         due = [
             id for id in self._uncopied if now - self._copied.get(id, -COPY_SECONDS) >= COPY_SECONDS
