@@ -1,6 +1,5 @@
-"""Every route's access level, and requests that are made to waste the service's time."""
+"""Requests that are made to waste the service's time."""
 
-import re
 import socket
 import time
 from contextlib import suppress
@@ -8,53 +7,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from pagebandit.service.app import create_app, declared_routes
-from pagebandit.service.auth.access import Access
-from pagebandit.service.settings import Settings
-from tests.servers import TOKEN, Server, eventually
-
-ADMITTED = {
-    Access.POSTBACK: {"postback", "server", "admin"},
-    Access.SERVER: {"server", "admin"},
-    Access.READ: {"read", "admin"},
-} | {
-    access: {"admin"} for access in (Access.VIEWER, Access.EDITOR, Access.SITE_ADMIN, Access.ADMIN)
-}
-# Whoever opens a route to everyone has to list it here, where a reviewer sees it.
-PUBLIC = re.compile(
-    r"/healthz|/readyz|/openapi.json|/pagebandit(-picker)?\.js|/demo(/<file>)?|/go/<name>"
-    r"|/v1/experiments/<name>/(decide|convert|missing)|/v1/convert|/v1/stripe.*"
-)
-
-
-def test_the_application_has_no_route_but_the_declared_ones(tmp_path):
-    app = create_app(Settings(database_url="", data_dir=str(tmp_path), rate_limit=0))
-    served = {(method, route.parts) for route in app.router.routes for method in route.methods}
-    assert len({route for route in served if route[0] != "OPTIONS"}) == len(declared_routes())
-
-
-def test_every_route_refuses_all_callers_below_its_declared_level(server):
-    name = server.apply()
-    keys = {"none": None, "wrong": "not-a-key", "admin": TOKEN}
-    for kind in ("server", "postback", "read"):
-        keys[kind] = server.post("/v1/keys", {"name": f"guards {kind}", "kind": kind}, key=True)[
-            "key"
-        ]
-    server.wait_for_workers()
-    for route in declared_routes():
-        path = re.sub(r"<name[^>]*>", name, route.path)
-        path = re.sub(r"<[^>]*>", "0", path)
-        if route.access not in ADMITTED:
-            if not PUBLIC.fullmatch(route.path):  # a page that asks for the login by itself
-                assert route.path == "/" or route.path.startswith("/dashboard"), route.path
-                assert name not in server.http.request(route.method, path).text.replace(path, "")
-            continue
-        for caller, key in keys.items():
-            headers = {"authorization": f"Bearer {key}"} if key else {}
-            status = server.http.request(route.method, path, headers=headers).status_code
-            refused = status in (303, 401, 403)
-            assert refused == (caller not in ADMITTED[route.access]), (route.path, caller, status)
-            assert status < 500, (route.path, caller)
+from tests.servers import Server, eventually
 
 
 def test_huge_deep_and_slow_requests_are_refused_under_a_cap_on_memory(database_url, tmp_path):

@@ -102,3 +102,26 @@ def test_only_an_admin_brings_a_variant_that_can_run_script_to_a_page(server, si
     server.wait_for_workers()
     served = {str(editor.post(path + "/decide").json()["values"]["title"]) for _ in range(30)}
     assert served <= {"Calm", "Plain <b> text"}
+
+
+def test_customer_ids_sales_and_refusals_stay_within_a_site(server, site, other):
+    ours, theirs = server.apply(site=site), server.apply(site=other)
+    own, foreign = key_holder(server, "server", site), key_holder(server, "server", other)
+    visit = own.post(f"/v1/experiments/{ours}/decide", json={"visitor": "42"}).json()["visit"]
+    foreign.post(f"/v1/experiments/{theirs}/decide", json={"visitor": "42"})
+    assert own.post("/v1/identify", json={"visit": visit, "visitor": "customer"}).is_success
+
+    for path, body in [
+        ("/v1/convert", {"visit": visit}),
+        ("/v1/identify", {"visit": visit, "visitor": "intruder"}),
+        ("/v1/postback", {"visit": visit, "value": "5"}),
+    ]:
+        refusal = foreign.post(path, json=body)
+        assert (refusal.status_code, ours in refusal.text) == (404, False)
+    assert ours not in foreign.post("/v1/upload", json={"events": [{"visit": visit}]}).text
+    foreign.post(f"/v1/experiments/{theirs}/convert", json={"visit": visit})
+    foreign.post(f"/v1/experiments/{ours}/convert", json={"visit": visit, "value": 5})
+    assert foreign.post("/v1/convert", json={"visitor": "customer"}).json() == {"stored": 0}
+    assert foreign.post("/v1/convert", json={"visitor": "42"}).json() == {"stored": 1}
+    assert server.settled_report(theirs)["conversions"] == 1
+    assert server.settled_report(ours)["conversions"] == 0
