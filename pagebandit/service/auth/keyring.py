@@ -1,4 +1,4 @@
-"""The keys in force, kept in the worker so that checking one never waits for Postgres."""
+"""The keys, kept in the worker so that checking one never waits for Postgres."""
 
 import asyncio
 import logging
@@ -10,6 +10,7 @@ from pagebandit.model.refusal import Refusal
 from pagebandit.service.failover.circuit_breaker import Outage
 from pagebandit.store.access import keys
 from pagebandit.store.access.keys import Key
+from pagebandit.store.access.tokens import token_hash
 from pagebandit.store.postgres.database import Database, Unavailable
 
 log = logging.getLogger(__name__)
@@ -21,14 +22,15 @@ class Keyring:
         self._changes = -1
 
     def find(self, key: str) -> Key | None:
-        if self.keys is None:  # a 401 would tell the caller not to try again
+        if self.keys is None:
+            # The status is 503 because a 401 would tell the caller not to try again.
             raise Refusal("the keys have not been loaded yet; try again shortly", None, 503)
-        found = self.keys.get(keys.key_hash(key))
+        found = self.keys.get(token_hash(key))
         return None if not found or found.revoked else found
 
     def revoked(self, key: str) -> Key | None:
         """A key that has been ended, so that its refused sales can be shown on its site."""
-        found = (self.keys or {}).get(keys.key_hash(key))
+        found = (self.keys or {}).get(token_hash(key))
         return found if found and found.revoked else None
 
     async def follow(self, database: Database, outage: Outage) -> None:
@@ -41,7 +43,7 @@ class Keyring:
                         outage.spool.keep, {"keys": msgspec.msgpack.encode(self.keys)}
                     )
                     self._changes = changes
-            except Unavailable:  # the catalog says so
+            except Unavailable:  # The catalog has logged the outage.
                 with suppress(Unavailable):
                     if self.keys is None and (
                         kept := await outage.locally(outage.spool.kept, "keys")

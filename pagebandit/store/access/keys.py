@@ -1,7 +1,6 @@
 """Server, postback and read keys. Only their hashes are kept, so a key is shown once."""
 
 import asyncio
-from hashlib import sha256
 from typing import Annotated, Literal
 
 import msgspec
@@ -12,7 +11,7 @@ from pagebandit.model.experiment.section import check_name
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.web.postbacks import check_mapping
 from pagebandit.store.access import sites
-from pagebandit.store.access.tokens import new_token
+from pagebandit.store.access.tokens import new_token, token_hash
 from pagebandit.store.postgres import queries
 from pagebandit.store.postgres.database import Database
 
@@ -40,10 +39,6 @@ class Issued(Key, frozen=True, kw_only=True):
     key: str
 
 
-def key_hash(key: str) -> bytes:
-    return sha256(key.encode(errors="replace")).digest()
-
-
 async def create(database: Database, new: NewKey) -> Issued:
     check_name(new.name, "name")
     for word in new.statuses:
@@ -56,7 +51,7 @@ async def create(database: Database, new: NewKey) -> Issued:
     key = f"pb{new.kind[0]}_{new_token()}"
     maps = [msgspec.json.encode(names).decode() for names in (new.parameters, new.statuses)]
     id = await database.value(
-        SQL["create"], key_hash(key), new.name, new.kind, key[:HINT], *maps, new.site
+        SQL["create"], token_hash(key), new.name, new.kind, key[:HINT], *maps, new.site
     )
     return Issued(**asdict(await _once_in_force(database, id)), key=key)
 

@@ -11,7 +11,7 @@ from pagebandit.store.postgres.database import Database
 
 SQL = queries.load(__name__)
 QUIET_SECONDS = 3600.0  # an alert that comes back sooner is the same one
-SETTLING_SECONDS = 3.0
+SETTLING_SECONDS = 3.0  # an alert that clears sooner is never announced
 
 
 class Alert(Struct, frozen=True):
@@ -30,7 +30,7 @@ class Notice(Struct, frozen=True):
 
 
 async def raised(database: Database) -> dict[int, list[Alert]]:
-    """By experiment. Those without any are there too, when asked for."""
+    """The open alerts by experiment. An experiment that has none gets an empty list."""
     found = defaultdict(list)
     for id, name, title, message, paused in await database.fetch(SQL["raised"]):
         found[id].append(Alert(Check(name, title, False, message), paused))
@@ -40,7 +40,11 @@ async def raised(database: Database) -> dict[int, list[Alert]]:
 async def record(
     database: Database, checks: Mapping[int, Sequence[Check]], own: Callable[[str], bool]
 ) -> None:
-    """Brings these experiments' alerts up to date, among those whose names are the caller's own."""
+    """Raises an alert for each failing check, and clears those that no longer fail.
+
+    The trainer and the workers make different checks, so each passes a test for its `own` names
+    and leaves the other's alerts alone.
+    """
     failing = {
         (id, check.name): (id, check.name, check.title, check.message)
         for id, found in checks.items()
