@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from pagebandit.model.credit.outcomes import CLOCK_TOLERANCE
+from pagebandit.model.credit.exposures import CLOCK_TOLERANCE
 from tests import mishaps
 from tests.mishaps import Deployment
 from tests.servers import Server, apply, eventually

@@ -1,71 +1,107 @@
 """The stages that keep the tallies, from which every report is made."""
 
-from collections import Counter, defaultdict
+import asyncio
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
-import msgspec
 import numpy as np
 
 from pagebandit.model.credit.outcomes import ABSENT, QUIET, Outcome
-from pagebandit.model.experiment.context import Context
 from pagebandit.model.experiment.experiment import Experiment
-from pagebandit.model.stats import events, segments
-from pagebandit.model.stats.segments import EVERYONE
+from pagebandit.model.stats import segments
 from pagebandit.model.stats.tally import Tally
-from pagebandit.model.stats.tallying import ALL_TIME, Ledger, Part, Place, columns_of, tallies
+from pagebandit.model.stats.tallying import Ledger, Place, columns_of, tallies
 from pagebandit.store.experiments import experiments
-from pagebandit.store.learning import leases
+from pagebandit.store.experiments.experiments import Entry
+from pagebandit.store.learning import leases, queue
 from pagebandit.store.learning import tallies as stored
 from pagebandit.store.learning.leases import Lease
 from pagebandit.store.learning.queue import Stage, StoredVisit
 from pagebandit.store.postgres.database import Database
-from pagebandit.trainer.intake import Change, Intake, take
-
-_decode_contexts = msgspec.json.Decoder(list[Context]).decode
+from pagebandit.trainer.intake import (
+    ROUND_VISITS,
+    Change,
+    Intake,
+    admitted,
+    contexts_of,
+    held_by,
+    take,
+)
+from pagebandit.trainer.latecomers import Latecomers, Tallied
 
 
 async def count(database: Database, lease: Lease, stage: Stage, wait: float) -> Intake:
     """One round. Settling counts only what a visit did while it waited."""
-    id, settled = lease.experiment, stage == Stage.SETTLE
+    id, new = lease.experiment, list[tuple[Place, Tally]]()
     intake = await take(database, id, stage, wait)
-    new: list[tuple[Place, Tally]] = []
-    if changes := intake.changes:
-        current = intake.entry.experiment
-        older = {change.visit.definition for change in changes} - {current.version}
-        versions = await experiments.versions(database, id, older) if older else {}
-        new += differences(
-            changes,
-            versions | {current.version: current},
-            known_segments=await stored.segments(database, id),
-            event_names=await _event_names(database, intake, settled),
-            origin=await stored.origin(database, id) or min(c.visit.seen for c in changes),
-            settled=settled,
-        )
-    async with leases.leading(database, lease) as connection:
-        await stored.add(connection, id, new)
-        await intake.commit(connection)
+    turn, latecomers = _shared_by_stages(database, lease)
+    # The stages take turns, or a settling round could miss a place that is given meanwhile.
+    async with turn:
+        if changes := intake.changes:
+            usual, late = await latecomers.choose(intake, stage == Stage.SETTLE)
+            origin = await stored.origin(database, id) or min(c.visit.seen for c in changes)
+            new += await _tallied(database, intake.entry, changes, usual, origin, stage)
+            if late.segments or late.events:
+                known = usual.segments | {place.segment for place, _ in new}
+                new += await _caught_up(
+                    database, intake, Tallied(known, usual.events), late, origin
+                )
+        async with leases.leading(database, lease) as connection:
+            await stored.add(connection, id, new)
+            await intake.commit(connection)
     return intake
 
 
-async def _event_names(database: Database, intake: Intake, settled: bool) -> set[str]:
-    """Those that are tallied: the guardrails', and the first few others to be counted."""
-    sent = Counter(
-        name
-        for change in intake.changes
-        if change.before is not ABSENT or change.after is not QUIET
-        for outcome in (change.before, change.after)
-        if outcome.visitor
-        for name in outcome.visitor.events
+@lru_cache(maxsize=4096)
+def _shared_by_stages(database: Database, lease: Lease) -> tuple[asyncio.Lock, Latecomers]:
+    return asyncio.Lock(), Latecomers(database, lease.experiment)
+
+
+async def _tallied(
+    database: Database,
+    entry: Entry,
+    changes: Sequence[Change],
+    wanted: Tallied,
+    origin: float,
+    stage: Stage,
+) -> Iterator[tuple[Place, Tally]]:
+    current = entry.experiment
+    older = {change.visit.definition for change in changes} - {current.version}
+    versions = await experiments.versions(database, entry.id, older) if older else {}
+    return differences(
+        changes,
+        versions | {current.version: current},
+        known_segments=wanted.segments,
+        event_names=wanted.events,
+        origin=origin,
+        settled=stage == Stage.SETTLE,
     )
-    if not sent:
-        return set()
-    whole = Place(Part.TRAFFIC, EVERYONE, ALL_TIME)
-    known = events.names((await stored.at(database, intake.entry.id, [whole])).get(whole, {}))
-    guarded = intake.entry.experiment.definition.guardrails.keys()
-    room = 0 if settled else max(0, events.MOST_NAMES - len(known - guarded))
-    fresh = [name for name, _ in sent.most_common() if name not in known and name not in guarded]
-    return sent.keys() & {*known, *guarded, *fresh[:room]}
+
+
+async def _caught_up(
+    database: Database, intake: Intake, usual: Tallied, late: Tallied, origin: float
+) -> list[tuple[Place, Tally]]:
+    """The tallies that the `late` segments and events would have, had they always had a place."""
+    entry, found = intake.entry, list[tuple[Place, Tally]]()
+    wanted = Tallied(usual.segments | late.segments, usual.events | late.events)
+
+    async def add(changes: list[Change], stage: Stage) -> None:
+        for place, tally in await _tallied(database, entry, changes, wanted, origin, stage):
+            if place.segment in late.segments:
+                found.append((place, tally))
+            elif place.segment in usual.segments:
+                own = {name: table for name, table in tally.items() if name.event in late.events}
+                found.extend([(place, own)] if own else [])
+
+    ids = await stored.visits_with(database, entry.id, late.segments, late.events)
+    for start in range(0, len(ids), ROUND_VISITS):
+        visits = await queue.visits(database, entry.id, ids[start : start + ROUND_VISITS])
+        for stage in Stage.COUNT, Stage.SETTLE:
+            holdings = await held_by(database, entry.id, stage, visits)
+            await add(admitted(holdings, stage, intake.exclusions), stage)
+    await add(intake.changes, Stage.COUNT)
+    return found
 
 
 def differences(
@@ -88,7 +124,7 @@ def differences(
         ledger = _ledger(experiment, visits, outcomes, len(undone), event_names)
         members = {}
         if any(segments.slots(experiment)):
-            contexts = _decode_contexts("[" + ",".join([v.context for v in visits]) + "]")
+            contexts = contexts_of(visits)
             members = segments.members(experiment, contexts, known_segments, admit=not settled)
             known_segments = {*known_segments, *members}
         yield from tallies(ledger, members, origin, settled)

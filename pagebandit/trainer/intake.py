@@ -139,6 +139,17 @@ def held(visit: StoredVisit, taken: Outcome | None) -> Outcome:
     return taken or (ABSENT if visit.awaits_display else QUIET)
 
 
+async def held_by(
+    database: Database, id: int, stage: Stage, visits: list[StoredVisit]
+) -> list[Change]:
+    """All that a stage holds of these visits, as if it were taking them in now."""
+    waiting = await queue.waiting(database, id, stage, {visit.batch for visit in visits})
+    past = [visit for visit in visits if visit.batch not in waiting]
+    taken = await queue.taken(database, id, stage, [visit.id for visit in past])
+    found = [(visit, held(visit, taken.get(visit.id))) for visit in past]
+    return [Change(dated(v, outcome), ABSENT, outcome) for v, outcome in found if outcome != ABSENT]
+
+
 def dated(visit: StoredVisit, outcome: Outcome) -> StoredVisit:
     return replace(visit, seen=visit.seen + outcome.late) if outcome.late else visit
 
@@ -152,11 +163,15 @@ def admitted(changes: list[Change], stage: Stage, exclusions: list[Exclusion]) -
     return changes
 
 
+def contexts_of(stored: list[StoredVisit]) -> list[Context]:
+    return _decode_contexts("[" + ",".join([visit.context for visit in stored]) + "]")
+
+
 def as_visits(stored: list[StoredVisit], experiment: Experiment) -> Visits:
     return Visits(
         visit_keys([visit.id for visit in stored]),
         np.array([visit.seen for visit in stored]),
-        _decode_contexts("[" + ",".join([visit.context for visit in stored]) + "]"),
+        contexts_of(stored),
         experiment.pages([visit.page for visit in stored]),
         np.array([visit.probability for visit in stored]),
     )

@@ -7,12 +7,17 @@ from pagebandit.model.stats import lift
 from pagebandit.model.stats.report import Check, EventReport, Lift
 from pagebandit.model.stats.tally import EVENT, Tally
 
-MOST_NAMES = 20  # besides the guardrails': any browser can make up a name
+MOST_NAMES = 20  # get a place at once, besides the guardrails'; see heavy_hitters.py
 GUARDRAIL = "guardrail:"  # and its event's name make the name of its check
 
 
-def names(tally: Tally) -> set[str]:
-    return {name.event for name in tally if name.kind == EVENT}
+def sizes(tally: Tally) -> dict[str, float]:
+    """The number of visitors who had each event that is tallied."""
+    found: dict[str, float] = {}
+    for name, table in tally.items():
+        if name.kind == EVENT:
+            found[name.event] = found.get(name.event, 0.0) + table.sums.sum()
+    return found
 
 
 def _measure(tally: Tally, name: str, experiment: Experiment) -> lift.Measure:
@@ -26,7 +31,8 @@ def _breached(guardrail: Guardrail, found: Lift) -> bool:
 
 def describe(traffic: Tally, results: Tally, experiment: Experiment) -> list[EventReport]:
     guardrails, found = experiment.definition.guardrails, []
-    for name in [*guardrails, *sorted(names(traffic) - guardrails.keys())]:
+    others = {name: size for name, size in sizes(traffic).items() if name not in guardrails}
+    for name in [*guardrails, *sorted(others, key=lambda name: (-others[name], name))]:
         measure, guardrail = _measure(traffic, name, experiment), guardrails.get(name)
         visitors, so_far = round(sum(m[1] for m in measure.values())), lift.lift(measure, "events")
         if visitors or guardrail:

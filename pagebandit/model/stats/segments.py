@@ -1,4 +1,4 @@
-"""The segments that tallies are kept for: the named ones, and the first values of a few fields.
+"""The segments that tallies are kept for: the named ones, and some values of a few fields.
 
 A segment's key holds its field's slot, so one whose conditions are edited starts afresh.
 """
@@ -16,7 +16,7 @@ from pagebandit.model.experiment.experiment import Experiment
 EVERYONE = ""
 # Each segment costs the trainer about as much as the whole does, for the visits in it.
 MOST_FIELDS = 3
-MOST_VALUES = 8  # of each field
+MOST_VALUES = 8  # of each field get a place at once; heavy_hitters.py admits common ones later
 
 
 def slots(experiment: Experiment) -> tuple[list[int], list[int]]:
@@ -28,6 +28,10 @@ def slots(experiment: Experiment) -> tuple[list[int], list[int]]:
 
 def value_key(slot: int, value: Value) -> str:
     return f"{slot}={str(value).lower()}"
+
+
+def of_field(slot: int, keys: Collection[str]) -> list[str]:
+    return sorted(key for key in keys if key.startswith(f"{slot}="))
 
 
 def members(
@@ -52,7 +56,7 @@ def members(
             map(first_rows.setdefault, map(itemgetter(slot), contexts), count()), int
         )
         sizes = np.bincount(codes).tolist()
-        room = admit * (MOST_VALUES - sum(key.startswith(f"{slot}=") for key in known))
+        room = admit * (MOST_VALUES - len(of_field(slot, known)))
         for value, code in sorted(first_rows.items(), key=lambda item: -sizes[item[1]]):
             key = value_key(slot, value)
             if value is not None and (key in known or room > 0):
@@ -66,6 +70,6 @@ def on_offer(experiment: Experiment, known: Collection[str]) -> dict[str, str]:
     named, plain = slots(experiment)
     found = {experiment.fields[slot].name: str(slot) for slot in named}
     for slot in plain:
-        for key in sorted(key for key in known if key.startswith(f"{slot}=")):
+        for key in of_field(slot, known):
             found.setdefault(experiment.fields[slot].name + key.removeprefix(str(slot)), key)
     return found

@@ -9,16 +9,22 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import groupby
 
+from msgspec.structs import replace
+
 from pagebandit.model.credit.placement import EVERY_EXPERIMENT, Order
 from pagebandit.model.ids import experiment_of
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.decide.catalog import Catalog
+from pagebandit.service.decide.journeys import ended, own_visit
+from pagebandit.service.decide.live import Live
 from pagebandit.service.events.writer import EventWriter
 from pagebandit.service.failover.circuit_breaker import Outage
 from pagebandit.store.experiments import experiments
+from pagebandit.store.learning import queue
 from pagebandit.store.postgres.database import Database, Unavailable
 from pagebandit.store.traffic import erasure, visits
-from pagebandit.store.traffic.spool import SpooledEvent, SpooledVisit
+from pagebandit.store.traffic.spool import SpooledEvent, SpooledInterruption, SpooledVisit
+from pagebandit.store.traffic.visits import NewVisit
 
 log = logging.getLogger(__name__)
 
@@ -73,6 +79,9 @@ class SpoolDrain:
         ahead = time.time() - now
         work = await self._outage.locally(self._outage.spool.oldest, AT_ONCE, ahead)
         await self._store_visits([item for item in work.values() if isinstance(item, SpooledVisit)])
+        await self._store_interruptions(
+            [item for item in work.values() if isinstance(item, SpooledInterruption)]
+        )
         await self._store_events([item for item in work.values() if isinstance(item, SpooledEvent)])
         await self._outage.locally(self._outage.spool.remove, max(work, default=0))
         return len(work)
@@ -106,9 +115,43 @@ class SpoolDrain:
                     )
             lost = await visits.insert(database, id, step, definition, new, seen=seen)
             if late := [visit for visit in new if visit.id in lost]:
-                await visits.insert_aliases(database, id, step, definition, late, seen)
+                await self._store_returns(live, step, definition, late, seen)
         # Their sales may have come first, through a machine that could reach Postgres.
         await self._writer.place_again((item.experiment, item.visit.visitor) for item in wanted)
+
+    async def _store_returns(
+        self, live: Live, step: int, definition: int, returns: list[NewVisit], seen: float
+    ) -> None:
+        """Each of these visitors had a visit already. The new one replaces it if it had ended, and
+        is its alias otherwise."""
+        database, id = self._database, live.id
+        found = await visits.assigned(database, id, [visit.visitor for visit in returns])
+        stored = {(old.visitor, old.keyed): old for old in found if old.step == step}
+        over = await ended(database, live, list(stored.values()), seen)
+        done = {visit.id for visit in await queue.visits(database, id, [v.id for v in returns])}
+        fresh, replacing, resumed = [], [], []
+        for visit in returns:
+            if not (old := own_visit(stored, (visit.visitor, visit.keyed))) or visit.id in done:
+                continue
+            if old.id in over:
+                fresh.append(replace(visit, origin=old.origin or old.id))
+                replacing.append(old)
+            elif old.interrupted:
+                resumed.append(old.id)
+        if fresh:
+            await visits.insert(
+                database, id, step, definition, fresh, replacing=replacing, seen=seen
+            )
+        if resumed:
+            await visits.resume(database, id, resumed, seen)
+        await visits.insert_aliases(database, id, step, definition, returns, seen)  # the others
+
+    async def _store_interruptions(self, spooled: Sequence[SpooledInterruption]) -> None:
+        visitors = defaultdict(list)
+        for item in spooled:
+            visitors[math.ceil(item.seen), item.experiment].append((item.visitor, item.keyed))
+        for (seen, id), theirs in visitors.items():
+            await visits.interrupt(self._database, id, theirs, seen)
 
     async def _store_events(self, spooled: Sequence[SpooledEvent]) -> None:
         """Visits are dated to the second before and events to the second after, so that an error

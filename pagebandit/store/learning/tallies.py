@@ -95,6 +95,17 @@ async def segments(database: Database, experiment: int) -> set[str]:
     return {row[0] for row in await database.fetch(SQL["segments"], experiment)}
 
 
+async def visits_with(
+    database: Database, experiment: int, segments: Iterable[str], events: Iterable[str]
+) -> list[bytes]:
+    """At least the visits that are in one of these values' segments, or hold one of the events."""
+    fields = [key.partition("=") for key in segments]
+    slots, values = [int(slot) for slot, _, _ in fields], [value for _, _, value in fields]
+    names = [name.encode() for name in events]
+    rows = await database.fetch(SQL["visits_with"], experiment, slots, values, names)
+    return [row[0] for row in rows]
+
+
 async def origin(database: Database, experiment: int) -> int | None:
     """The start of the experiment's first period."""
     start: int | None = await database.value(SQL["origin"], experiment)

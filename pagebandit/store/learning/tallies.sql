@@ -31,6 +31,19 @@ select a.experiment, a.part, a.segment, a.data, array(
 -- name: segments
 select segment from tally where experiment = $1 and start = -1 and part + 0 = 0
 
+-- name: visits_with
+-- The visits that have one of these values ($3) in its field's slot ($2), and those whose outcome
+-- holds the bytes of an event's name ($4). It reads the whole experiment, which is seldom needed.
+select id from unnest($2::integer[], $3::text[]) as n (slot, value), lateral (
+    select id from visit where experiment = $1 and context ->> n.slot = n.value offset 0
+) v
+union
+select visit from unnest($4::bytea[]) as n (name), lateral (
+    select visit from outcome where experiment = $1
+        and (position(n.name in taken[1]) > 0 or position(n.name in taken[3]) > 0) offset 0
+) o
+order by 1
+
 -- name: origin
 select min(start) from tally where (experiment, part, segment) = ($1, 0, '') and start >= 0
 
