@@ -7,6 +7,7 @@ from pagebandit.model.arrays import unpack
 from pagebandit.model.experiment.experiment import Experiment
 from pagebandit.model.ids import visit_keys
 from pagebandit.model.policy.policies import encode_policy
+from pagebandit.model.policy.probes import Plan
 from pagebandit.store.experiments import experiments
 from pagebandit.store.experiments.experiments import Entry
 from pagebandit.store.learning import leases, policies
@@ -17,6 +18,7 @@ from pagebandit.store.postgres.database import Database
 from pagebandit.store.traffic import erasure
 from pagebandit.trainer.intake import Change, Intake, take
 from pagebandit.trainer.learner_runner import Pupil, alters_label
+from pagebandit.trainer.planning import Planning
 from pagebandit.trainer.strategies import publish_all
 
 
@@ -26,7 +28,7 @@ class Learning:
     def __init__(self, database: Database, lease: Lease) -> None:
         self.lease, self._database = lease, database
         self._pupils: dict[Seat, Pupil] = {}
-        self._version = 0
+        self._version, self._planning = 0, Planning(database, lease.experiment)
 
     async def round(self, delay: float, published_for: int) -> Intake:
         """Learns from matured visits and changed labels, and publishes for the current version."""
@@ -44,8 +46,9 @@ class Learning:
             if self._version != experiment.version:
                 await self._seat_learners(entry)
             now = await experiments.now(database)
+            plan = await self._planning.current(experiment, len(changes), now)
             # In a thread, so that leases are renewed and visits counted meanwhile.
-            saved, published = await asyncio.to_thread(self._teach, changes, erased, now)
+            saved, published = await asyncio.to_thread(self._teach, changes, erased, plan, now)
         async with leases.leading(database, self.lease) as connection:
             await intake.commit(connection)
             if changes or edited:
@@ -93,7 +96,7 @@ class Learning:
         return found
 
     def _teach(
-        self, changes: list[Change], erased: list[bytes], now: float
+        self, changes: list[Change], erased: list[bytes], plan: Plan, now: float
     ) -> tuple[dict[Seat, Checkpoint], dict[Seat, bytes]]:
         pupils = self._pupils
         for pupil in pupils.values():
@@ -102,4 +105,6 @@ class Learning:
                 pupil.learner.forget(visit_keys(erased))
         latest = publish_all({seat: pupil.learner for seat, pupil in pupils.items()}, now)
         saved = {seat: pupil.checkpoint() for seat, pupil in pupils.items()}
-        return saved, {seat: encode_policy(latest[seat], pupils[seat].identity) for seat in pupils}
+        return saved, {
+            seat: encode_policy(latest[seat], pupils[seat].identity, plan) for seat in pupils
+        }

@@ -8,6 +8,8 @@ effects then carry the estimate over to the pages that all visitors have had.
 
 import math
 
+import numpy as np
+
 from pagebandit.model.evidence.estimates import Estimates
 from pagebandit.model.evidence.sequences import Reading, Test, Trial, read
 from pagebandit.model.experiment.groups import HOLDOUT
@@ -15,13 +17,17 @@ from pagebandit.model.stats import lift
 from pagebandit.model.stats.contrasts import ALL_CONTROLS, ALL_VISITS, sides_of
 from pagebandit.model.stats.intervals import FEWEST_HITS, FEWEST_VISITORS, Side, exposures
 from pagebandit.model.stats.report import Interval, Lift
-from pagebandit.model.stats.tally import CONTROLS, MIX, Tally
+from pagebandit.model.stats.tally import CONTROLS, MIX, Table, Tally
 
 LIFT_TEST = Test(better=0.065, worse=0.01, centre=0.25, spread=0.2)
 # The controls' trial is a sum over features, of which each has a small side and a large one. This
 # is the share that its large side is taken to have, which sets the skew of its likelihood.
 LARGE_SIDE = 0.8
 TOLERATED_GAP = 2.0  # standard errors between the two trials, beyond which the holdout takes over
+# The errors of a lift that is worked out from the effects: as a share of it, for pairs of variants
+# that interact, and in all, for what a strategy gains without ever trying the other variants.
+NOT_MULTIPLYING, UNMODELLED = 0.15, 0.03
+REACH = 3.0  # posterior standard errors, which is about what holds at any look
 WIDEST_ERROR = 1.5  # of the log lift; an interval that is wider still would say nothing
 
 
@@ -69,9 +75,16 @@ def lift_reading(results: Tally, estimates: Estimates) -> Reading | None:
     found = read(trials, LIFT_TEST) if precision else alone
     if found.variance > WIDEST_ERROR**2:
         return None
-    whole, by_holdout, by_controls = _expected_lifts(results, estimates)
+    if MIX not in results:
+        return found
+    (whole, by_holdout, by_controls), variance = _modelled(results[MIX], estimates)
     share = precision / (precision + 1 / alone.variance)
-    return _moved(found, whole - share * by_controls - (1 - share) * by_holdout)
+    found = _moved(found, whole - share * by_controls - (1 - share) * by_holdout)
+    # The effects and the holdout rest on different visits, so one can update the other.
+    variance += (NOT_MULTIPLYING * whole) ** 2 + UNMODELLED**2
+    trust = variance / (variance + alone.variance)
+    estimate = whole + trust * (alone.estimate - by_holdout)
+    return _sharpened(found, estimate, math.sqrt(variance * (1 - trust)))
 
 
 def _holdout_trial(side: Side, holdout: Side) -> list[Trial]:
@@ -99,31 +112,36 @@ def _controls(rows: dict[int, list[Side]]) -> tuple[float, float] | None:
     return estimate, variance * max(1.0, (together.ww - every.ww) / apart)
 
 
-def _expected_lifts(results: Tally, estimates: Estimates) -> list[float]:
-    """The log lift that the variants' effects give to each of the tallied mixes of variants."""
-    if MIX not in results:
-        return [0.0] * 3
-    sums = {f: [[0.0, 0.0] for _ in range(3)] for f in estimates.features}
-    for key, mixes in zip(results[MIX].keys.tolist(), results[MIX].sums.tolist(), strict=True):
-        if (f := key >> 8) in sums:
-            ratio = math.exp(estimates.features[f].as_served[key & 255])
-            for own, weight in zip(sums[f], mixes, strict=True):
-                own[0] += max(weight, 0.0) * ratio
-                own[1] += max(weight, 0.0)
-    return [
-        sum(math.log(worth / weight) for worth, weight in mix if weight > 1e-9)
-        for mix in zip(*sums.values(), strict=True)
-    ]
+def _modelled(mix: Table, estimates: Estimates) -> tuple[list[float], float]:
+    """The log lift that the effects give to each tallied mix, and the variance of the first."""
+    lifts, variance = np.zeros(mix.sums.shape[1]), 0.0
+    for f, feature in estimates.features.items():
+        rows = (mix.keys >> 8 == f) & mix.sums.any(axis=1)
+        slots, weights = mix.keys[rows] & 255, mix.sums[rows].clip(0) + 1e-12
+        if len(slots):
+            mean, covariance = feature.as_served
+            worth = weights * np.exp(mean[slots, None])
+            lifts += np.log(worth.sum(axis=0) / weights.sum(axis=0))
+            slope = worth[:, 0] / worth[:, 0].sum()
+            variance += float(slope @ covariance[np.ix_(slots, slots)] @ slope)
+    return lifts.tolist(), variance
 
 
 def _moved(found: Reading, shift: float) -> Reading:
-    """The effects that give `shift` are only estimates, so the interval grows to hold both places.
-    It stays on its side of zero: the verdict is that of the trials alone."""
-    if found.verdict != "unclear":
-        nearer = found.low if found.verdict == "higher" else found.high
-        if shift * nearer < 0:
-            scale = max(1 / 3, 1 + shift / found.estimate)
-            ends = sorted([nearer * scale, found.low + found.high - nearer])
-            return found._replace(estimate=found.estimate * scale, low=ends[0], high=ends[1])
+    """Since `shift` is only an estimate, the interval grows to hold both places. It stays on its
+    side of zero: the verdict is that of the trials alone."""
     low, high = found.low + min(shift, 0.0), found.high + max(shift, 0.0)
-    return found._replace(estimate=found.estimate + shift, low=low, high=high)
+    if found.verdict == "higher":
+        low = found.low * min(1.0, max(1 / 3, 1 + shift / found.estimate))
+    elif found.verdict == "lower":
+        high = found.high * min(1.0, max(1 / 3, 1 + shift / found.estimate))
+    return found._replace(low=low, high=high)
+
+
+def _sharpened(found: Reading, estimate: float, error: float) -> Reading:
+    """The trials stop when they look best, so their own estimate runs high. The posterior's takes
+    its place, and cuts off the far ends of a proven lift's interval."""
+    estimate, low, high = min(max(estimate, found.low), found.high), found.low, found.high
+    if found.verdict == "higher":
+        low, high = max(low, estimate - REACH * error), min(high, estimate + REACH * error)
+    return found._replace(estimate=estimate, low=low, high=high)

@@ -11,7 +11,6 @@ from functools import cached_property
 import numpy as np
 from msgspec import Struct
 
-from pagebandit.model.arrays import Array
 from pagebandit.model.evidence.bradley_terry import Gaussian, Likelihood, fit
 from pagebandit.model.evidence.heterogeneity import Dependence, Heterogeneity
 from pagebandit.model.evidence.sequences import Reading, Test, Trial, read, verdict_of
@@ -44,7 +43,7 @@ class FeatureEstimate(Struct, frozen=True, dict=True):
     effects: dict[int, Lift]  # of every variant but the control
     readings: dict[int, Reading]  # of those that have an interval
     posterior: Gaussian  # of the log effects, for the whole audience
-    as_served: Array  # the log effects for those visitors who were shown each variant
+    as_served: Gaussian  # likewise, for those visitors who were shown each variant
     leader: int | None  # None while there is too little data
     dependence: Dependence | None  # set if some visitors surely do better with another variant
     may_depend: float  # the probability that the effects differ between segments at all
@@ -109,7 +108,7 @@ class Estimates:
             pooled.mean + shift * general, pooled.covariance + spread * np.outer(general, general)
         )
         posterior = shrink(whole, control)
-        as_served = shrink(pooled, control).mean if may_depend else posterior.mean.copy()
+        as_served = shrink(pooled, control)
         effects, readings = {}, {}
         for slot in set(range(len(feature.variants))) - {control}:
             variance = float(whole.covariance[slot, slot])
@@ -211,5 +210,5 @@ class Estimates:
             control = start + self._experiment.features[f].control
             for slot in feature.readings:
                 if side := self._likelihood.pairs.get((control, start + slot)):
-                    lost += side.wy * math.expm1(max(0.0, feature.as_served[slot]))
+                    lost += side.wy * math.expm1(max(0.0, feature.as_served.mean[slot]))
         return max(0.0, lost)

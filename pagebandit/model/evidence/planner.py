@@ -8,7 +8,7 @@ from statistics import NormalDist
 
 from msgspec import Struct
 
-from pagebandit.model.evidence.estimates import Estimates, FeatureEstimate
+from pagebandit.model.evidence.estimates import Estimates, FeatureEstimate, by_segment
 from pagebandit.model.evidence.questions import (
     APPETITES,
     SMALLEST_SHARE,
@@ -24,16 +24,30 @@ from pagebandit.model.experiment.experiment import (
 )
 from pagebandit.model.experiment.exploration import Exploration
 from pagebandit.model.policy.probes import Plan, Probe
-from pagebandit.model.stats.tally import Tally
+from pagebandit.model.stats.segments import EVERYONE
+from pagebandit.model.stats.tally import (
+    ARM,
+    CONTRASTS,
+    CONTROLS,
+    DESIGN,
+    FIRST_DESIGN,
+    MIX,
+    Tally,
+    negated,
+    total,
+)
+from pagebandit.model.stats.tallying import Part
+from pagebandit.model.times import DAY
 
 STANDING_HOLDOUT = 0.05  # the least, where guardrails or rival groups are compared with it
 # A plan is due again when the visits have grown by this share. Planning more often closes questions
 # a little sooner, and takes more of the trainer's time.
-GROWTH, FEWEST_NEW_VISITS = 0.02, 100
+GROWTH, FEWEST_NEW_VISITS = 0.03, 100
 # With `aim = "learn"`. A pair of variants shows only in pages that the learner would not choose, so
 # this share is random until there are conversions enough to have shown a pair that matters.
 PAIRS_SHARE, PAIRS_CONVERSIONS = 0.2, 4000
 SUSPECTED = 0.5  # the probability of a taste from which all of a feature's variants are probed
+_PLANNED_BY = {ARM, *(name.kind for name in (CONTRASTS, DESIGN, FIRST_DESIGN, CONTROLS, MIX))}
 
 
 class Knowledge(Struct, frozen=True):
@@ -43,7 +57,31 @@ class Knowledge(Struct, frozen=True):
     segments: Mapping[str, Tally]  # as `Estimates` takes them
 
 
+def first_recent_day(now: float, window: float) -> float:
+    """The start of the first day that has not wholly settled."""
+    return (now - window) // DAY * DAY
+
+
+def knowledge(
+    experiment: Experiment,
+    totals: Mapping[tuple[int, str], Tally],
+    recent: Mapping[Part, Mapping[int, Tally]],
+) -> Knowledge:
+    """`totals` are the report's. `recent` has everyone's periods from `first_recent_day` on.
+
+    Waiting for visits to settle would keep every question open a day too long. So the recent days
+    count with what they have done so far, in place of the part of them that has settled.
+    """
+    settled = (Part.RESULTS, Part.EFFECTS)
+    parts = [totals.get((part, EVERYONE), {}) for part in settled]
+    for part, periods in recent.items():
+        parts += map(negated, periods.values()) if part in settled else periods.values()
+    used = ({name: t for name, t in one.items() if name.kind in _PLANNED_BY} for one in parts)
+    return Knowledge(total(used), by_segment(experiment, totals))
+
+
 def is_due(visits_at_last_plan: float, visits: float) -> bool:
+    """Before the first plan, pass minus infinity."""
     return abs(visits - visits_at_last_plan) >= max(FEWEST_NEW_VISITS, GROWTH * visits_at_last_plan)
 
 
@@ -62,7 +100,7 @@ def make_plan(experiment: Experiment, known: Knowledge, now: float) -> Plan:
         shares = _shares(questions.of_feature(f), feature, experiment.features[f].control)
         for slot, share in _follow_ups(questions, f, feature) if learning else ():
             shares[slot] = max(share, shares.get(slot, 0.0))
-        probes += [Probe(f, s, share) for s, share in shares.items() if share > SMALLEST_SHARE / 2]
+        probes += [Probe(f, s, share) for s, share in shares.items()]
     random_share = 0.0
     if learning and definition.exploration == Exploration():
         random_share = PAIRS_SHARE / max(1.0, questions.conversions / PAIRS_CONVERSIONS) ** 2
@@ -82,8 +120,9 @@ def _shares(question: Question, feature: FeatureEstimate, control: int) -> dict[
     for whom it does not."""
     if not question.share or question.rival is None:
         return {}
-    explored = min(question.share, NormalDist(*feature.gap(question.rival, control)).cdf(0.0))
-    return {control: (question.share - explored) / (1 - explored), question.rival: question.share}
+    explored = NormalDist(*feature.gap(question.rival, control)).cdf(0.0)
+    missing = max(SMALLEST_SHARE, (question.share - explored) / max(0.5, 1 - explored))
+    return {control: missing, question.rival: question.share}
 
 
 def _follow_ups(

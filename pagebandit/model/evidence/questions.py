@@ -97,7 +97,7 @@ class Questions:
         if found.z > found.boundary + MARGIN or found.verdict == "lower":
             return Question("proven")
         features = [own for own in self._estimates.features.values() if own.leader is not None]
-        expected = sum(float(own.as_served[own.live].max()) for own in features)
+        expected = sum(float(own.as_served.mean[own.live].max()) for own in features)
         # A strategy that explores nothing leaves no effects to go by, so the lift counts too.
         plausible = abs(found.estimate) + math.sqrt(found.variance) > 1.5 * WORTHWHILE_LIFT
         if expected <= WORTHWHILE_LIFT and not plausible:

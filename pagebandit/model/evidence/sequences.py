@@ -13,6 +13,8 @@ from pagebandit.model.stats.report import Verdict
 
 # A normal prior this wide on a log ratio changes nothing but to keep it finite at zero conversions.
 VAGUE_SPREAD = 2.0
+# A second mixture, with this share of the level, lets few conversions prove such a log ratio.
+LARGE_SHARE, LARGE = 0.15, 0.7
 
 
 def verdict_of(low: float, high: float) -> Verdict:
@@ -37,8 +39,13 @@ class Test(NamedTuple):
 
     def boundary(self, variance: float, level: float) -> float:
         """How many standard errors make the mixed likelihood ratio one over `level`."""
-        r, m = self.spread**2 / variance, self.centre / math.sqrt(variance)
-        return (math.sqrt((1 + r) * (m * m + r * (math.log1p(r) - 2 * math.log(level)))) - m) / r
+        usual = _mixture_boundary(variance, level, self.centre, self.spread)
+        return min(usual, _mixture_boundary(variance, level * LARGE_SHARE, LARGE, LARGE))
+
+
+def _mixture_boundary(variance: float, level: float, centre: float, spread: float) -> float:
+    r, m = spread**2 / variance, centre / math.sqrt(variance)
+    return (math.sqrt((1 + r) * (m * m + r * (math.log1p(r) - 2 * math.log(level)))) - m) / r
 
 
 class Trial(NamedTuple):
@@ -72,7 +79,7 @@ class Reading(NamedTuple):
     def information_needed(self, effect: float, margin: float) -> float:
         """The further inverse variance by which a true `effect` takes z this far past the
         boundary."""
-        goal, known = min(self.boundary, 3.3) + margin, 1 / self.variance
+        goal, known = self.boundary + margin, 1 / self.variance
         shortfall = effect * known - self.z * math.sqrt(known)
         root = (goal + math.sqrt(max(0.0, goal**2 + 4 * effect * shortfall))) / (2 * effect)
         return max(0.0, root**2 - known)
@@ -102,16 +109,18 @@ def read(trials: Sequence[Trial], test: Test) -> Reading:
         estimate -= max(-1.0, min(1.0, step))
     variance = 1 / curvature
 
-    def end(z: float) -> float:
-        # The deviance is convex, so Newton's method closes in from outside after its first step.
-        found = estimate + z * math.sqrt(variance)
-        for _ in range(20):
+    def end(side: int, level: float) -> float:
+        """The deviance is convex, so Newton's method closes in from outside after its first step.
+        The boundary goes by the mean curvature between the estimate and the end."""
+        found = estimate + side * 3 * math.sqrt(variance)
+        for _ in range(30):
             value, slope, _ = _deviance(trials, found)
+            z = test.boundary((found - estimate) ** 2 / (2 * (value - least)), level)
             found -= (step := (value - least - z * z / 2) / slope)
-            if abs(step) < 1e-7:
+            if abs(step) < 1e-6:
                 break
         return found
 
-    better, worse = (test.boundary(variance, level) for level in (test.better, test.worse))
     z = math.copysign(math.sqrt(max(0.0, 2 * (_deviance(trials, 0.0)[0] - least))), estimate)
-    return Reading(estimate, end(-better), end(worse), variance, z, better)
+    boundary = test.boundary((estimate / z) ** 2 if z > 0.1 else variance, test.better)
+    return Reading(estimate, end(-1, test.better), end(1, test.worse), variance, z, boundary)

@@ -47,6 +47,6 @@ def decode_planned(data: bytes, experiment: Experiment) -> PlannedPolicy:
     identity = from_array(arrays.pop("identity"), str)
     plan = from_array(arrays.pop("plan"), Plan) if "plan" in arrays else Plan()
     if identity and experiment.group and identity != experiment.options.identity:
-        return PlannedPolicy(first_policy(experiment.options.strategy, experiment), Plan())
+        return PlannedPolicy(first_policy(experiment.options.strategy, experiment))
     kind = KINDS[from_array(arrays.pop("kind"), str)]
-    return PlannedPolicy(kind.load(arrays, experiment), plan)
+    return PlannedPolicy(kind.load(arrays, experiment), plan.within(experiment))

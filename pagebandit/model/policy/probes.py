@@ -10,11 +10,12 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pagebandit.model.arrays import Array
 from pagebandit.model.experiment.allowed import Allowed
 from pagebandit.model.experiment.context import Context
-from pagebandit.model.experiment.experiment import Experiment, Pages
+from pagebandit.model.experiment.experiment import Experiment, Group, Pages
 from pagebandit.model.policy.policy import Policy
 
 
@@ -30,11 +31,25 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     random_share: float = 0.0  # the least
     seed: int = 0  # decides which pages the probes go into
 
+    def groups(self, experiment: Experiment) -> tuple[Group, ...]:
+        """The experiment may have been edited since the plan was made."""
+        if experiment.sizes_holdout and self.holdout:
+            return experiment.groups_with(self.holdout)
+        return experiment.groups
+
+    def within(self, view: Experiment) -> "Plan":
+        """With only the probes of one step's features."""
+        own = [probe for probe in self.probes if not view.features[probe.feature].retired]
+        return replace(self, probes=tuple(own))
+
+
+NO_PLAN = Plan()
+
 
 class PlannedPolicy:
     """A policy as it is served."""
 
-    def __init__(self, policy: Policy, plan: Plan) -> None:
+    def __init__(self, policy: Policy, plan: Plan = NO_PLAN) -> None:
         self.policy, self.plan = policy, plan
         self._places: WeakKeyDictionary[Allowed, tuple[Array, Pages]] = WeakKeyDictionary()
 

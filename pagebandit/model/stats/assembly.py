@@ -13,6 +13,7 @@ from pagebandit.model.evidence.estimates import Estimates, by_segment
 from pagebandit.model.experiment.allowed import Allowed
 from pagebandit.model.experiment.experiment import Experiment
 from pagebandit.model.experiment.rules import Rules
+from pagebandit.model.policy.probes import NO_PLAN, Plan
 from pagebandit.model.stats import events, health, lags, lift, orders, segments
 from pagebandit.model.stats.outlook import outlook
 from pagebandit.model.stats.report import (
@@ -64,6 +65,7 @@ class Material(Struct, frozen=True, kw_only=True):
     faults: list[Fault]
     trained: int
     random_share: float
+    plan: Plan = NO_PLAN  # the one being served
     policy: int
 
 
@@ -89,7 +91,7 @@ def report(material: Material) -> Report:
             measure(results),
             measure(traffic),
             estimate=lifts[revenue].estimate,
-            holdout=experiment.groups[0].share,
+            holdout=material.plan.groups(experiment)[0].share,
             pace=timeline.pace(now) if material.evidence.running else 0.0,
             window=material.window,
         )
@@ -114,7 +116,7 @@ def report(material: Material) -> Report:
         outlook=ahead,
         best_page=_best_page(experiment, estimates[revenue], allowed),
         features=_features(experiment, traffic, timeline, estimates, revenue),
-        groups=_groups(experiment, traffic, material.spending, limit),
+        groups=_groups(experiment, material.plan, traffic, material.spending, limit),
         comparisons=lift.comparisons(results, experiment),
         steps=_steps(experiment, traffic),
         events=events.describe(traffic, results, experiment),
@@ -184,9 +186,9 @@ def _by_group(experiment: Experiment, traffic: Tally) -> dict[str, Array]:
 
 
 def _groups(
-    experiment: Experiment, traffic: Tally, spending: Tally, limit: float | None
+    experiment: Experiment, plan: Plan, traffic: Tally, spending: Tally, limit: float | None
 ) -> dict[str, GroupReport]:
-    present = {group.name: group for group in experiment.groups}
+    present = {group.name: group for group in plan.groups(experiment)}
     return {
         name: GroupReport(
             **asdict(counts_of(lift.over_steps(sums))),

@@ -1,11 +1,12 @@
 """Turns visits and their outcomes into tallies, by segment and period."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pagebandit.model.arrays import Array
 from pagebandit.model.credit.outcomes import MISS, Outcome
@@ -25,6 +26,7 @@ from pagebandit.model.stats.tally import (
     REVENUE,
     VALUE,
     VARIANTS,
+    VISITORS,
     VISITS,
     WIDTH,
     Name,
@@ -54,7 +56,7 @@ class Place(NamedTuple):
     start: int
 
 
-_LAG = WIDTH  # an outcome has the columns of an arm, and then this one
+LAG = WIDTH  # an outcome has the columns of an arm, and then this one
 
 
 def columns_of(outcome: Outcome) -> tuple[float, ...]:
@@ -81,13 +83,33 @@ class Ledger(Struct, frozen=True):
     outcomes: Array  # (rows, columns), see `columns_of`
     events: dict[str, Array]  # (rows,) bool: whether the visitor had it
 
+    def take(self, rows: Array) -> "Ledger":
+        events = {name: had[rows] for name, had in self.events.items()}
+        return replace(self, events=events, **{n: getattr(self, n)[rows] for n in _BY_ROW})
+
+    def as_misses(self, rows: Array) -> "Ledger":
+        """With no conversion in these rows."""
+        outcomes = self.outcomes.copy()
+        outcomes[rows] *= np.isin(np.arange(LAG + 1), [VISITS, VISITORS])
+        return replace(self, outcomes=outcomes)
+
+    @staticmethod
+    def joined(ledgers: Sequence["Ledger"]) -> "Ledger":
+        """Of ledgers that have the same version, groups and events."""
+        columns = {n: np.concatenate([getattr(one, n) for one in ledgers]) for n in _BY_ROW}
+        events = {n: np.concatenate([one.events[n] for one in ledgers]) for n in ledgers[0].events}
+        return replace(ledgers[0], events=events, **columns)
+
+
+_BY_ROW = ("signs", "seen", "groups", "holdouts", "steps", "pages", "chances", "outcomes")
+
 
 def tallies(
     ledger: Ledger, segments: Mapping[str, Array], origin: float, settled: bool
 ) -> Iterator[tuple[Place, Tally]]:
     """`segments` has each one's rows. `origin` is when the experiment's first visit came."""
     starts = periods.starts(ledger.seen, origin)
-    amounts = ledger.outcomes[:, :_LAG] * ledger.signs[:, None]
+    amounts = ledger.outcomes[:, :LAG] * ledger.signs[:, None]
     experiment, everyone = ledger.experiment, np.arange(len(starts))
     if not settled:
         pulse = table(ledger.seen.astype(np.int64), amounts[:, :2])
@@ -161,7 +183,7 @@ def _arms(ledger: Ledger, split: str, amounts: Array, rows: Array) -> Tally:
 def _traffic(ledger: Ledger, amounts: Array, rows: Array) -> Tally:
     tally, experiment = {}, ledger.experiment
     if len(won := rows[amounts[rows, CONVERSIONS] != 0]):
-        tally[LAGS] = lags.histogram(ledger.outcomes[won, _LAG], ledger.signs[won])
+        tally[LAGS] = lags.histogram(ledger.outcomes[won, LAG], ledger.signs[won])
     if HOLDOUT in ledger.group_names:
         rows = rows[ledger.groups[rows] != ledger.group_names.index(HOLDOUT)]
     width = len(experiment.features)

@@ -92,7 +92,7 @@ async def assign(
     strata = {field: stratify(values) for field, values in roster.balanced.items()}
     groups: list[Group | None] = [None] * len(visitors)
     if strata:
-        all_groups = live.experiment.groups
+        all_groups = live.groups
         shares, columns = [group.share for group in all_groups], list(strata.values())
         if admits := live.admits:
             # Those who enter are a stratum of their own, so the balance is exact among them.

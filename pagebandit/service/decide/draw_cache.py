@@ -14,15 +14,15 @@ from pagebandit.model.arrays import Array
 from pagebandit.model.experiment.allowed import Allowed
 from pagebandit.model.experiment.context import Context
 from pagebandit.model.policy.menu import offer
-from pagebandit.model.policy.policy import Policy
+from pagebandit.model.policy.probes import PlannedPolicy
 
 Pick: TypeAlias = tuple[bytes, float, bytes]  # a page, its probability, and every variant's
 DRAWN_AHEAD = 64
 MOST_BYTES = 2_000_000  # per policy
 
 
-class Stock:
-    def __init__(self, policy: Policy, version: int) -> None:
+class DrawCache:
+    def __init__(self, policy: PlannedPolicy, version: int) -> None:
         self.policy, self.version = policy, version
         self._share = -1.0
         self._shelves: dict[

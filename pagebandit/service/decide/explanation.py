@@ -38,7 +38,7 @@ def explain(placed: Placed, now: float) -> Explanation:
     prediction: Prediction | None = None
     for other in sorted(live.policies, key=seat.__ne__):  # its own model, or else another group's
         if prediction is None and other[0] == step.index:
-            prediction = live.policies[other].policy.predict([context] * len(pages), pages)
+            prediction = live.policies[other].policy.policy.predict([context] * len(pages), pages)
 
     def by_variant(numbers: list[float]) -> ByVariant:
         table: ByVariant = {}

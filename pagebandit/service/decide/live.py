@@ -16,8 +16,9 @@ from pagebandit.model.experiment.rules import Rules
 from pagebandit.model.experiment.steps import step_index
 from pagebandit.model.ids import lot
 from pagebandit.model.policy.menu import Menu, offer
-from pagebandit.model.policy.policies import decode_policy, first_policy
-from pagebandit.service.decide.draw_cache import Stock
+from pagebandit.model.policy.policies import decode_planned, first_policy
+from pagebandit.model.policy.probes import PlannedPolicy
+from pagebandit.service.decide.draw_cache import DrawCache
 from pagebandit.store.experiments.experiments import Entry
 from pagebandit.store.learning.policies import Seat, Served
 
@@ -63,7 +64,7 @@ class Live:
         self.admits = admission(self.experiment, self.id)
         indices = range(self.experiment.step_count)
         self.steps: list[Step] = old.steps if old else [Step(self.experiment, i) for i in indices]
-        self.policies: dict[Seat, Stock] = {}  # of every group but the holdout
+        self.policies: dict[Seat, DrawCache] = {}  # of every group but the holdout
         self.damaged = False  # a policy could not be read, so an earlier one is served
         published = {(row.step, row.group): row for row in served}
         for step, group in product(self.steps, self.experiment.groups[1:]):
@@ -72,10 +73,14 @@ class Live:
             known = old.policies[seat] if old else None
             try:
                 if row and (not known or known.version != row.version):
-                    known = Stock(decode_policy(row.data, view), row.version)
+                    known = DrawCache(decode_planned(row.data, view), row.version)
             except Damaged:
                 self.damaged = True
-            self.policies[seat] = known or Stock(first_policy(group.strategy, view), 0)
+            self.policies[seat] = known or DrawCache(
+                PlannedPolicy(first_policy(group.strategy, view)), 0
+            )
+        # Every seat's policy carries the same plan. These are the shares for new visitors.
+        self.groups = next(iter(self.policies.values())).policy.plan.groups(self.experiment)
 
     def step(self, name: str | None) -> Step:
         """By default the first."""
@@ -83,7 +88,7 @@ class Live:
 
     def group_of(self, visitor: bytes) -> Group:
         place = lot(visitor, self.id)
-        for group in self.experiment.groups:
+        for group in self.groups:
             if place < group.share:
                 break
             place -= group.share

@@ -48,11 +48,11 @@ def propose(
             visits.append(visit)
             contexts.append(ask.context)
     for name, (visits, contexts) in members.items():
-        stock, share = live.policies[step.index, name], live.random_share((step.index, name), now)
+        cache, share = live.policies[step.index, name], live.random_share((step.index, name), now)
         for allowed, rows in step.rules.split(contexts, now).items():
-            picks = stock.take([contexts[row] for row in rows], allowed, share, rng)
+            picks = cache.take([contexts[row] for row in rows], allowed, share, rng)
             for row, pick in zip(rows, picks, strict=True):
                 visit = visits[row]
                 visit.page, visit.probability, visit.variant_probabilities = pick
-                visit.policy = stock.version
+                visit.policy = cache.version
     return new

@@ -7,7 +7,8 @@ from datetime import date
 
 from pagebandit.model.arrays import Damaged
 from pagebandit.model.experiment.experiment import Experiment
-from pagebandit.model.policy.policies import decode_policy, first_policy
+from pagebandit.model.policy.policies import decode_planned, first_policy
+from pagebandit.model.policy.probes import Plan, PlannedPolicy
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.stats import assembly, health, segments
 from pagebandit.model.stats.report import Check, Filters, Overview, Report
@@ -47,6 +48,7 @@ async def report(database: Database, name: str, filters: Filters = UNFILTERED) -
 
     def assemble() -> Report:
         traffic = totals.get((Part.TRAFFIC, EVERYONE), {})
+        random_share, plan = _exploring(served, entry.experiment, now)
         material = assembly.Material(
             evidence=state.evidence(entry, traffic, now, trainers),
             filters=filters,
@@ -61,7 +63,8 @@ async def report(database: Database, name: str, filters: Filters = UNFILTERED) -
             totals=totals,
             faults=setup_faults,
             trained=state.trained,
-            random_share=_random_share(served, entry.experiment, now),
+            random_share=random_share,
+            plan=plan,
             policy=max((row.version for row in served), default=0),
         )
         return assembly.report(material)
@@ -69,17 +72,19 @@ async def report(database: Database, name: str, filters: Filters = UNFILTERED) -
     return await asyncio.to_thread(assemble)
 
 
-def _random_share(served: list[policies.Served], experiment: Experiment, now: float) -> float:
-    """At the first step, among all visitors but the holdout."""
+def _exploring(
+    served: list[policies.Served], experiment: Experiment, now: float
+) -> tuple[float, Plan]:
+    """The random share at the first step, among all visitors but the holdout, and the plan."""
     published = {row.group: row.data for row in served if row.step == 0}
     groups, random = experiment.groups[1:], 0.0
     for group in groups:
         view = experiment.view(0, group.name)
-        policy = first_policy(group.strategy, view)
+        policy = PlannedPolicy(first_policy(group.strategy, view))
         with suppress(KeyError, Damaged):
-            policy = decode_policy(published[group.name], view)
+            policy = decode_planned(published[group.name], view)
         random += group.share * policy.random_share(view, now)
-    return random / sum(group.share for group in groups)
+    return random / sum(group.share for group in groups), policy.plan
 
 
 def _seconds(filters: Filters) -> tuple[int, int]:

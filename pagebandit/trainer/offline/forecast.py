@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from pagebandit.model.arrays import Array
 from pagebandit.model.stats.intervals import Side, compare
+from pagebandit.model.times import DAY
 from pagebandit.trainer.offline.simulation import ORDER_SPREAD, Run
 
 POINTS = 60  # of the curve
@@ -51,7 +52,7 @@ def forecast(run: Run, seconds: float) -> Forecast:
         float((run.best - run.earned)[served].sum() / at_stake) if matters else None,
         float(earned[last:].sum() / control[last:].sum() - 1) if served.any() else None,
         days * (good[0] + 1) / len(ahead) if good and matters else None,
-        _days_to_prove(run),
+        _days_under_plan(run) if run.experiment.sizes_holdout else _days_to_prove(run),
         seconds,
         earned.tolist(),
     )
@@ -86,6 +87,21 @@ def stretches(run: Run, worth: Array) -> Array:
         for column in (worth, run.control)
     )
     return np.asarray(own / control * run.control.mean())
+
+
+def _days_under_plan(run: Run) -> float | None:
+    """An automatic holdout follows the run's own luck, so this is when the report did show a lift,
+    or else when the plan expects it to."""
+    days = run.clock.visits / run.clock.per_day
+    if run.proven is not None:
+        return (run.proven - run.clock.start) / DAY
+    if run.books.lift().verdict == "higher":
+        return days
+    questions = run.books.questions()
+    left = questions.of_lift().left
+    if left is None or left > (FURTHEST - 1) * questions.conversions:
+        return None
+    return days * (1 + left / questions.conversions)
 
 
 def _days_to_prove(run: Run) -> float | None:

@@ -11,14 +11,16 @@ from pagebandit.model.experiment.context import Context
 from pagebandit.model.experiment.experiment import Experiment
 from pagebandit.model.experiment.funnel import with_journey
 from pagebandit.model.experiment.rules import Rules
-from pagebandit.model.times import DAY
+from pagebandit.model.times import DAY, parse_duration
 from pagebandit.trainer.intake import ROUND_VISITS
 from pagebandit.trainer.offline.audience import Audience, Oracle
+from pagebandit.trainer.offline.books import Books, ledger_of
 from pagebandit.trainer.offline.seats import Seats, rounds
 from pagebandit.trainer.strategies import learns_from
 
 CLICK = "click"  # what a visitor did at a step that they went on from
 ORDER_SPREAD = 0.6  # of the logarithm of an order's value
+USUAL_LAGS = 3  # mean lags, which hold 95% of the conversions as the automatic window does
 
 
 class Clock(Struct, frozen=True):
@@ -30,9 +32,14 @@ class Clock(Struct, frozen=True):
 class Run:
     """One row for each visitor. Worth is expected conversions, or revenue if that is the goal."""
 
-    def __init__(self, experiment: Experiment, clock: Clock, seed: int) -> None:
+    def __init__(self, experiment: Experiment, clock: Clock, seed: int, lag: float = 0.0) -> None:
         count, steps = clock.visits, experiment.step_count
         self.experiment, self.clock, self.seats = experiment, clock, Seats(experiment, seed)
+        given = experiment.definition.outcome_window
+        self.books = Books(
+            experiment, parse_duration(given) if given else max(DAY, USUAL_LAGS * lag)
+        )
+        self.proven: float | None = None  # when the report first showed a lift, as far as was seen
         self.seen = clock.start + np.arange(count) * (DAY / clock.per_day)
         self.groups = np.zeros(count, int)  # positions in `experiment.groups`: 0 is the holdout
         self.reached = np.zeros(count, int)  # the last step seen
@@ -68,17 +75,20 @@ def simulate(
     progress: Callable[[int], object] = lambda visits: None,
 ) -> Run:
     """With the same seed, every strategy meets the same visitors, who have the same luck."""
-    run, oracle = Run(experiment, clock, seed), Oracle(experiment, audience)
-    rules, edges = Rules(experiment), np.cumsum([group.share for group in experiment.groups[:-1]])
+    run, oracle = Run(experiment, clock, seed, audience.lag), Oracle(experiment, audience)
+    rules = Rules(experiment)
     world, serving = np.random.default_rng([seed, 1]), np.random.default_rng([seed, 2])
     matured, late = 0, np.zeros(0, int)
     for start, stop in rounds(clock.visits):
         now, rows = float(run.seen[start]), np.arange(start, stop)
         matured, late = _teach(run, matured, late, now)
+        if run.seats.replan(run.books, start, now) and run.proven is None:
+            run.proven = now if run.books.lift().verdict == "higher" else None
         contexts, personas = audience.arrive(rows / clock.visits, world)
-        run.groups[rows] = edges.searchsorted(world.random(len(rows)), side="right")
-        _serve(run, rows, contexts, serving)
+        run.groups[rows], holdout = run.seats.place(world.random(len(rows)))
+        chances = _serve(run, rows, contexts, serving)
         _respond(run, rows, personas, audience, world)
+        _note(run, rows, holdout, chances)
         pages, control = run.pages[rows], np.tile(experiment.control, (len(rows), 1))
         run.earned[rows], run.control[rows] = (oracle.worth(personas, p) for p in (pages, control))
         run.chances[rows] = oracle.chances(personas, pages)
@@ -88,12 +98,15 @@ def simulate(
             found = np.array([oracle.yardsticks(kind, allowed) for kind in kinds.tolist()])
             run.best[rows[alike]], run.even[rows[alike]] = found[places].T
         progress(stop)
+    run.books.update(float(run.seen[-1]))
     np.maximum(run.best, run.earned, out=run.best)  # a climb may have stopped short
     return run
 
 
-def _serve(run: Run, rows: Array, contexts: list[Context], rng: np.random.Generator) -> None:
+def _serve(run: Run, rows: Array, contexts: list[Context], rng: np.random.Generator) -> Array:
+    """Returns (steps, visitors, variant slots): the chances that would be logged."""
     experiment, now = run.experiment, float(run.seen[rows[0]])
+    chances = np.zeros((experiment.step_count, len(rows), sum(experiment.sizes)), np.float32)
     for step in range(experiment.step_count):
         if step:
             contexts = [
@@ -108,6 +121,25 @@ def _serve(run: Run, rows: Array, contexts: list[Context], rng: np.random.Genera
                 choice = run.seats.choose((step, group.name), theirs, now, rng)
                 run.pages[rows[members, None], own] = choice.pages[:, own]
                 run.probabilities[step, rows[members]] = choice.probabilities
+                chances[step, members] = choice.chances
+    return chances
+
+
+def _note(run: Run, rows: Array, holdout: float, chances: Array) -> None:
+    for step, own in enumerate(chances):
+        reached = run.reached[rows] >= step
+        visits, present = run.visits(step, rows[reached]), rows[reached]
+        ledger = ledger_of(
+            run.experiment,
+            seen=visits.seen,
+            groups=run.groups[present],
+            holdouts=np.full(len(present), holdout),
+            pages=visits.pages,
+            chances=own[reached],
+            labels=run.labels.take(present),
+            step=step,
+        )
+        run.books.note(ledger, visits.contexts)
 
 
 def _respond(
