@@ -48,7 +48,8 @@ def plan(features, **settings):
         name: {"variants": dict.fromkeys(variants, "")} | ({"step": step} if step else {})
         for name, variants, step in features
     }
-    tables = {"name": "sale", "holdout": 0, "context": {"source": "category"}, **settings}
+    tables = {"name": "sale", "context": {"source": "category"}, **settings}
+    tables |= {"aim": "earn", "holdout": 0}  # this compares what is learned, so nothing is proven
     return revise(None, convert_definition(tables | {"features": sections}), 0.0)
 
 

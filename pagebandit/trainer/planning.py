@@ -38,7 +38,7 @@ class Planning:
         windows = [row.window(experiment) for row in await status.read(database, id)]
         window = max(windows, default=0.0)  # there is none if the experiment was just deleted
         first, ripe = planner.first_recent_day(now, window), now - window
-        totals = await tallies.totals(database, {id: ripe}, list(Part))
+        totals = await tallies.totals(database, {id: ripe}, [Part.RESULTS, Part.EFFECTS])
         recent = {
             part: await tallies.between(
                 database, id, part, EVERYONE, first, ripe if part >= Part.RESULTS else tallies.NEVER

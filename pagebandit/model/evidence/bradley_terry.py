@@ -47,6 +47,7 @@ class Likelihood(Struct, frozen=True):
     hits: Array  # (slots,): conversions that some pair counts
     visits: Array  # (slots,): likewise
     sizes: Array  # (slots,): the unweighted visits that would tell as much
+    rates: Array  # (slots,): the weighted mean outcome
 
     def posterior(self) -> Gaussian:
         covariance = np.linalg.inv(self.information + VAGUE_PRECISION * np.eye(len(self.score)))
@@ -56,7 +57,7 @@ class Likelihood(Struct, frozen=True):
 def fit(tally: Tally, experiment: Experiment, revenue: bool) -> Likelihood:
     count, starts = sum(experiment.sizes), experiment.starts.tolist()
     exposure, won = np.zeros((2, count, count))
-    hits, visits, sizes = np.zeros((3, count))
+    hits, visits, sizes, weights, outcomes = np.zeros((5, count))
     pairs = {}
     for key, sides in sides_of(tally[CONTRASTS], revenue).items() if CONTRASTS in tally else ():
         feature, baseline, slot = contrast_of(key)
@@ -69,10 +70,13 @@ def fit(tally: Tally, experiment: Experiment, revenue: bool) -> Likelihood:
                 won[place] += side.mean * own
                 hits[row], visits[row] = max(hits[row], side.hits), max(visits[row], side.visitors)
                 sizes[row] += side.size
+                weights[row] += side.w
+                outcomes[row] += side.w * side.mean
     mode, information = _mode(exposure, won)
     score = (information + VAGUE_PRECISION * np.eye(count)) @ mode
     information += _across_features(tally, experiment, information)
-    return Likelihood(information, score, mode, exposure, pairs, hits, visits, sizes)
+    rates = outcomes / np.maximum(weights, 1e-300)
+    return Likelihood(information, score, mode, exposure, pairs, hits, visits, sizes, rates)
 
 
 def _mode(exposure: Array, won: Array) -> tuple[Array, Array]:

@@ -28,12 +28,9 @@ WIDEST_ERROR = 3.0  # of a log effect; an interval that is wider still would say
 
 
 def by_segment(experiment: Experiment, totals: Mapping[tuple[int, str], Tally]) -> dict[str, Tally]:
-    """Each segment's counts and settled contrasts, everyone's too, from the sums for all time."""
+    """The settled contrasts of everyone and of each present segment, by its key."""
     keys = [EVERYONE, *on_offer(experiment, {key for _, key in totals}).values()]
-    return {
-        key: totals.get((Part.TRAFFIC, key), {}) | totals.get((Part.EFFECTS, key), {})
-        for key in keys
-    }
+    return {key: totals.get((Part.EFFECTS, key), {}) for key in keys}
 
 
 class FeatureEstimate(Struct, frozen=True, dict=True):
@@ -152,13 +149,12 @@ class Estimates:
         other = exposures[control, variant]
         return min(0.99, max(0.01, float(own / (own + other)))) if own else 0.5
 
-    def _rate(self, slot: int) -> float:
-        sides = [side for (own, _), side in self._likelihood.pairs.items() if own == slot]
-        return max(0.0, sum(side.wy for side in sides) / sum(side.w for side in sides))
-
     def _effect(self, variant: int, control: int, reading: Reading, estimate: float) -> Lift:
         ratios = [math.expm1(value) for value in (estimate, reading.low, reading.high)]
-        baseline, visits = self._rate(control), float(self._likelihood.visits[variant])
+        baseline, visits = (
+            float(self._likelihood.rates[control]),
+            float(self._likelihood.visits[variant]),
+        )
         extra = Interval(*(visits * baseline * ratio for ratio in ratios))
         effect, low, high = ratios
         return Lift(

@@ -18,17 +18,7 @@ from pagebandit.model.arrays import Array
 from pagebandit.model.evidence.bradley_terry import VAGUE_PRECISION, Gaussian, Likelihood, fit
 from pagebandit.model.evidence.shrinkage import blend
 from pagebandit.model.experiment.experiment import Experiment
-from pagebandit.model.stats.tally import (
-    CONTRASTS,
-    CONVERSIONS,
-    DESIGN,
-    VALUE,
-    VARIANTS,
-    VISITS,
-    Tally,
-    negated,
-    total,
-)
+from pagebandit.model.stats.tally import CONTRASTS, Tally, negated, total
 
 # How far segments' log effects may lie from the feature's own. The first stands for "not at all".
 SPREADS = np.array([1e-3, 0.15, 0.3, 0.6])
@@ -59,8 +49,6 @@ class _Segment(Struct, frozen=True):
     key: str
     likelihood: Likelihood
     rough: Array  # (slots,) its effects, by which other features are held still
-    visits: Array  # (slots,)
-    worth: Array  # (slots,) conversions or revenue
 
 
 class _Stratified(Struct, frozen=True):
@@ -68,6 +56,7 @@ class _Stratified(Struct, frozen=True):
 
     field: int
     segments: list[_Segment]
+    visits: Array  # (segments, variants)
     log_factors: Array
     means: Array  # (spreads, variants), for the whole audience
     covariances: Array
@@ -84,30 +73,18 @@ class Heterogeneity:
     def __init__(
         self, segments: Mapping[str, Tally], everyone: Tally, experiment: Experiment, revenue: bool
     ) -> None:
-        """Each tally has the settled contrasts and the counts of the variants."""
         self._experiment = experiment
         self._fields: dict[int, list[_Segment]] = {}
         by_field: dict[int, dict[str, Tally]] = defaultdict(dict)
         for key, tally in segments.items():
-            if {CONTRASTS, VARIANTS} <= tally.keys() & everyone.keys():
-                by_field[int(key.partition("=")[0])][key] = _used(tally)
+            if CONTRASTS in tally and CONTRASTS in everyone:
+                by_field[int(key.partition("=")[0])][key] = tally
         for field, parts in by_field.items():
-            parts[REST] = total([_used(everyone), *map(negated, parts.values())])
-            found = [self._segment(key, tally, revenue) for key, tally in parts.items()]
-            if len(kept := [one for one in found if one.visits.sum() > 0.5]) > 1:
+            parts[REST] = total([everyone, *map(negated, parts.values())])
+            found = [_segment(key, fit(own, experiment, revenue)) for key, own in parts.items()]
+            if len(kept := [one for one in found if one.likelihood.visits.any()]) > 1:
                 self._fields[field] = kept
         self._stratified: dict[int, list[_Stratified]] = {}
-
-    def _segment(self, key: str, tally: Tally, revenue: bool) -> _Segment:
-        experiment, counts = self._experiment, tally[VARIANTS]
-        visits, worth = np.zeros((2, sum(experiment.sizes)))
-        places = experiment.starts[counts.keys >> 8] + (counts.keys & 255)
-        visits[places] = counts.sums[:, VISITS].clip(0)
-        worth[places] = counts.sums[:, VALUE if revenue else CONVERSIONS].clip(0)
-        likelihood = fit(tally, experiment, revenue)
-        prior = np.eye(len(visits)) / SPREADS[-2] ** 2
-        rough = np.linalg.solve(likelihood.information + prior, likelihood.score)
-        return _Segment(key, likelihood, rough, visits, worth)
 
     def _by_field(self, feature: int) -> list[_Stratified]:
         if feature not in self._stratified:
@@ -116,7 +93,7 @@ class Heterogeneity:
             self._stratified[feature] = [
                 _stratify(field, segments, own)
                 for field, segments in self._fields.items()
-                if any(segment.worth[own].any() for segment in segments)
+                if any(segment.likelihood.rates[own].any() for segment in segments)
             ]
         return self._stratified[feature]
 
@@ -147,7 +124,7 @@ class Heterogeneity:
             return None
         live, spread = list(self._experiment.features[feature].live.values()), 1
         spread += int(best.log_factors[1:].argmax())
-        visits = np.array([segment.visits.sum() for segment in best.segments])
+        visits = best.visits.sum(axis=1)
         preferences = []
         for place, segment in enumerate(best.segments):
             mean, cov = best.own_means[spread, place], best.own_covariances[spread, place]
@@ -163,8 +140,11 @@ class Heterogeneity:
         return Dependence(best.field, preferences, gain) if gain > 0 else None
 
 
-def _used(tally: Tally) -> Tally:
-    return {name: tally[name] for name in (CONTRASTS, DESIGN, VARIANTS) if name in tally}
+def _segment(key: str, likelihood: Likelihood) -> _Segment:
+    prior = np.eye(len(likelihood.score)) / SPREADS[-2] ** 2
+    return _Segment(
+        key, likelihood, np.linalg.solve(likelihood.information + prior, likelihood.score)
+    )
 
 
 def _stratify(field: int, segments: list[_Segment], own: slice) -> _Stratified:
@@ -186,14 +166,15 @@ def _stratify(field: int, segments: list[_Segment], own: slice) -> _Stratified:
     fits = (scores * (within @ scores)).sum(axis=(1, 2, 3)) + (pull * centre).sum(axis=(1, 2))
     fits += np.linalg.slogdet(follows)[1].sum(axis=1) + np.linalg.slogdet(shared)[1]
     own_means = (within @ scores + follows @ centre[:, None])[..., 0]
-    visits = np.array([one.visits[own] for one in segments]) + 1e-9
-    worth = np.array([one.worth[own].sum() for one in segments])
+    visits = np.array([one.likelihood.visits[own] for one in segments]) + 1e-9
+    worth = (visits * [one.likelihood.rates[own] for one in segments]).sum(axis=1)
     levels = worth * visits.sum(axis=1) / (visits * np.exp(own_means)).sum(axis=-1)
     weights = (worth / worth.sum())[:, None, None]
     whole = (weights * follows).sum(axis=1)
     return _Stratified(
         field,
         segments,
+        visits,
         (fits - fits[0]) / 2,
         np.log((levels[..., None] * np.exp(own_means)).sum(axis=1)),
         (weights**2 * within).sum(axis=1) + whole @ shared @ whole.mT,

@@ -62,6 +62,7 @@ class Material(Struct, frozen=True, kw_only=True):
     spending: Tally
     effects: Tally
     totals: Mapping[tuple[int, str], Tally]  # for all time, by part and segment
+    dated: Mapping[tuple[int, str], Tally] | None = None  # under a filter of days, their effects
     faults: list[Fault]
     trained: int
     random_share: float
@@ -79,7 +80,7 @@ def report(material: Material) -> Report:
     traffic, results = total(material.traffic.values()), total(material.results.values())
     timeline = Timeline(material.traffic, material.results, material.origin)
     filters, limit = material.filters, orders.fence(material.spending)
-    parts = None if filters.segment else by_segment(experiment, material.totals)
+    parts = None if filters.segment else by_segment(experiment, material.dated or material.totals)
     estimates = [Estimates(material.effects, experiment, money, parts) for money in (False, True)]
     lifts = [measured_lift(results, own) for own in estimates]
     allowed, measure = Rules(experiment).widest, lift.revenue if revenue else lift.conversions

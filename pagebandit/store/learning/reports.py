@@ -13,7 +13,7 @@ from pagebandit.model.refusal import Refusal
 from pagebandit.model.stats import assembly, health, segments
 from pagebandit.model.stats.report import Check, Filters, Overview, Report
 from pagebandit.model.stats.segments import EVERYONE
-from pagebandit.model.stats.tally import total
+from pagebandit.model.stats.tally import Tally, total
 from pagebandit.model.stats.tallying import Part
 from pagebandit.model.stats.timeline import EPOCH
 from pagebandit.model.times import DAY
@@ -41,6 +41,12 @@ async def report(database: Database, name: str, filters: Filters = UNFILTERED) -
             found[part] = await tallies.between(database, id, part, segment, first, until)
         else:
             found[part] = {0: totals.get((part, segment), {})}
+    dated: dict[tuple[int, str], Tally] | None = None
+    if (filters.first or filters.last) and not filters.segment:
+        dated, until = {}, min(last, now - window)
+        for key in (EVERYONE, *on_offer.values()):
+            days = await tallies.between(database, id, Part.EFFECTS, key, first, until)
+            dated[Part.EFFECTS, key] = total(days.values())
     served = await policies.served(database, [id])
     origin, trainers = await tallies.origin(database, id), await leases.trainers_alive(database)
     setup_faults = await faults.read(database, id)
@@ -61,6 +67,7 @@ async def report(database: Database, name: str, filters: Filters = UNFILTERED) -
             spending=total(found[Part.SPENDING].values()),
             effects=total(found[Part.EFFECTS].values()),
             totals=totals,
+            dated=dated,
             faults=setup_faults,
             trained=state.trained,
             random_share=random_share,

@@ -100,7 +100,7 @@ class Books:
     def _totals(self) -> dict[tuple[int, str], Tally]:
         return {place: periods[ALL_TIME] for place, periods in self._tallies.items()}
 
-    def _between(self, part: Part, key: str, first: float, last: float) -> dict[int, Tally]:
+    def _between(self, part: int, key: str, first: float, last: float) -> dict[int, Tally]:
         periods = self._tallies.get((part, key), {}).items()
         return {at: tally for at, tally in periods if at != ALL_TIME and first <= at <= last}
 
@@ -152,6 +152,11 @@ class Books:
             spending=total(found[Part.SPENDING].values()),
             effects=total(found[Part.EFFECTS].values()),
             totals=totals,
+            dated={
+                (p, k): total(self._between(p, k, first, last).values())
+                for p, k in totals
+                if p == Part.EFFECTS
+            },
             faults=[],
             trained=0,
             random_share=0.0,
