@@ -1,4 +1,4 @@
-"""The Sanic application: every declared route behind its guard, and errors as JSON."""
+"""The Sanic application: every declared route behind its guard, and its errors."""
 
 import asyncio
 import gc
@@ -18,6 +18,7 @@ from pagebandit.discovery import import_all
 from pagebandit.model.refusal import Refusal
 from pagebandit.service import metrics, routes
 from pagebandit.service.auth.access import Access, Caller
+from pagebandit.service.dashboard.error_pages import error_as_page, wants_page
 from pagebandit.service.http.connections import accepting, raise_file_limit
 from pagebandit.service.http.load_shedding import Load
 from pagebandit.service.http.openapi import Problem
@@ -51,7 +52,7 @@ def declared_routes() -> list[Route]:
     return ROUTES
 
 
-def error_response(error: BaseException, route: str) -> HTTPResponse:
+def error_response(error: BaseException, route: str, request: Request) -> HTTPResponse:
     if isinstance(error, Refusal):
         status, problem = error.status, Problem(str(error), error.field)
     elif isinstance(error, Unavailable):
@@ -70,7 +71,10 @@ def error_response(error: BaseException, route: str) -> HTTPResponse:
         log.error("%s failed", route, exc_info=error)
         status, problem = 500, Problem("internal error; the service's log has the cause")
     metrics.ERRORS.labels(route, str(status)).inc()
-    response = json_response(problem, status)
+    if wants_page(request):
+        response = error_as_page(request, status, problem.error)
+    else:
+        response = json_response(problem, status)
     if status in (429, 503):
         response.headers["retry-after"] = "1"
     elif status == 401:
@@ -84,7 +88,7 @@ class Errors(ErrorHandler):
     """For what goes wrong before a route is reached."""
 
     def default(self, request: Request, exception: Exception) -> HTTPResponse:
-        return error_response(exception, "other")
+        return error_response(exception, "other", request)
 
 
 def guard(app: Sanic[Any, Any], route: Route) -> Callable[..., Coroutine[Any, Any, HTTPResponse]]:
@@ -112,7 +116,7 @@ def guard(app: Sanic[Any, Any], route: Route) -> Callable[..., Coroutine[Any, An
             if route.error_page and isinstance(error, Refusal | Unavailable):
                 response = await route.error_page(service, request, caller, error)
             else:
-                response = error_response(error, name)
+                response = error_response(error, name, request)
         finally:
             load.answering -= shared
         response.headers.setdefault("cache-control", "no-store")

@@ -39,6 +39,7 @@ def demo(
     import tempfile
     import webbrowser
 
+    from pagebandit.cli.admin_token import token_file
     from pagebandit.cli.demo import show
     from pagebandit.cli.files.definitions import read_definitions
     from pagebandit.cli.process.stack import running
@@ -53,6 +54,9 @@ def demo(
         with running(serving, files, demo=True) as stack:
             link = sign_in_link(stack.settings, stack.url, "/dashboard/experiments/demo")
             print(f"\nThe landing page: {stack.url}/demo/\nThe dashboard:    {link}")
+            if not data_dir and token_file(Path(scratch)):
+                # The link expires, and this token's file is in a folder that nobody knows of.
+                print(f"Its admin token:  {stack.settings.admin_token}")
             print("Ctrl-C stops everything.\n", flush=True)
             desktop = sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
             if browser and desktop and sys.stdout.isatty():

@@ -19,19 +19,19 @@ def scripted(definition: Definition) -> Iterator[tuple[str, str]]:
     """Yields the names of the feature and the variant."""
     for name, feature in definition.features.items():
         for variant, value in feature.variants.items():
-            if _holds_code("text", value):
+            if holds_code("text", value):
                 yield name, variant
 
 
-def _holds_code(key: str, value: Any) -> bool:
+def holds_code(key: str, value: Any) -> bool:
     if key == "html":
         return True
     if isinstance(value, list):
-        return any(_holds_code(key, item) for item in value)
+        return any(holds_code(key, item) for item in value)
     if isinstance(value, dict):
         if key == "attributes" and not all(INERT.fullmatch(name.lower()) for name in value):
             return True
-        return any(_holds_code(*entry) for entry in value.items())
+        return any(holds_code(*entry) for entry in value.items())
     if key in WORDS or not isinstance(value, str):
         return False
     return bool(CODE_URL.match(SKIPPED_IN_SCHEME.sub("", value).lower()))

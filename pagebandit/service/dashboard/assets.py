@@ -36,6 +36,8 @@ async def asset(
     headers = {
         "cache-control": "public, max-age=31536000, immutable" if lasting else "no-cache",
         "x-content-type-options": "nosniff",
+        # The user's page imports the picker as a module, which a browser fetches by CORS.
+        "access-control-allow-origin": "*",
     }
     kind = TYPES[name.rpartition(".")[2]]
     return HTTPResponse(_contents()[name], headers=headers, content_type=f"{kind}; charset=utf-8")

@@ -35,6 +35,7 @@ class View(Struct, frozen=True):
     values: dict[str, Any]
     status: int = 200
     image_origins: frozenset[str] = frozenset()  # where the experiment's own images are
+    shows_site: bool = False  # it frames the user's page and shows its images, wherever they are
 
 
 Maker: TypeAlias = Callable[..., Awaitable[View]]  # (service, request, **path parameters)
@@ -109,8 +110,9 @@ async def render(service: Service, request: Request, view: View) -> HTTPResponse
         template = _templates().get_template(f"{view.template}.html")
         return template.render(shared | view.values).encode(errors="replace")
 
+    sources = ["http: https:; frame-src http: https:"] if view.shows_site else view.image_origins
     headers = {
-        "content-security-policy": " ".join([POLICY, *sorted(view.image_origins)]),
+        "content-security-policy": " ".join([POLICY, *sorted(sources)]),
         "x-content-type-options": "nosniff",
         "referrer-policy": "same-origin",
     }

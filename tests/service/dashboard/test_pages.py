@@ -52,3 +52,32 @@ def test_each_group_of_a_head_to_head_is_given_its_own_random_share(server):
     name = server.apply(groups=groups)
     page = server.http.get(f"/dashboard/experiments/{name}", headers=ADMIN).text
     assert "0.0% in static, 100.0% in anything" in page
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [
+        ("/dashboard/experiment", 404),
+        ("/dashboard/experiments/a/b/c", 404),
+        ("/dashboard/static/nothing.js", 404),
+        ("/Dashboard/%3Cscript%3E", 404),
+        ("/dashboard/save", 405),
+        ("/go", 404),
+        ("/go/mistyped", 404),
+        ("/go/%3Cscript%3E/more", 404),
+    ],
+)
+def test_a_wrong_address_for_people_gets_a_page(server, path, status):
+    answer = server.http.get(path)
+    assert answer.status_code == status
+    assert answer.headers["content-type"].startswith("text/html")
+    assert "<script" not in answer.text
+    assert ("Go to the dashboard" in answer.text) != path.startswith("/go")
+
+
+def test_any_other_error_is_a_page_for_a_browser_and_json_for_a_program(server):
+    for path in "/dashbord", "/v1/experiments/any/file":
+        opened = server.http.get(path, headers={"accept": "text/html,application/xml;q=0.9"})
+        called = server.http.get(path)
+        assert "Go to the dashboard" in opened.text
+        assert (opened.status_code, "error" in called.json()) == (called.status_code, True)
