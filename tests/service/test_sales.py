@@ -87,6 +87,6 @@ def test_a_file_of_sales_dated_the_day_of_the_visit_is_credited(server, tmp_path
     )
     done = run("upload", file, "--column", "visitor=email", "--database-url", server.database_url)
     assert (done.returncode, done.stdout[:8]) == (1, "2 stored")
-    assert "line 4: status: 'maybe'" in done.stderr
-    assert orders(server, visits[0]) == [("", 12.5, "approved")]
+    assert "line 4: Status: 'maybe'" in done.stderr
+    assert [order[1:] for order in orders(server, visits[0])] == [(12.5, "approved")]
     assert server.settled_report(name, (0,))["conversions"] == 1

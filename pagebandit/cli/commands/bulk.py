@@ -83,6 +83,9 @@ def upload(
     experiment: Annotated[
         str | None, typer.Option(help="By default, all that they are in.")
     ] = None,
+    site: Annotated[
+        str | None, typer.Option(help="The visitors' site, if there are several.")
+    ] = None,
     column: Annotated[Many, typer.Option(help="The file's name for one: visitor=Email.")] = None,
     json: Json = False,
     data_dir: DataDir = DATA_DIR,
@@ -94,7 +97,9 @@ def upload(
 
     renamed = parse_pairs(column, "visitor=Email")
     result = with_database(
-        data_dir, database_url, lambda database: upload_file(database, experiment, file, renamed)
+        data_dir,
+        database_url,
+        lambda database: upload_file(database, experiment, site, file, renamed),
     )
     if json:
         print_json(result)

@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from pagebandit.model.credit.events import Event, Status, without_repeats
 from pagebandit.model.credit.exposures import Exposures, Member
+from pagebandit.model.credit.unnamed_orders import with_refunds_paired
 from pagebandit.model.experiment.definition import DISPLAY, Definition
 from pagebandit.model.experiment.experiment import Experiment
 
@@ -65,7 +66,8 @@ def outcomes(
     exposures = Exposures(family, events, experiment.attribution_window)
     by_visit: dict[bytes, list[Credit]] = defaultdict(list)
     by_window: dict[int, list[Credit]] = defaultdict(list)
-    for event in without_repeats([e for e in events if e.name != DISPLAY], exposures.window_of):
+    distinct = without_repeats([e for e in events if e.name != DISPLAY], exposures.window_of)
+    for event in with_refunds_paired(distinct):
         time = exposures.time_of(event)
         for visit in (shown := exposures.last_seen(time)):
             if (lag := time - exposures.began[visit]) <= window:
