@@ -1,8 +1,9 @@
 # Paths are relative, so the checkout may be in a folder whose name has a space.
 PYTHON ?= python3
 RUN = .venv/bin/python -m
+OLDEST = .venv/oldest
 
-.PHONY: demo test test-slow lint install postgres browser faketime
+.PHONY: demo test test-slow test-oldest lint install postgres browser faketime
 
 demo: install
 	$(RUN) pagebandit demo
@@ -12,6 +13,14 @@ test: install .venv/test.done browser faketime
 
 test-slow: install .venv/test.done browser tests/frameworks/node_modules
 	$(RUN) pytest -q -m slow
+
+# The demo, and the tests of what it does not use, on the lowest allowed version of each dependency.
+test-oldest: install
+	$(RUN) uv venv --quiet --clear --python .venv/bin/python $(OLDEST)
+	$(RUN) uv pip install --quiet --python $(OLDEST) --resolution lowest-direct --editable ".[parquet]"
+	$(RUN) uv pip install --quiet --python $(OLDEST) httpx hypothesis psutil pytest
+	$(OLDEST)/bin/python -m pytest -q -m "" tests/cli/test_demo.py tests/cli/test_going_live.py \
+		tests/offline/test_tables.py tests/service/test_visitors.py tests/store/test_connecting.py
 
 lint: .venv/test.done
 	$(RUN) ruff check .
