@@ -79,6 +79,7 @@ def retention(
 @app.command()
 def forget(
     visitor: Annotated[str, typer.Argument(help="A visitor id, or a customer id.")],
+    site: Annotated[str | None, typer.Option(help="Only on this site; by default on all.")] = None,
     json: Json = False,
     data_dir: DataDir = DATA_DIR,
     database_url: DatabaseUrl = None,
@@ -86,7 +87,9 @@ def forget(
     """Remove a visitor from the database, the learners' buffers and the spool."""
     from pagebandit.service.events.forgetting import forget
 
-    operate(data_dir, database_url, json, lambda database: forget(database, data_dir, visitor))
+    operate(
+        data_dir, database_url, json, lambda database: forget(database, data_dir, visitor, site)
+    )
 
 
 @app.command()

@@ -34,11 +34,14 @@ read_forget, read_exclude = body_reader(ForgetCall), body_reader(ExcludeCall)
 read_include = body_reader(IncludeCall)
 
 
+@route("POST", "/v1/sites/<site>/forget", Access.SITE_ADMIN, body=ForgetCall, answer=Done)
 @route("POST", "/v1/forget", Access.ADMIN, body=ForgetCall, answer=Done)
-async def forget(service: Service, request: Request, caller: Caller) -> Done:
+async def forget(
+    service: Service, request: Request, caller: Caller, site: str | None = None
+) -> Done:
     """Removes a visitor from the database, the learners' buffers and the spool."""
     visitor, data_dir = str(read_forget(request).visitor), Path(service.settings.data_dir)
-    return Done(await forgetting.forget(service.database, data_dir, visitor))
+    return Done(await forgetting.forget(service.database, data_dir, visitor, site))
 
 
 @route("POST", "/v1/experiments/<name>/exclude", Access.EDITOR, body=ExcludeCall, answer=Done)

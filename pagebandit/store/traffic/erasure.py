@@ -24,13 +24,13 @@ class Erased(Struct, frozen=True):
     traces: list[bytes]  # their hashes and visit ids, by which a spool knows them
 
 
-async def forget(database: Database, visitor: str) -> Erased:
-    """`visitor` is an id that was given to `decide` or to `identify`."""
+async def forget(database: Database, visitor: str, site: str | None = None) -> Erased:
+    """`visitor` is an id that was given to `decide` or to `identify`, on `site` or on any."""
     hashed = visitor_hash(await installation_secret(database), visitor)
     async with database.transaction() as connection:
         for (experiment,) in await connection.fetch(SQL["experiments"], hashed):
             await leases.revoke(connection, experiment)  # a round in progress may have read them
-        ((experiments, contexts, traces),) = await connection.fetch(SQL["forget"], hashed)
+        ((experiments, contexts, traces),) = await connection.fetch(SQL["forget"], hashed, site)
         for experiment, context in zip(experiments, contexts, strict=True):
             if values := msgspec.json.decode(context):
                 await _drop_own_segments(connection, experiment, values)

@@ -1,11 +1,15 @@
 -- name: forget
 -- A customer id leads to a visit, that to its visitor, and the visitor to all of their visits.
-with visitors as (
+-- Another site may use the same id for someone else, so $2 can limit this to one site.
+with scope as (
+    select id from experiment where site = coalesce($2::text, site)
+), visitors as (
     select $1::bytea as visitor
     union select v.visitor from identity i join visit v on (v.experiment, v.id) = (i.experiment, i.visit)
-    where i.visitor = $1
+    where i.visitor = $1 and i.experiment in (select id from scope)
 ), assignments as (
     delete from assignment where visitor = any(array(select visitor from visitors))
+        and experiment in (select id from scope)
     returning experiment, visit
 ), origins as (
     select v.experiment, coalesce(v.origin, v.id) as id
@@ -23,16 +27,19 @@ with visitors as (
 ), unmatched as (
     delete from unmatched u using theirs t where (u.experiment, u.visit) = (t.experiment, t.id)
 ), identities as (
-    delete from identity where visitor = any(array(select visitor from visitors))
-        or visit = any(array(select id from theirs))
+    delete from identity where experiment in (select id from scope) and (
+        visitor = any(array(select visitor from visitors))
+        or visit = any(array(select id from theirs)))
     returning visitor
 ), customers as (
     select visitor from visitors union select visitor from identities
 ), visitor_events as (
     delete from visitor_event where visitor = any(array(select visitor from customers))
+        and site = coalesce($2, site)
 ), payments as (
-    delete from payment where customer = any(array(select visitor from customers))
-        or visits && array(select id from theirs)
+    delete from payment where site = coalesce($2, site) and (
+        customer = any(array(select visitor from customers))
+        or visits && array(select id from theirs))
 ), remembered as (
     insert into forgotten select visitor from visitors on conflict (visitor) do update set at = now()
 ), queued as (

@@ -8,10 +8,10 @@ import fcntl
 import logging
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import msgspec
 from msgspec import Struct
@@ -144,11 +144,16 @@ class Spool:
         with self._open() as file:
             file.execute(SQL["remove"], [last])
 
-    def forget(self, traces: Sequence[bytes]) -> int:
+    def forget(self, traces: Sequence[bytes], concerned: Callable[[Spooled], bool]) -> int:
         """Removes what these visitor hashes and visit ids name, and returns how many visits."""
         with self._open() as file:
-            ids = [id for trace in traces for (id,) in file.execute(SQL["visits_of"], [trace])]
-            file.executemany(SQL["forget"], [[trace] for trace in [*traces, *ids]])
+
+            def find(query: str, keys: Sequence[bytes]) -> list[Any]:
+                rows = [row for key in keys for row in file.execute(SQL[query], [key])]
+                return [found for found, data in rows if concerned(_decode(data))]
+
+            ids = find("visits_of", traces)
+            file.executemany(SQL["forget"], [[row] for row in find("naming", [*traces, *ids])])
         return len(ids)
 
     @contextmanager

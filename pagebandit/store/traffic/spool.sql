@@ -44,10 +44,13 @@ select number, data, run, tick from work order by number limit ?
 delete from work where number <= ?
 
 -- name: visits_of
-select visit from work where visitor = ?
+select visit, data from work where visitor = ?
+
+-- name: naming
+select number, data from work where visit = ?
 
 -- name: forget
-delete from work where visit = ?
+delete from work where number = ?
 
 -- name: keep
 insert into copy values (?, ?) on conflict (name) do update set data = excluded.data

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.servers import eventually, run
+from tests.servers import eventually, run, sql
 from tests.team import key_holder, new_site, person
 
 HTML = {"html": "<img src=x onerror=steal()>"}
@@ -125,3 +125,18 @@ def test_customer_ids_sales_and_refusals_stay_within_a_site(server, site, other)
     assert foreign.post("/v1/convert", json={"visitor": "42"}).json() == {"stored": 1}
     assert server.settled_report(theirs)["conversions"] == 1
     assert server.settled_report(ours)["conversions"] == 0
+
+
+def test_a_visitor_is_erased_on_one_site_and_their_namesake_on_another_stays(
+    server, site, other, admin
+):
+    names = server.apply(site=site), server.apply(site=other)
+    before = [server.decide(name, "customer 7", key=True)["visit"] for name in names]
+    for name in names:
+        server.convert(name, visitor="customer 7", value=9, key=True)
+    erased = admin.post(f"/v1/sites/{site}/forget", json={"visitor": "customer 7"})
+    assert "removed 1 visit," in erased.json()["change"]
+    orders = "select site from visitor_event where value = 9 and site = any($1)"
+    assert [row[0] for row in sql(server.database_url, orders, [site, other])] == [other]
+    after = [server.decide(name, "customer 7", key=True)["visit"] for name in names]
+    assert (after[0] == before[0], after[1] == before[1]) == (False, True)
