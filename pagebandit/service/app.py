@@ -6,6 +6,7 @@ import logging
 import socket
 import time
 from collections.abc import Callable, Coroutine
+from functools import partial
 from http import HTTPStatus
 from typing import Any
 
@@ -18,6 +19,7 @@ from pagebandit.discovery import import_all
 from pagebandit.model.refusal import Refusal
 from pagebandit.service import metrics, routes
 from pagebandit.service.auth.access import Access, Caller
+from pagebandit.service.background import keep_running
 from pagebandit.service.dashboard.error_pages import error_as_page, wants_page
 from pagebandit.service.http.connections import accepting, raise_file_limit
 from pagebandit.service.http.load_shedding import Load
@@ -155,8 +157,8 @@ def create_app(settings: Settings) -> Sanic[Any, Any]:
     async def start(app: Sanic[Any, Any]) -> None:
         service = app.ctx.service = Service(settings)
         app.ctx.load = Load()
-        work = [*service.chores(), *(task(service) for task in TASKS)]
-        app.ctx.tasks = [asyncio.create_task(coroutine) for coroutine in work]
+        work = [*service.chores(), *(partial(task, service) for task in TASKS)]
+        app.ctx.tasks = [asyncio.create_task(keep_running(task)) for task in work]
         gc.freeze()  # what has been loaded stays, so the collector need not walk it again
 
     @app.after_server_stop

@@ -1,10 +1,9 @@
 """All that one worker holds."""
 
 from collections import Counter
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from sanic import Request
 
@@ -51,11 +50,11 @@ class Service:
         # Anyone may call the webhook, so its look-ups share one statement at a time.
         self.stripe_secrets = Batcher("stripe", partial(payments.secrets, self.database))
 
-    def chores(self) -> list[Coroutine[Any, Any, None]]:
+    def chores(self) -> list[Callable[[], Awaitable[None]]]:
         """What keeps the worker's state current, for as long as it runs."""
         drain = SpoolDrain(self._background, self.outage, self.catalog)
-        keys = self.gate.keyring.follow(self._background, self.outage)
-        return [keys, self.catalog.follow(), drain.follow(), self.faults.follow(self.database)]
+        keys = partial(self.gate.keyring.follow, self._background, self.outage)
+        return [keys, self.catalog.follow, drain.follow, partial(self.faults.follow, self.database)]
 
     def source(self, request: Request) -> int:
         """The number that stands for a keyless caller's network."""

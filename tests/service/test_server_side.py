@@ -50,6 +50,26 @@ def test_openfeature_s_errors_have_their_codes_and_give_the_default(server, flag
         assert (found.error_code.value, found.value) == (code, {"own": 1})
 
 
+def test_o9_openfeature_takes_x_api_key_and_attributes_that_mean_something_else(server, key):
+    sections = {step: {"step": step, "variants": {"only": step}} for step in ("one", "two")}
+    plain, funnel = server.apply(), server.apply(sections=sections, steps=["one", "two"])
+
+    def evaluate(flag, sent_key=key, **attributes):
+        body = {"context": {"targetingKey": "u1", **attributes}}
+        path = f"/ofrep/v1/evaluate/flags/{flag}"
+        return server.http.post(path, json=body, headers={"X-API-Key": sent_key})
+
+    visit = evaluate(plain).json()["metadata"]["visit"]
+    for others in [
+        {"address": {"city": "Graz"}, "step": 3, "after": "2027-01-01", "confirm": "by e-mail"},
+        {"address": "1 Long Street, " * 9, "step": "checkout", "after": "lunch", "user_agent": 7},
+    ]:
+        assert evaluate(plain, **others).json()["metadata"]["visit"] == visit
+        assert evaluate(funnel, **others).json()["value"] == {"one": "one"}
+    assert evaluate(funnel, step="two").json()["value"] == {"two": "two"}
+    assert evaluate(plain, "wrong").status_code == 401
+
+
 @pytest.mark.parametrize(
     ("needs", "runner", "file"),
     [("curl", "sh", "sh"), (sys.executable, sys.executable, "py"), ("node", "node", "mjs")],

@@ -6,6 +6,7 @@ from crawleruseragents import CRAWLER_USER_AGENTS_DATA
 
 from pagebandit.service.visitors.agents import LONGEST_AGENT, Patterns, kind_of
 from tests.agents import CHROME, GOOGLEBOT, PHONE
+from tests.experiments import tables
 from tests.public_data import public
 from tests.servers import ADMIN, Server, run, sql
 
@@ -76,6 +77,43 @@ def test_a_page_that_the_rules_withhold_is_previewed_only_by_its_link(server):
     assert link == f"https://example.com/?a=1&pb_preview={name}&pb.title=bold"
     shown = decide(server, name, {}, preview=forced | {"token": token})
     assert (shown["visit"], shown["variants"]["title"]) == ("uncounted", "bold")
+
+
+@pytest.mark.parametrize(
+    ("operation", "served"),
+    [(None, None), ("pause", "calm"), ("archive", "calm"), ("ship", "bold")],
+)
+def test_c19_a_preview_without_a_token_reveals_nothing_that_is_not_being_served(
+    server, operation, served
+):
+    rules = [{"variant": {"title": "secret"}, "from": "2099-01-01"}]
+    name = server.apply({"title": ["calm", "bold", "plain", "secret"]}, rules=rules)
+    if operation:
+        body = {"variants": {"title": served}} if operation == "ship" else {}
+        server.operate(name, operation, **body)
+
+    def ask(variant, headers=None):
+        return decide(server, name, headers, preview={"variants": {"title": variant}})
+
+    unknown = ask("nothing")
+    assert not re.search("calm|bold|plain|secret", json.dumps(unknown), re.IGNORECASE)
+    for variant in "calm", "bold", "plain", "secret":
+        shown = variant == served if served else variant != "secret"
+        assert ask(variant)["variants"] == {"title": variant} if shown else ask(variant) == unknown
+        assert ask(variant, ADMIN)["variants"] == {"title": variant}
+    assert decide(server, name, {}, preview={})["variants"] == {"title": served or "calm"}
+
+
+def test_c19_a_draft_shows_only_its_control_without_a_token(server):
+    draft = tables(name="c19-draft")
+    server.http.put(
+        "/v1/experiments/c19-draft",
+        json={"definition": draft, "version": 0, "draft": True},
+        headers=ADMIN,
+    ).raise_for_status()
+    refused = decide(server, "c19-draft", {}, preview={"variants": {"title": "bold"}})
+    assert refused == decide(server, "c19-draft", {}, preview={"variants": {"title": "nothing"}})
+    assert refused["field"] == "preview.token"
 
 
 def country_file(path):

@@ -37,6 +37,8 @@ class Gate:
             key = None
         else:
             key = postback_key(request) if access is _POSTBACK else bearer_key(request)
+            if key is None and access is Access.SERVER:  # OpenFeature's providers may send it so
+                key = request.headers.get("x-api-key")
             if key and (caller := self._holder(key)):
                 return caller
             may_have_session = key is None and access not in (_KEYLESS, _POSTBACK)

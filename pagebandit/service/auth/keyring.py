@@ -1,7 +1,6 @@
 """The keys, kept in the worker so that checking one never waits for Postgres."""
 
 import asyncio
-import logging
 from contextlib import suppress
 
 import msgspec
@@ -12,8 +11,6 @@ from pagebandit.store.access import keys
 from pagebandit.store.access.keys import Key
 from pagebandit.store.access.tokens import token_hash
 from pagebandit.store.postgres.database import Database, Unavailable
-
-log = logging.getLogger(__name__)
 
 
 class Keyring:
@@ -49,6 +46,4 @@ class Keyring:
                         kept := await outage.locally(outage.spool.kept, "keys")
                     ):
                         self.keys = msgspec.msgpack.decode(kept[0], type=dict[bytes, Key])
-            except Exception:
-                log.exception("could not load the keys")
             await asyncio.sleep(keys.POLL_SECONDS)

@@ -94,8 +94,6 @@ class Catalog:
             except Refusal as refusal:
                 log.error("%s", refusal)
                 await asyncio.sleep(10)
-            except Exception:
-                log.exception("could not load the experiments")
             await asyncio.sleep(POLL_SECONDS)
 
     async def _refresh_for(self, callers: list[None]) -> list[None]:
@@ -115,7 +113,7 @@ class Catalog:
             for start in range(0, len(stale), LOADED_AT_ONCE):
                 ids = stale[start : start + LOADED_AT_ONCE]
                 served: dict[int, list[Served]] = {id: [] for id in ids}
-                # Policies first: one can be used with a later definition, but not an earlier one.
+                # Policies are read first, since one suits a later definition but no earlier one.
                 for row in await policies.served(self._database, ids):
                     served[row.experiment].append(row)
                 for entry in await experiments.read(self._database, ids=ids):

@@ -1,5 +1,6 @@
 """OpenFeature's remote evaluation protocol: an experiment is an object flag."""
 
+import re
 from typing import Annotated, Any
 
 import msgspec
@@ -9,11 +10,13 @@ from sanic import HTTPResponse, Request
 from pagebandit.model.ids import UNCOUNTED
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.auth.access import Access, Caller
+from pagebandit.service.decide.live import Live
 from pagebandit.service.http.route import body_reader, json_response, route
-from pagebandit.service.routes.decide import DecideCall, decide
+from pagebandit.service.routes.decide import LONGEST_ADDRESS, DecideCall, decide
 from pagebandit.service.state import Service
 
-PASSED_ON = ("step", "after", "confirm", "user_agent", "address")
+PASSED_ON = {"step", "after", "confirm", "user_agent", "address", "accept_language"}
+VISIT_ID = re.compile("[0-9a-f]{32}")
 CODES = {"experiment": "FLAG_NOT_FOUND", "body": "PARSE_ERROR", "key": "FLAG_NOT_FOUND"}
 
 
@@ -58,16 +61,14 @@ async def evaluate(
 
 async def _evaluate(service: Service, request: Request, caller: Caller, key: str) -> Evaluation:
     name, _, feature = key.partition(".")
-    context, definition = (
-        read_call(request).context,
-        (await service.catalog.named(name)).experiment.definition,
-    )
+    context, live = read_call(request).context, await service.catalog.named(name)
+    definition = live.experiment.definition
     caller.check_experiment(Access.SERVER, definition)
     if feature and feature not in definition.features:
         raise Refusal(f"{name} has no feature {feature[:64]!r}", "key", 404)
     if context.get("targetingKey") in (None, ""):
         raise Refusal("is required: your id for the visitor", "targetingKey")
-    fields = {f: context[f] for f in PASSED_ON if f in context and f not in definition.context}
+    fields = _passed_on(context, live)
     fields |= {"visitor": context["targetingKey"], "context": context}
     if feature:
         fields["step"] = definition.features[feature].step
@@ -84,3 +85,24 @@ async def _evaluate(service: Service, request: Request, caller: Caller, key: str
         decision.variants[feature] if feature else page,
         {"visit": decision.visit, "group": decision.group},
     )
+
+
+def _passed_on(attributes: dict[str, Any], live: Live) -> dict[str, Any]:
+    """The attributes that are fields of a decision. An application sends the same attributes for
+    all of its flags, so one whose value does not suit the field means something else."""
+    definition, found = live.experiment.definition, {}
+    for field in (PASSED_ON & attributes.keys()) - definition.context.keys():
+        value = attributes[field]
+        if field == "confirm":
+            suits = str(value).lower() in ("true", "1")
+        elif not isinstance(value, str):
+            suits = False
+        elif field == "step":
+            suits = value in definition.steps
+        elif field == "after":
+            suits = VISIT_ID.fullmatch(value) is not None
+        else:
+            suits = field != "address" or len(value) <= LONGEST_ADDRESS
+        if suits:
+            found[field] = value
+    return found

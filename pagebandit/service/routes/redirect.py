@@ -20,7 +20,6 @@ from pagebandit.service.http.route import route
 from pagebandit.service.snippet.sites import site_of
 from pagebandit.service.state import Service
 from pagebandit.service.visitors.agents import LONGEST_AGENT, kind_of
-from pagebandit.service.visitors.traits import automatic_context
 from pagebandit.store.postgres.database import Unavailable
 
 COOKIE = "pagebandit_visitor"
@@ -40,17 +39,15 @@ async def redirect(service: Service, request: Request, caller: Caller, name: str
     agent = headers.get("user-agent", "")[:LONGEST_AGENT]
     cookie = settings.cookie and OWN_COOKIE.search(headers.get("cookie", ""))
     visitor = cookie[1] if cookie else os.urandom(16).hex()
-    sent: dict[str, Any] = {}
-    if wanted := site_of(live).automatic:
-        arrival = Arrival(query=request.query_string, referrer=headers.get("referer", ""))
-        known = automatic_context(wanted, service.countries, agent, arrival, request)
-        known["returning"] = bool(cookie) if settings.cookie else None
-        sent = {field: known.get(field) for field in wanted}
+    contexts, sent = site_of(live).contexts, dict[str, Any]()
+    if "returning" in contexts.automatic:
+        sent["returning"] = bool(cookie) if settings.cookie else None
     for field, kind in experiment.definition.context.items():
         if field in request.args:
             with suppress(Refusal):  # a mistyped link must still lead somewhere
                 sent[field] = CLEANERS[kind](request.args.get(field), field)
-    context, placed = experiment.context(sent), None
+    arrival = Arrival(query=request.query_string, referrer=headers.get("referer", ""))
+    context, placed = contexts.build(sent, agent, arrival, service.countries, request), None
     if request.method == "GET" and kind_of(agent) == "browser":
         ask = Ask(
             visitor_hash(service.catalog.secret, visitor),

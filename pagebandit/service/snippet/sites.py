@@ -5,37 +5,22 @@ from typing import TypeAlias
 
 import msgspec
 
-from pagebandit.model.experiment.context import Context
 from pagebandit.model.experiment.element_edits import Edit, edits_of
 from pagebandit.model.experiment.targeting import allows_origin, path_pattern
 from pagebandit.model.refusal import Refusal
-from pagebandit.model.web.automatic import Arrival, automatic_fields
 from pagebandit.service.decide.live import CACHED_PAGES, Live
-from pagebandit.service.visitors.traits import browser_fields
+from pagebandit.service.visitors.contexts import Contexts
 
-CACHED_BROWSERS, LONGEST_CACHED_URLS = 512, 500
 Edits: TypeAlias = dict[str, tuple[str, list[Edit]]]  # by feature: its selector, and what to do
 
 
 class Site:
     def __init__(self, live: Live) -> None:
         self.experiment, self._id, self._steps = live.experiment, live.id, live.steps
-        self.automatic = automatic_fields(self.experiment.definition.context)
+        self.contexts = Contexts(self.experiment)
         self.origins = self.experiment.definition.origins
         self._allows = lru_cache(256)(partial(allows_origin, self.origins))
         self.edits = lru_cache(CACHED_PAGES)(self._edits)
-        self._browser_contexts = lru_cache(CACHED_BROWSERS)(self._browser_context)
-
-    def browser_context(self, agent: str, languages: str, arrival: Arrival) -> Context:
-        """Of a visitor of whom only the browser tells. A campaign brings many that are alike."""
-        short = len(arrival.query) + len(arrival.referrer or "") < LONGEST_CACHED_URLS
-        return (self._browser_contexts if short else self._browser_context)(
-            agent, languages, arrival
-        )
-
-    def _browser_context(self, agent: str, languages: str, arrival: Arrival) -> Context:
-        known = browser_fields(self.automatic, agent, languages, arrival)
-        return self.experiment.context({field: known.get(field) for field in self.automatic})
 
     def check_origin(self, origin: str | None) -> None:
         """Browsers always name the calling page. Other callers could claim any, so need none."""
