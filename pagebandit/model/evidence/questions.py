@@ -43,7 +43,7 @@ HORIZON, FEW_MORE = 0.55, 500
 # how much further a share is planned for, so that average luck is enough.
 MARGIN, LUCK = 0.1, 0.3
 SMALLEST_SHARE = 0.025  # of an open question
-WORTHWHILE_LIFT = 0.1  # as a log ratio
+WORTHWHILE_LIFT = 0.14  # as a log ratio
 LARGEST_HOLDOUT = 0.2
 LEARNED_CONVERSIONS = 400  # until about these, the lift is still growing and a holdout is wasted
 
@@ -98,12 +98,13 @@ class Questions:
             return Question("proven")
         features = [own for own in self._estimates.features.values() if own.leader is not None]
         expected = sum(float(own.as_served.mean[own.live].max()) for own in features)
-        # A strategy that explores nothing leaves no effects to go by, so the lift counts too.
-        plausible = abs(found.estimate) + math.sqrt(found.variance) > 1.5 * WORTHWHILE_LIFT
-        if expected <= WORTHWHILE_LIFT and not plausible:
+        if not features or len(self._experiment.definition.groups) > 1:
+            # A group that explores nothing leaves no effects to go by, so the lift itself counts.
+            expected = max(expected, abs(found.estimate) + math.sqrt(found.variance))
+        if expected <= WORTHWHILE_LIFT or max(found.high, -found.low) <= WORTHWHILE_LIFT:
             return Question("given up")
         largest = LARGEST_HOLDOUT * min(1.0, self.conversions / LEARNED_CONVERSIONS) ** 2
-        return self._open(found, max(expected, WORTHWHILE_LIFT), max(largest, SMALLEST_SHARE))
+        return self._open(found, expected, max(largest, SMALLEST_SHARE))
 
     def _open(
         self, reading: Reading | None, effect: float, largest: float, rival: int | None = None

@@ -34,7 +34,7 @@ class Test(NamedTuple):
     def among(self, claims: int) -> "Test":
         """For one of several claims. They share their baseline, so Bonferroni's division by the
         number of them would be stricter than is needed."""
-        share = max(1, claims) ** -0.85
+        share = max(1, claims) ** -0.88
         return self._replace(better=self.better * share, worse=self.worse * share)
 
     def boundary(self, variance: float, level: float) -> float:
