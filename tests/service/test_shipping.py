@@ -102,3 +102,12 @@ def test_d7_a_clone_says_where_it_came_from(server):
     told = [row["change"] for row in server.get(f"/v1/experiments/{name}-b/history")]
     assert f"cloned from version 1 of {name}, starting from what it had learned" in told
     assert server.get(f"/v1/experiments/{name}/history")[0]["change"] == f"cloned as {name}-b"
+
+
+def test_d1_a_shipped_page_is_for_the_whole_audience_and_nobody_else(server):
+    name = server.apply(FEATURES, audience={"device": "mobile"}, traffic=0, **CONTEXT)
+    server.operate(name, "ship", variants={"title": "b"})
+    for device, title in ("mobile", "Buy"), ("desktop", "Hello"):
+        assert server.decide(name, context={"device": device})["values"]["title"] == title
+    banner = server.http.get(f"/dashboard/experiments/{name}/history", headers=ADMIN).text
+    assert "Everyone whose device is mobile sees the shipped page" in banner

@@ -4,6 +4,7 @@ import time
 from typing import Any
 
 from pagebandit.model.editing.shipping import rule_against, shipped_names
+from pagebandit.model.explain.descriptions import describe
 from pagebandit.service.dashboard.looks import Looks
 from pagebandit.service.dashboard.rendering import View
 from pagebandit.service.decide.live import Live
@@ -33,6 +34,7 @@ def view_of(service: Service, live: Live, template: str, **values: Any) -> View:
         "shipped": shipped,
         # Release 0.1.0 let a page be shipped that a rule keeps from some visitors.
         "rule_against_shipped": names and rule_against(experiment, names, time.time()),
+        "audience": describe(experiment.definition.audience),
         "look": looks.of,
     }
     return View(template, shared | values, image_origins=looks.origins)

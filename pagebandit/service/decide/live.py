@@ -9,7 +9,7 @@ import numpy as np
 
 from pagebandit.model.arrays import Damaged
 from pagebandit.model.experiment.allowed import Allowed
-from pagebandit.model.experiment.audience import admission
+from pagebandit.model.experiment.audience import admission, audience_test
 from pagebandit.model.experiment.context import Context
 from pagebandit.model.experiment.experiment import Experiment, Group
 from pagebandit.model.experiment.rules import Rules
@@ -62,6 +62,7 @@ class Live:
         self.entry, self.id = entry, entry.id
         self.experiment: Experiment = old.experiment if old else entry.experiment
         self.admits = admission(self.experiment, self.id)
+        self._in_audience = audience_test(self.experiment)
         indices = range(self.experiment.step_count)
         self.steps: list[Step] = old.steps if old else [Step(self.experiment, i) for i in indices]
         self.policies: dict[Seat, DrawCache] = {}  # of every group but the holdout
@@ -103,6 +104,10 @@ class Live:
         return offer(policy.candidates, contexts, allowed, self.random_share(seat, now))
 
     def page_for_all(self, step: Step, context: Context, now: float) -> bytes:
-        """What everyone sees while the experiment is not running."""
-        page = self.entry.shipped and step.still_allowed(self.entry.shipped, context, now)
-        return page or step.control
+        """What is shown while the experiment is not running.
+
+        A shipped page stays within the audience, since it may be an offer that is only for them.
+        """
+        if self.entry.shipped and self._in_audience(context):
+            return step.still_allowed(self.entry.shipped, context, now) or step.control
+        return step.control
