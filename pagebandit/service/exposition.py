@@ -10,6 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from pagebandit.model.stats import health
+from pagebandit.model.stats.dropped import SUBJECTS
 from pagebandit.service import metrics
 from pagebandit.service.decide.catalog import Catalog
 from pagebandit.store.experiments import alerts, status
@@ -66,6 +67,14 @@ async def _from_postgres(database: Database, catalog: Catalog) -> list[Metric]:
     alert = GaugeMetricFamily(
         "pagebandit_alert", "Whether a health check fails.", labels=["experiment", "check"]
     )
+    lost = {
+        kind: GaugeMetricFamily(
+            f"pagebandit_{kind}_{subject.noun}s",
+            f"{subject.noun.capitalize()}s that were {subject.verb}.",
+            labels=["experiment", "reason"],
+        )
+        for kind, subject in SUBJECTS.items()
+    }
     trainers, raised = await leases.trainers_alive(database), await alerts.raised(database)
     for row in await status.read(database):
         if live := catalog.by_id.get(row.experiment):
@@ -79,8 +88,10 @@ async def _from_postgres(database: Database, catalog: Catalog) -> list[Metric]:
             for family, value in zip((lag, loss, age, unmatched, trained), values, strict=True):
                 if value is not None:
                     family.add_metric([live.experiment.name], value)  # type: ignore[attr-defined]
-            failing = {found.check.name for found in raised[row.experiment]}
+            for found in row.dropped:
+                lost[found.kind].add_metric([live.experiment.name, found.reason], found.count)
+            failing = {one.check.name for one in raised[row.experiment]}
             for name in health.names(live.experiment):
                 alert.add_metric([live.experiment.name, name], name in failing)
     alive = GaugeMetricFamily("pagebandit_trainers", "Trainers that are running.", trainers)
-    return [lag, loss, age, unmatched, trained, alert, alive]
+    return [lag, loss, age, unmatched, trained, *lost.values(), alert, alive]

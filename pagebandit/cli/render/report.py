@@ -47,6 +47,8 @@ def print_report(report: Report) -> None:
             _say(f"Alert: {check.message}")
     for fault in report.faults:
         _say(f"Fault: {fault.advice}")
+    for loss in report.losses:
+        _say(loss)
     if report.visits:
         _print_groups(report)
         _print_variants(report)

@@ -14,7 +14,7 @@ from pagebandit.model.experiment.allowed import Allowed
 from pagebandit.model.experiment.experiment import Experiment
 from pagebandit.model.experiment.rules import Rules
 from pagebandit.model.policy.probes import NO_PLAN, Plan
-from pagebandit.model.stats import events, health, lags, lift, orders, segments
+from pagebandit.model.stats import dropped, events, health, lags, lift, orders, segments
 from pagebandit.model.stats.outlook import outlook
 from pagebandit.model.stats.report import (
     Check,
@@ -130,6 +130,10 @@ def report(material: Material) -> Report:
         lags=lags.describe(traffic, experiment.delay, material.window),
         health=health.checks(material.evidence),
         faults=material.faults,
+        left_out=dropped.counts(material.evidence.dropped, "left_out"),
+        refused=dropped.counts(material.evidence.dropped, "refused"),
+        sources=material.evidence.sources,
+        losses=health.losses(material.evidence),
         trained=material.trained,
         unmatched=material.evidence.unmatched,
         random_share=material.random_share,

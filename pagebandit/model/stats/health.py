@@ -13,10 +13,11 @@ from msgspec import Struct
 
 from pagebandit.model.experiment.experiment import Experiment
 from pagebandit.model.formatting import count_text, duration_text
-from pagebandit.model.stats import events, lags, lift
-from pagebandit.model.stats.report import Check
+from pagebandit.model.stats import dropped, events, lags, lift
+from pagebandit.model.stats.dropped import RECENT_DAYS, Dropped
+from pagebandit.model.stats.report import Check, SourceVerdict
 from pagebandit.model.stats.tally import PULSE, VISITORS, Tally
-from pagebandit.model.times import format_duration
+from pagebandit.model.times import DAY, format_duration
 
 RATIO_ODDS = 1000  # so that at most one sound experiment in this many is ever accused
 # How near to the planned shares a faulty split is expected to be, in visitors' worth. More finds
@@ -29,8 +30,7 @@ COUNTING_SECONDS = 3  # that a conversion may take to reach the tallies
 FEWEST_UNMATCHED, MOST_UNMATCHED = 10, 0.1
 STALLED_SECONDS, ABANDONED_SECONDS = 60, 10  # with a trainer running, and with none
 MOST_AFTER_DELAY = 0.25
-FLOOD_VISITS = 100
-CROWD = 0  # in place of a flood's source: many addresses, each over its allowance
+MOST_VERDICTS = 10  # that are spelled out
 STALLED = "trainer_stalled"
 
 
@@ -43,7 +43,8 @@ class Evidence(Struct, frozen=True, kw_only=True):
     uncounted: float  # seconds by which the tallies are behind
     overdue: float  # seconds for which the trainer's oldest work has been due
     trainers: int
-    flood: tuple[int, int] | None = None  # a source, and its visits past a flood's threshold
+    dropped: list[Dropped] = []
+    sources: list[SourceVerdict] = []  # the latest first
 
 
 def ratio_log_odds(counts: Sequence[float], shares: Sequence[float]) -> float:
@@ -145,23 +146,45 @@ def delay_too_short(evidence: Evidence) -> Check:
 
 
 def one_source(evidence: Evidence) -> Check:
-    source, visits = evidence.flood or (0, 0)
-    ok, message = visits < FLOOD_VISITS, "No one address sends much of the traffic."
-    if not ok and source == CROWD:
-        message = (
-            "Over a third of a day's visits came from addresses that had used up their allowance, "
-            "and are not learned from. If a CDN or proxy stands in front, name its addresses with "
-            "--trusted-proxy. If the traffic is made up, leave its time out with: pagebandit "
-            f"exclude {evidence.experiment.name} --from TIME --until TIME"
+    lately = [found for found in evidence.sources if evidence.now - found.at < RECENT_DAYS * DAY]
+    message = "No address has lately been set aside or doubted."
+    if lately:
+        message = verdict_text(lately[0], evidence.experiment.name)
+        if len(lately) > 1:
+            message = f"The report lists {len(lately):,} such addresses. {message}"
+    return Check("one_source", "No made-up traffic", not lately, message)
+
+
+def verdict_text(found: SourceVerdict, name: str) -> str:
+    trust = f"`pagebandit include {name} {found.exclusion}`"
+    if found.state == "set_aside":
+        return (
+            f"One address (source {found.source}) was set aside, so none of its visits count. "
+            f"{found.evidence} If it is honest, {trust} brings it back for good."
         )
-    elif not ok:
-        message = (
-            f"One address (source {source}) flooded the experiment with at least "
-            f"{count_text(visits, 'visit')}. If it is your proxy, name it with --trusted-proxy; if "
-            "it is your server, give it a key. If it is made-up traffic, run: pagebandit exclude "
-            f"{evidence.experiment.name} --source {source}"
-        )
-    return Check("one_source", "Traffic from many addresses", ok, message)
+    return (
+        f"One address (source {found.source}) answers the pages unlike the others, and still "
+        f"counts. {found.evidence} If that is made up, run `pagebandit exclude {name} --source "
+        f"{found.source}`; if it is honest, {trust}."
+    )
+
+
+def left_out(evidence: Evidence) -> Check:
+    return dropped.check("left_out", evidence.dropped, evidence.traffic, evidence.now)
+
+
+def refused(evidence: Evidence) -> Check:
+    return dropped.check("refused", evidence.dropped, evidence.traffic, evidence.now)
+
+
+def losses(evidence: Evidence) -> list[str]:
+    """A sentence for each thing that the report's figures do not hold."""
+    sentences = [dropped.sentence(row.kind, row.reason, row.count) for row in evidence.dropped]
+    name, sources = evidence.experiment.name, evidence.sources
+    sentences += [verdict_text(found, name) for found in sources[:MOST_VERDICTS]]
+    if (more := len(sources) - MOST_VERDICTS) > 0:
+        sentences.append(f"The JSON report lists {more:,} more such addresses, under `sources`.")
+    return sentences
 
 
 CHECKS: list[Callable[[Evidence], Check]] = [
@@ -171,6 +194,8 @@ CHECKS: list[Callable[[Evidence], Check]] = [
     trainer_stalled,
     delay_too_short,
     one_source,
+    left_out,
+    refused,
 ]
 
 

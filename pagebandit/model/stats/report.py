@@ -174,6 +174,16 @@ class Check(Struct, frozen=True):
     message: str  # what was found and, in an alert, what to do
 
 
+class SourceVerdict(Struct, frozen=True):
+    """A keyless address that the trainer has set aside, or that it doubts but still counts."""
+
+    source: int
+    state: Literal["set_aside", "doubted"]
+    evidence: str
+    at: float
+    exclusion: int  # the number with which `pagebandit include` trusts it for good
+
+
 class SegmentReport(Struct, frozen=True):
     """Over all days, whatever the filters."""
 
@@ -232,6 +242,10 @@ class Report(Counts, frozen=True, kw_only=True):
     # These are about the whole experiment, whatever the filters.
     health: list[Check]
     faults: list[Fault]
+    left_out: dict[str, int]  # visits that no statistic uses, by reason
+    refused: dict[str, int]  # sales, by cause
+    sources: list[SourceVerdict]  # the latest first
+    losses: list[str]  # those three in plain words, with what to do
     trained: int
     unmatched: int
     random_share: float

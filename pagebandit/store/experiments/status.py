@@ -1,10 +1,13 @@
 """How far the trainer has got with each experiment. It is read from Postgres, so it stays true
 when the trainer is down."""
 
+import msgspec
 from msgspec import Struct
 
 from pagebandit.model.experiment.experiment import Experiment
+from pagebandit.model.stats.dropped import RECENT_DAYS, Dropped
 from pagebandit.model.stats.health import Evidence
+from pagebandit.model.stats.report import SourceVerdict
 from pagebandit.model.stats.tally import Tally
 from pagebandit.model.times import parse_duration
 from pagebandit.store.experiments.experiments import Entry
@@ -12,6 +15,7 @@ from pagebandit.store.postgres import queries
 from pagebandit.store.postgres.database import Database
 
 SQL = queries.load(__name__)
+_decode_dropped = msgspec.json.Decoder(list[Dropped]).decode
 
 
 class Status(Struct, frozen=True):
@@ -24,7 +28,8 @@ class Status(Struct, frozen=True):
     policy_age: float | None
     automatic_window: float
     counted: float | None  # when the tallies last changed
-    flood: list[int] | None  # the source of the largest recent flood, and its visits
+    dropped: list[Dropped]
+    sources: list[SourceVerdict]
 
     def lag(self, delay: float) -> float:
         """How long the oldest matured visit has been waiting for the trainer."""
@@ -49,9 +54,14 @@ class Status(Struct, frozen=True):
             uncounted=self.oldest_uncounted or 0.0,
             overdue=self.overdue(entry.experiment.delay),
             trainers=trainers,
-            flood=(self.flood[0], self.flood[1]) if self.flood else None,
+            dropped=self.dropped,
+            sources=self.sources,
         )
 
 
 async def read(database: Database, experiment: int | None = None) -> list[Status]:
-    return [Status(*row) for row in await database.fetch(SQL["read"], experiment)]
+    found = []
+    for *row, dropped, verdicts in await database.fetch(SQL["read"], experiment, RECENT_DAYS):
+        row += _decode_dropped(dropped), [SourceVerdict(*v) for v in msgspec.json.decode(verdicts)]
+        found.append(Status(*row))
+    return found

@@ -1,5 +1,6 @@
 -- name: read
--- Of one experiment, or of all when $1 is null.
+-- Of one experiment, or of all when $1 is null. The columns are the fields of `Status`, and $2 is
+-- the number of days that count as recent. `between` lets one plan use the index in both cases.
 select e.id, p.trained, p.loss,
     (select coalesce(sum(events), 0) from unmatched where experiment = e.id)
         + (select count(*) from visitor_event where experiment = e.id and waiting),
@@ -9,8 +10,13 @@ select e.id, p.trained, p.loss,
         from serving s join policy using (experiment, version, step, "group") where s.experiment = e.id),
     p.outcome_window,
     (select date_part('epoch', updated) from tally where (experiment, part, segment, start) = (e.id, 0, '', -1)),
-    (select array[source, visits] from flood f where experiment = e.id and last > now() - interval '3 days'
-        and not exists (select from exclusion x where (x.experiment, x.source) = (e.id, f.source))
-        order by visits desc limit 1)
+    (select coalesce(json_agg(json_build_array(kind, reason, count, recent) order by kind, count desc, reason), '[]')
+        from (
+            select kind, reason, sum(count) as count,
+                sum(count * (day > date_part('epoch', now()) / 86400 - $2)::integer) as recent
+            from dropped where experiment = e.id group by kind, reason having sum(count) > 0
+        ) reasons),
+    (select coalesce(json_agg(json_build_array(source, state, evidence, date_part('epoch', at), id) order by id desc), '[]')
+        from exclusion where experiment = e.id and state in ('set_aside', 'doubted'))
 from experiment e join progress p on p.experiment = e.id
 where e.id between coalesce($1, 0) and coalesce($1, 16777215)

@@ -52,8 +52,6 @@ with expired as (
 ), events as (
     delete from event e using expired x where (e.visit, e.experiment) = (x.visit, x.experiment)
         and not exists (select from visit v where (v.experiment, v.id) = (x.experiment, x.visit))
-), floods as (
-    delete from flood where last < now() - interval '7 days'
 ), visitor_events as (
     delete from visitor_event where waiting and seen < now() - make_interval(secs => $1)
 )

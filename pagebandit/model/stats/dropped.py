@@ -1,0 +1,105 @@
+"""Why visits are left out of every statistic, and why sales are refused.
+
+To add a reason, list it here and count it with `store/experiments/dropped.py`. The report, Setup,
+the metrics and the two health checks follow from that.
+"""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple, TypeAlias
+
+from msgspec import Struct
+
+from pagebandit.model.formatting import count_text
+from pagebandit.model.stats.report import Check
+from pagebandit.model.stats.tally import PULSE, Tally
+from pagebandit.model.times import DAY
+
+Kind: TypeAlias = Literal["left_out", "refused"]
+RECENT_DAYS = 3  # UTC days, today included. Alerts go by these, so they clear after a repair.
+
+
+class Reason(NamedTuple):
+    text: str  # it follows "12 visits were left out:", and says what to do where anything helps
+    expected: bool = False  # any amount of it is normal, so it raises no alert
+
+
+LEFT_OUT = {
+    "not_displayed": Reason(
+        "a page was chosen, but no browser said that it was displayed. If there are many, check "
+        "that the selectors match, and list the tested pages under `paths`."
+    ),
+    "set_aside": Reason("their source did what no shared address would, and was set aside."),
+    "excluded": Reason("they were ruled out with `pagebandit exclude`.", expected=True),
+    "duplicate": Reason(
+        "they were made during an outage, for visitors who already had a visit.", expected=True
+    ),
+    "imported": Reason("they were imported, so only the learners use them.", expected=True),
+    "crawler": Reason("their user agent was a crawler's or a tool's.", expected=True),
+    "rate_limit": Reason(
+        "their address called too often and got no page. If it is your proxy or CDN, name it with "
+        "`--trusted-proxy`; if it is your server, give it a key."
+    ),
+    "origin": Reason("they came from a site that is not under `origins`, and got no page."),
+    "bad_call": Reason("the call for their page was refused, and its answer said why."),
+}
+REFUSED = {
+    "visit": Reason("the visit id was missing or damaged. Check that it is passed on whole."),
+    "status": Reason("the status is not a known one. Give the key the network's own statuses."),
+    "value": Reason("the value is not an amount."),
+    "experiment": Reason("they named an experiment or a site that does not exist."),
+    "origin": Reason("they came from a site that is not under `origins`."),
+    "signature": Reason("Stripe's signature did not match. Check the webhook's signing secret."),
+    "key": Reason("their key was missing, revoked or of the wrong kind."),
+    "limit": Reason("their address called too often without a key."),
+    "malformed": Reason("the call could not be read, and its answer said why."),
+}
+
+
+class Subject(NamedTuple):
+    noun: str
+    verb: str
+    reasons: Mapping[str, Reason]
+    title: str  # of its health check, which fails at this many and this share
+    fewest: int
+    share: float
+
+
+SUBJECTS: dict[Kind, Subject] = {
+    "left_out": Subject("visit", "left out", LEFT_OUT, "Visits counted", 50, 0.25),
+    "refused": Subject("sale", "refused", REFUSED, "Sales accepted", 5, 0.1),
+}
+
+
+class Dropped(Struct, frozen=True, array_like=True):
+    kind: Kind
+    reason: str
+    count: int
+    recent: int  # in the last `RECENT_DAYS`
+
+
+def counts(dropped: list[Dropped], kind: Kind) -> dict[str, int]:
+    return {row.reason: row.count for row in dropped if row.kind == kind}
+
+
+def sentence(kind: Kind, reason: str, count: int) -> str:
+    subject = SUBJECTS[kind]
+    amount = f"{count_text(count, subject.noun)} {'was' if count == 1 else 'were'}"
+    return f"{amount} {subject.verb}: {subject.reasons[reason].text}"
+
+
+def check(kind: Kind, dropped: list[Dropped], traffic: Tally, now: float) -> Check:
+    """Compares what was dropped lately with the visits, or the conversions, of the same days."""
+    subject, kept = SUBJECTS[kind], 0.0
+    if pulse := traffic.get(PULSE):
+        visits, conversions = pulse.sums[pulse.keys // DAY > now // DAY - RECENT_DAYS].sum(axis=0)
+        kept = visits if kind == "left_out" else conversions
+    rows = [r for r in dropped if r.kind == kind and not subject.reasons[r.reason].expected]
+    lost = sum(row.recent for row in rows)
+    if lost < subject.fewest or lost <= subject.share * (lost + kept):
+        return Check(kind, subject.title, True, f"Few {subject.noun}s or none are {subject.verb}.")
+    worst = max(rows, key=lambda row: row.recent)
+    message = (
+        f"{lost / (lost + kept):.0%} of the last {RECENT_DAYS} days' {subject.noun}s do not count. "
+        + sentence(kind, worst.reason, worst.recent)
+    )
+    return Check(kind, subject.title, False, message)
