@@ -1,9 +1,10 @@
 """How long the dashboard's pages take, and what they cost a decision that is made meanwhile.
 
-    python benchmarks/dashboard.py [--features 4] [--variants 4]
+    python benchmarks/dashboard.py [--experiments 200] [--people 20] [--features 4] [--variants 4]
     python benchmarks/dashboard.py --screenshot docs/dashboard.png
 
-The timing uses the data of reports.py: 500 experiments, one with 10 million visits over a year.
+The timing uses the data of reports.py: one experiment has 10 million visits over a year, and each
+of the others a day's. Every page is loaded by one of the site's people, who is its admin.
 The screenshot is of `pagebandit demo`.
 """
 
@@ -13,18 +14,19 @@ import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
 from playwright.sync_api import sync_playwright
-from reports import EXPERIMENTS, create, fill
+from reports import create, fill
 from scratch import scratch
 
 from pagebandit.cli.connect import use
+from pagebandit.service.app import declared_routes
 from pagebandit.store.learning import tallies
 from tests.servers import ADMIN, Server, eventually
+from tests.team import person, sign_in
 
 VISITS, DAYS = 10**7, 365
+HEAVIEST = ["/dashboard", "/dashboard/experiments/large"]
 PHOTOGRAPHED_VISITS = 14_000
-TABS = ("", "/preview", "/setup", "/edit", "/history")
 
 
 def photograph(server, path):
@@ -38,11 +40,11 @@ def photograph(server, path):
         page.screenshot(path=path, clip={"x": 0, "y": 0, "width": 1240, "height": height})
 
 
-async def prepare(database, features, variants):
+async def prepare(database, experiments, features, variants, days):
     large = await create(database, "large", features, variants)
-    last, _ = await fill(database, large, DAYS, VISITS // DAYS)
+    last, _ = await fill(database, large, days, VISITS // DAYS)
     brief = [(place, tally) for place, tally in last if not place.segment and place.part % 2 == 0]
-    for number in range(1, EXPERIMENTS):
+    for number in range(1, experiments):
         other = await create(database, f"other-{number}", 4, 4)
         async with database.transaction() as connection:
             await tallies.add(connection, other.id, brief)
@@ -63,27 +65,44 @@ def decisions(server, going_on):
     return f"median {statistics.median(times):.1f} ms, 99th percentile {p99:.1f} ms"
 
 
-def measure(server):
-    admin = httpx.Client(base_url=server.url, headers=ADMIN, timeout=60, trust_env=False)
-    paths = ["/dashboard", *(f"/dashboard/experiments/large{tab}" for tab in TABS)]
-    print(f"{'page (ms)':40} first  median  slowest of 10")
-    for path in paths:
+def measure(server, people):
+    admin, *_ = [person(server, "default", "admin") for _ in range(people)]
+    del admin.headers["connection"]
+    paths = [
+        route.path.replace("<name>", "large")
+        for route in declared_routes()
+        if route.method == "GET"
+        and route.path.startswith("/dashboard")
+        and route.access not in ("open", "admin")
+    ]
+    started = time.perf_counter()
+    sign_in(server, admin.name)
+    print(f"signing in: {1000 * (time.perf_counter() - started):.0f} ms")
+    print(f"{'page (ms)':44} first  median  slowest of 10")
+    for path in sorted(paths):
         first, *rest = [milliseconds(admin.get, path) for _ in range(11)]
-        print(f"{path:40} {first:5.0f} {statistics.median(rest):7.0f} {max(rest):8.0f}")
+        print(f"{path:44} {first:5.0f} {statistics.median(rest):7.0f} {max(rest):8.0f}")
     print("decisions alone:", decisions(server, lambda times: len(times) < 400))
     with ThreadPoolExecutor(1) as pool:
-        loading = pool.submit(lambda: [admin.get(path) for path in paths[:2] * 15])
+        loading = pool.submit(lambda: [admin.get(path) for path in HEAVIEST * 15])
         print("while pages load without a pause:", decisions(server, lambda _: not loading.done()))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--experiments", type=int, default=200)
+    parser.add_argument("--people", type=int, default=20)
+    parser.add_argument("--days", type=int, default=DAYS, help="of the large one's traffic")
     parser.add_argument("--features", type=int, default=4)
     parser.add_argument("--variants", type=int, default=4)
     parser.add_argument("--screenshot", help="save one here, and time nothing")
     options = parser.parse_args()
     with scratch() as (folder, url):
         if not options.screenshot:
-            use(url, lambda database: prepare(database, options.features, options.variants))
+            sizes = options.experiments, options.features, options.variants, options.days
+            use(url, lambda database: prepare(database, *sizes))
         with Server(folder, url, command="demo" if options.screenshot else "serve") as server:
-            photograph(server, options.screenshot) if options.screenshot else measure(server)
+            if options.screenshot:
+                photograph(server, options.screenshot)
+            else:
+                measure(server, options.people)

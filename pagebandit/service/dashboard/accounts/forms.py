@@ -4,29 +4,21 @@ import re
 from collections.abc import Awaitable, Callable
 from urllib.parse import parse_qsl
 
-from msgspec.structs import replace
 from sanic import HTTPResponse, Request
 
 from pagebandit.model.formatting import sentence
 from pagebandit.model.refusal import Refusal
-from pagebandit.service.auth.access import Access, Caller
-from pagebandit.service.dashboard.rendering import HOME, View, problem, render, see_other
+from pagebandit.service.auth.access import Access
+from pagebandit.service.dashboard.rendering import HOME, View, render, see_other
 from pagebandit.service.http.route import Handler, route
 from pagebandit.service.state import Service
-from pagebandit.store.postgres.database import Unavailable
 
 OWN_PAGE = re.compile(HOME + r"(/[\w/-]*)?(\?[!-~]*)?", re.ASCII)
 
 
 def open_route(method: str, path: str) -> Callable[[Handler], Handler]:
     """Declares a page that is shown before anyone has signed in."""
-    return route(method, path, Access.OPEN, error_page=_closed, listed=False)
-
-
-async def _closed(
-    service: Service, request: Request, caller: Caller, error: Refusal | Unavailable
-) -> HTTPResponse:
-    return await render(service, request, replace(problem(error), template="closed"))
+    return route(method, path, Access.OPEN, listed=False)
 
 
 async def submitted(
