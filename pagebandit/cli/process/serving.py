@@ -48,10 +48,12 @@ class Serving:
         str | None, Option(help="The trusted proxy's header for a country, such as CF-IPCountry.")
     ] = None
     country_file: Annotated[Path | None, Option(help="A MaxMind-format file of countries.")] = None
-    stripe_secret: Annotated[str | None, Option(help="The signing secret of Stripe's webhook.")] = (
+    stripe_secret: Annotated[
+        str | None, Option(help="Stripe's signing secret, for the site `default`.")
+    ] = None
+    alert_webhook: Annotated[str | None, Option(help="A URL to post every site's alerts to.")] = (
         None
     )
-    alert_webhook: Annotated[str | None, Option(help="A URL to post health alerts to.")] = None
     spool_megabytes: Annotated[
         float, Option(min=0.1, max=1e6, help="The most to keep on disk while Postgres is away.")
     ] = 1024.0
@@ -77,10 +79,10 @@ class Serving:
             from pagebandit.service.visitors.countries import open_country_file
 
             open_country_file(str(self.country_file)).close()
-        if self.alert_webhook and not self.alert_webhook.startswith(("http://", "https://")):
-            raise Refusal(
-                "must be a whole URL, such as https://example.com/hook", "--alert-webhook"
-            )
+        if self.alert_webhook:
+            from pagebandit.model.news.destinations import check_webhook
+
+            check_webhook(self.alert_webhook, "--alert-webhook")
         return Settings(
             database_url=self.database_url or "",
             data_dir=str(self.data_dir),

@@ -1,4 +1,4 @@
-"""The health checks that are failing, and which of them the webhook has yet to hear of."""
+"""The health checks that are failing."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -17,16 +17,6 @@ SETTLING_SECONDS = 3.0  # an alert that clears sooner is never announced
 class Alert(Struct, frozen=True):
     check: Check
     paused: bool  # it has paused the experiment
-
-
-class Notice(Struct, frozen=True):
-    id: int
-    experiment: str
-    check: str
-    title: str
-    message: str
-    raised: float
-    paused: bool
 
 
 async def raised(database: Database) -> dict[int, list[Alert]]:
@@ -62,13 +52,3 @@ async def record(
 
 async def note_pause(database: Database, experiment: int, name: str) -> None:
     await database.fetch(SQL["note_pause"], experiment, name)
-
-
-async def claim(database: Database, seconds: float) -> Notice | None:
-    """An alert to post. Without `posted`, it is due again after `seconds`, doubling each time."""
-    rows = await database.fetch(SQL["claim"], seconds)
-    return Notice(*rows[0]) if rows else None
-
-
-async def posted(database: Database, notice: Notice) -> None:
-    await database.fetch(SQL["posted"], notice.id, notice.check)

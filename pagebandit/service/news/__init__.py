@@ -1,0 +1,1 @@
+"""Sending news to chat tools, webhooks and mailboxes."""

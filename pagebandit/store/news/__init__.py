@@ -1,0 +1,1 @@
+"""Where news goes, what is waiting to be sent, and when there is something to tell."""
