@@ -30,6 +30,12 @@ def create(
         typer.Option(help="A postback key only reports sales; a read key only gets reports."),
     ] = "server",
     site: Annotated[str | None, typer.Option(help="Limits it to one site.")] = None,
+    network: Annotated[
+        str | None,
+        typer.Option(
+            help="Makes a postback key and its URL: tune, everflow, impact, awin or clickbank."
+        ),
+    ] = None,
     parameter: Annotated[Many, typer.Option(help="The network's name for one: visit=s1.")] = None,
     status: Annotated[Many, typer.Option(help="The network's word for one: 1=approved.")] = None,
     public_url: PublicUrl = None,
@@ -38,20 +44,24 @@ def create(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Make a key. It is shown only this once."""
+    from msgspec.structs import asdict
+
     from pagebandit.cli.connect import with_database
     from pagebandit.model.web.links import postback_url
+    from pagebandit.model.web.networks import instructions
     from pagebandit.store.access import keys
 
     service = public_or_local(public_url)
     names = parse_pairs(parameter, "visit=s1")
-    new = keys.NewKey(name, kind, names, parse_pairs(status, "1=approved"), site)
+    kind = "postback" if network and kind == "server" else kind
+    new = keys.NewKey(name, kind, names, parse_pairs(status, "1=approved"), site, network)
     issued = with_database(data_dir, database_url, lambda db: keys.create(db, new), create=True)
+    url = postback_url(service, issued.key, names, issued.network) if kind == "postback" else None
     if json:
-        return print_json(issued)
+        return print_json(asdict(issued) | {"url": url})
     print(issued.key)
-    if kind == "postback":
-        print("Give the network this URL, with its own macro in place of each {...}:")
-        print(postback_url(service, issued.key, names))
+    if url:
+        print(instructions(issued.network), url, sep="\n")
     return None
 
 

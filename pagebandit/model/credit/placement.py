@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pagebandit.model.credit.events import Status
 from pagebandit.model.credit.exposures import CLOCK_TOLERANCE
@@ -53,6 +54,13 @@ class Slot(Struct, frozen=True, gc=False):
     id: str
 
 
+class KeyedEvent(Struct, frozen=True, gc=False):
+    slot: Slot
+    placed: bool  # we chose its visit; otherwise a caller named it
+    value: float | None
+    status: int
+
+
 class Plan(Struct):
     store: list[tuple[Slot, Order]] = []
     remove: list[Slot] = []
@@ -63,11 +71,11 @@ class Plan(Struct):
 def plan(
     orders: Iterable[Order],
     candidates: Mapping[bytes, Sequence[Candidate]],
-    stored: Mapping[Slot, bool],
+    stored: Mapping[Slot, KeyedEvent],
     experiments: Mapping[int, Experiment],
     live: set[int],
 ) -> Plan:
-    """What must change among the `stored` events, each of which says whether we placed it.
+    """What must change among the `stored` events.
 
     `experiments` are those of the orders' site, and `live` those that real payments have reached.
     """
@@ -91,7 +99,7 @@ def plan(
             parts = new if new or held else parts
             named = [*held] if any(part.status > Status.approved for part in new) else []
         elif not named:
-            named = [visit for visit, placed in held.items() if not placed]
+            named = [visit for visit, event in held.items() if not event.placed]
         if not parts:
             continue
         # Ids begin with their time, so the greatest is the latest visit.
@@ -100,12 +108,24 @@ def plan(
             chosen = None
             result.ignored += [number] * bool(new or held)
         if chosen:
-            result.store += [(slots[chosen], part) for part in (new if chosen in held else parts)]
+            result.store += [(slots[chosen], part) for part in _to_merge(parts, held.get(chosen))]
             if any(part.payment and not part.test for part in parts):
                 result.live.add(number)
         if id:
-            result.remove += [slots[v] for v, placed in held.items() if placed and v != chosen]
+            result.remove += [slots[v] for v, e in held.items() if e.placed and v != chosen]
     return result
+
+
+def _to_merge(parts: list[Order], held: KeyedEvent | None) -> list[Order]:
+    """What the chosen visit's event may not have heard yet.
+
+    An event that a caller has put there takes the order's status, but an old message's amount
+    must not replace a correction that came since.
+    """
+    if held is None or (not held.placed and held.value is None):
+        return parts
+    unheard = [part for part in parts if part.new or not held.placed]
+    return [part if part.new else replace(part, value=None) for part in unheard]
 
 
 def _latest_before(

@@ -80,3 +80,14 @@ def network_of(network: str | None, key_name: str) -> str | None:
     if network.lower() not in NETWORKS:
         raise Refusal(f"must be one of {', '.join(NETWORKS)}; leave it out for another", "network")
     return network.lower()
+
+
+def instructions(network: str | None) -> str:
+    """What to do with the postback URL."""
+    if network is None:
+        return (
+            "Give the network this URL, with its own macro in place of each {...}. The one for "
+            "`id` must name the sale, and not the click."
+        )
+    title, carry = NETWORKS[network].title, NETWORKS[network].carry
+    return f"Give {title} this URL as it is, and carry the visit id in its links as `{carry}`."

@@ -3,7 +3,7 @@
 from sanic import Request
 
 from pagebandit.model.stats.report import Filters
-from pagebandit.model.web import links
+from pagebandit.model.web import links, networks, stripe
 from pagebandit.service.auth.access import Access
 from pagebandit.service.dashboard.experiment import EXPERIMENT, current, view_of
 from pagebandit.service.dashboard.rendering import View, page
@@ -21,6 +21,8 @@ async def setup_page(service: Service, request: Request, name: str) -> View:
         live,
         "setup",
         links=links,
+        networks=networks,
+        stripe_events=stripe.KINDS,
         selectors={feature: definition.selector_of(feature) for feature in definition.features},
         report=await reports.report(service.database, name, Filters()),
     )

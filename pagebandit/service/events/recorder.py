@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from pagebandit.model.credit.events import Status
-from pagebandit.model.credit.placement import EVERY_EXPERIMENT, Order
+from pagebandit.model.credit.placement import EVERY_EXPERIMENT, KeyedEvent, Order
 from pagebandit.model.experiment.definition import DISPLAY
 from pagebandit.model.experiment.section import check_name
 from pagebandit.model.ids import (
@@ -31,7 +31,7 @@ from pagebandit.service.failover.circuit_breaker import Outage
 from pagebandit.service.snippet.sites import site_of
 from pagebandit.store.postgres.database import Database, Unavailable
 from pagebandit.store.traffic import events
-from pagebandit.store.traffic.events import MOST_KEYLESS_EVENTS, KeyedEvent, NewEvent
+from pagebandit.store.traffic.events import MOST_KEYLESS_EVENTS, NewEvent
 from pagebandit.store.traffic.spool import SpooledEvent
 
 LARGEST_VALUE = 1e12

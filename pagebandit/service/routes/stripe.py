@@ -16,6 +16,7 @@ from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.events.refused import concerned
 from pagebandit.service.http.route import body_reader, route
 from pagebandit.service.routes.convert import Recorded
+from pagebandit.service.routes.operations import Done
 from pagebandit.service.routes.refused_sales import text_of
 from pagebandit.service.state import Service
 from pagebandit.store.traffic import payments
@@ -25,10 +26,6 @@ LARGEST_MESSAGE = 512 * 1024
 
 class StripeSecret(Struct, frozen=True, forbid_unknown_fields=True):
     secret: Annotated[str | None, Meta(description="It begins with whsec_. Null removes it.")]
-
-
-class StripeSetup(Struct, frozen=True):
-    has_secret: bool
 
 
 read_message, read_secret = body_reader(Message), body_reader(StripeSecret)
@@ -100,11 +97,7 @@ def _visit(service: Service, site: str, reference: str) -> bytes | None:
     return None
 
 
-@route("PUT", "/v1/sites/<site>/stripe", Access.SITE_ADMIN, body=StripeSecret, answer=StripeSetup)
-async def set_stripe_secret(
-    service: Service, request: Request, caller: Caller, site: str
-) -> StripeSetup:
+@route("POST", "/v1/sites/<site>/stripe", Access.SITE_ADMIN, body=StripeSecret, answer=Done)
+async def set_stripe_secret(service: Service, request: Request, caller: Caller, site: str) -> Done:
     """Sets the signing secret of the site's Stripe webhook. It is never shown again."""
-    secret = read_secret(request).secret
-    await payments.set_secret(service.database, site, secret)
-    return StripeSetup(secret is not None)
+    return Done(await payments.set_secret(service.database, site, read_secret(request).secret))

@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 
 from pagebandit.model.experiment.section import check_name
 from pagebandit.model.refusal import Refusal
+from pagebandit.model.web.networks import network_of
 from pagebandit.model.web.postbacks import check_mapping
 from pagebandit.store.access import sites
 from pagebandit.store.access.tokens import new_token, token_hash
@@ -26,6 +27,7 @@ class NewKey(Struct, frozen=True, forbid_unknown_fields=True):
     parameters: Annotated[dict[str, str], Meta(description='As in {"visit": "s1"}.')] = {}
     statuses: Annotated[dict[str, str], Meta(description='As in {"1": "approved"}.')] = {}
     site: Annotated[str | None, Meta(description="Limits it to one site.")] = None
+    network: Annotated[str | None, Meta(description="A preset, such as tune or awin.")] = None
 
 
 class Key(NewKey, frozen=True, kw_only=True):
@@ -44,14 +46,15 @@ async def create(database: Database, new: NewKey) -> Issued:
     for word in new.statuses:
         check_name(word, "statuses")
     check_mapping(new.parameters, new.statuses)
-    if new.kind != "postback" and (new.parameters or new.statuses):
-        raise Refusal("only a postback key maps parameters and statuses", "kind")
+    if new.kind != "postback" and (new.parameters or new.statuses or new.network):
+        raise Refusal("only a postback key has a network, parameters and statuses", "kind")
     if new.site is not None:
         await sites.check_exists(database, new.site)
+    network = network_of(new.network, new.name) if new.kind == "postback" else None
     key = f"pb{new.kind[0]}_{new_token()}"
     maps = [msgspec.json.encode(names).decode() for names in (new.parameters, new.statuses)]
     id = await database.value(
-        SQL["create"], token_hash(key), new.name, new.kind, key[:HINT], *maps, new.site
+        SQL["create"], token_hash(key), new.name, new.kind, key[:HINT], *maps, new.site, network
     )
     return Issued(**asdict(await _once_in_force(database, id)), key=key)
 

@@ -1,12 +1,12 @@
 -- name: create
-insert into key (hash, name, kind, hint, parameters, statuses, site)
-values ($1, $2, $3, $4, $5, $6, $7) returning id
+insert into key (hash, name, kind, hint, parameters, statuses, site, network)
+values ($1, $2, $3, $4, $5, $6, $7, $8) returning id
 
 -- name: read
 -- Reads the key with the number $1, or all if that is null.
 select hash, json_build_object(
     'id', id, 'name', name, 'kind', kind, 'hint', hint, 'parameters', parameters,
-    'statuses', statuses, 'site', site, 'created', date_part('epoch', created),
+    'statuses', statuses, 'site', site, 'network', network, 'created', date_part('epoch', created),
     'revoked', date_part('epoch', revoked)
 ) from key where $1::bigint is null or id = $1 order by id
 

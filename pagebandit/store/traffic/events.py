@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from pagebandit.model.credit.placement import Slot
+from pagebandit.model.credit.placement import KeyedEvent, Slot
 from pagebandit.model.experiment.definition import DISPLAY
 from pagebandit.store.postgres import queries
 from pagebandit.store.postgres.database import Connection, Database
@@ -32,13 +32,6 @@ class NewEvent(Struct, frozen=True, gc=False, array_like=True):
     happened: float | None = None  # only ever the caller's time
     currency: str | None = None
     order_seen: float | None = None  # for the copy of an order that we placed: when that arrived
-
-
-class KeyedEvent(Struct, frozen=True, gc=False):
-    slot: Slot
-    placed: bool
-    value: float | None
-    status: int
 
 
 async def insert(

@@ -128,7 +128,7 @@ class SiteOrders:
         visits |= {c.visit for order in orders for c in self._visits.get(order.visitor or b"", ())}
         if not visits:
             return placement.Plan()
-        stored = {event.slot: event.placed for event in await events.keyed(connection, visits)}
+        stored = {event.slot: event for event in await events.keyed(connection, visits)}
         live = await payments.live(connection, self._experiments) if paid else set()
         plan = placement.plan(orders, self._visits, stored, self._experiments, live)
 

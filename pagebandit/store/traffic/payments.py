@@ -55,9 +55,10 @@ async def secrets(database: Database, of: list[str]) -> list[str | None]:
     return [found.get(site) for site in of]
 
 
-async def set_secret(database: Database, site: str, secret: str | None) -> None:
+async def set_secret(database: Database, site: str, secret: str | None) -> str:
     await sites.check_exists(database, site)
     if secret is None:
         await database.fetch(SQL["remove_secret"], site)
-    else:
-        await database.fetch(SQL["set_secret"], site, check_secrets(secret))
+        return f"removed Stripe's secret for the site {site}"
+    await database.fetch(SQL["set_secret"], site, check_secrets(secret))
+    return f"kept Stripe's secret for the site {site}"

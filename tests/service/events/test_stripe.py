@@ -9,7 +9,7 @@ import pytest
 import stripe
 
 from pagebandit.model.web.stripe import KINDS, Subject
-from tests.servers import ADMIN, sql
+from tests.servers import sql
 
 SECRET = "whsec_test"
 CLASSES = {
@@ -52,8 +52,7 @@ class Shop:
     def __init__(self, server, **settings):
         self.server, self.site = server, f"shop-{uuid.uuid4().hex[:8]}"
         self.name = server.apply(site=self.site, **{"currency": "USD"} | settings)
-        path = f"/v1/sites/{self.site}/stripe"
-        assert server.http.put(path, json={"secret": SECRET}, headers=ADMIN).is_success
+        server.post(f"/v1/sites/{self.site}/stripe", {"secret": SECRET}, key=True)
 
     def visit(self):
         return self.server.decide(self.name)["visit"]
