@@ -2,6 +2,9 @@
 
     python benchmarks/load.py FOLDER     FOLDER holds the rivals' baselines.py and decide.lua
 
+With `--audience`, our experiments have an `audience` that 5 visitors in 6 meet and a `traffic` of
+0.9 (or the share given), so each decision tests both, and outsiders cost a look-up.
+
 It needs `wrk`, and `vowpalwabbit` for the rivals. One worker each, one Postgres, fsync on.
 """
 
@@ -27,6 +30,7 @@ FEATURES = {"title": "abc", "image": "ab", "button": "abc", "offer": "abc"}
 LEVELS = {"device": 3, "source": 6, "daypart": 4, "region": 4}
 CONTEXT = dict.fromkeys(LEVELS, "category")
 SHAPES = {"plain": CONTEXT, "distinct": CONTEXT | {"cart": "number"}}
+AUDIENCE = {"source": [f"v{level}" for level in range(5)]}
 CONVERT = """
 wrk.method = "POST"
 local ids, count, run = {}, 0, io.open("/proc/sys/kernel/random/uuid"):read(8)
@@ -39,7 +43,7 @@ end
 """
 
 
-def train(server, name, context):
+def train(server, name, context, limits):
     """Teaches an experiment tastes that depend on the context, then restores the usual delay."""
     server.apply(FEATURES, name, context=context, holdout=0.1, delay="1s")
     rng = np.random.default_rng(0)
@@ -60,7 +64,7 @@ def train(server, name, context):
                 won.append({"visit": decision["visit"]})
         server.convert_all(name, won)
         server.settled_report(name)
-    server.apply(FEATURES, name, context=context, holdout=0.1, delay="15m")
+    server.apply(FEATURES, name, context=context, holdout=0.1, delay="15m", **limits)
 
 
 @contextmanager
@@ -75,7 +79,7 @@ def megabytes(process):
     return process.memory_info().rss / 1e6
 
 
-def compare(rivals, folder, database_url, runs, seconds):
+def compare(rivals, folder, database_url, runs, seconds, limits):
     script, found = (rivals / "decide.lua").read_text(), defaultdict(list)
 
     def measure(label, url, *arguments, connections=64, script=script):
@@ -102,7 +106,7 @@ def compare(rivals, folder, database_url, runs, seconds):
         urls = {kind: stack.enter_context(rival(rivals, kind, database_url)) for kind in kinds}
         urls = {kind: f"{url}/v1/experiments/plain/decide" for kind, url in urls.items()}
         for name, context in SHAPES.items():
-            train(server, name, context)
+            train(server, name, context, limits)
         ours = f"{server.url}/v1/experiments"
         for _ in range(runs):
             measure("ours", f"{ours}/plain/decide")
@@ -167,10 +171,12 @@ def main():
     parser.add_argument("--runs", type=int, default=3, help="0 skips the comparison")
     parser.add_argument("--seconds", type=int, default=5)
     parser.add_argument("--backlog", type=int, default=1_000_000, help="0 skips it")
+    parser.add_argument("--audience", type=float, nargs="?", const=0.9, metavar="TRAFFIC")
     options = parser.parse_args()
+    limits = {} if options.audience is None else {"audience": AUDIENCE, "traffic": options.audience}
     if options.runs:
         with scratch() as (folder, url):
-            compare(options.rivals.resolve(), folder, url, options.runs, options.seconds)
+            compare(options.rivals.resolve(), folder, url, options.runs, options.seconds, limits)
     if options.backlog:
         with scratch() as (folder, url):
             backlog(options.rivals, folder, url, options.backlog)

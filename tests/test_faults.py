@@ -8,6 +8,7 @@ from pagebandit.model.credit.exposures import CLOCK_TOLERANCE
 from tests import mishaps
 from tests.mishaps import Deployment
 from tests.servers import Server, apply, eventually
+from tests.time_travel import pass_days
 
 
 @pytest.fixture(scope="module")
@@ -86,6 +87,53 @@ def test_a_sale_that_waited_for_room_reaches_a_visit_that_was_replayed_meanwhile
             connected.convert(name, key=True, visitor="cy", value=30)
         eventually(lambda: deployment.services[0].metric("pagebandit_spooled") == 0)
     check_one_sale(name, connected)
+
+
+def drained(service):
+    wait_for_postgres(service)
+    eventually(lambda: service.metric("pagebandit_spooled") == 0)
+
+
+def test_a_visitor_who_returns_after_the_window_during_an_outage_gets_a_new_visit(
+    deployment, connected, name
+):
+    service = deployment.services[0]
+    connected.decide(name, "di")
+    pass_days(connected, name, 35)
+    with deployment.postgres.cut_off():
+        again = service.decide(name, "di")
+        service.convert(name, visit=again["visit"])
+    drained(service)
+    assert connected.decide(name, "di") == again
+    report = connected.settled_report(name)
+    assert [report[key] for key in ("visits", "conversions", "visitors")] == [2, 1, 1]
+
+
+def test_returns_to_a_paused_and_a_resumed_experiment_during_outages_are_noted(
+    deployment, connected, name
+):
+    service, visit = deployment.services[0], connected.decide(name, "ed")["visit"]
+    for operation, group, value in ("pause", "paused", 1), ("resume", "learner", 30):
+        connected.operate(name, operation)
+        eventually(lambda now=group: service.decide(name, confirm=True)["group"] == now)
+        with deployment.postgres.cut_off():
+            assert service.decide(name, "ed")["group"] == group
+        drained(service)
+        connected.convert(name, key=True, visit=visit, id=operation, value=value)
+    check_one_sale(name, connected)
+
+
+def test_during_an_outage_only_the_audience_enters_and_stays(deployment, name):
+    service, paid = deployment.services[0], {"medium": "cpc"}
+    service.apply(name=name, context={"medium": "category"}, audience=paid)
+    eventually(lambda: service.decide(name, confirm=True)["group"] == "outside")
+    with deployment.postgres.cut_off():
+        assert service.decide(name, "out")["visit"] == "uncounted"
+        entered = service.decide(name, "in", context=paid)
+        assert service.decide(name, "in") == entered
+        service.convert(name, key=True, visit=entered["visit"], value=30)
+    drained(service)
+    check_one_sale(name, service)
 
 
 @pytest.mark.parametrize(("at_the_sale", "at_the_replay"), [(-3600, -3600), (-3600, 0), (0, -3600)])

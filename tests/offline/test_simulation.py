@@ -36,6 +36,25 @@ def test_rules_and_the_holdout_hold():
     assert set(run.probabilities[0].round(6)) == {1, 0.2, 0.333333}
 
 
+def test_only_the_audience_is_simulated():
+    plan = experiment(
+        context={"medium": "category", "cart": "number", "member": "flag"},
+        segments={"big": {"cart": {"at_least": 100}}, "regular": {"medium": "cpc", "member": True}},
+        audience={"medium": ["CPC", "social"], "big": True, "regular": False},
+    )
+    contexts = simulated("even", plan, 500).contexts[0]
+    assert {(c[0], c[2]) for c in contexts} == {("cpc", False), ("social", False), ("social", True)}
+    assert min(context[1] for context in contexts) >= 100
+
+
+def test_a_share_of_traffic_gives_that_share_of_the_visits_in_the_same_days(tmp_path):
+    file = tmp_path / "quarter.toml"
+    file.write_text('name = "q"\ntraffic = 0.25\nfeatures.title.variants = { a = 1, b = 2 }')
+    options = "--traffic", 400, "--days", 10, "--strategy", "even", "--json"
+    found = json.loads(command("simulate", file, *options).stdout)
+    assert (found["visits"], found["days"]) == (1000, 10)
+
+
 def test_the_control_converts_at_the_given_rate_and_gains_nothing():
     run = simulated("fixed", experiment(context={"source": "category"}), visits=20_000)
     assert run.labels.converted.mean() == pytest.approx(0.1, abs=0.006)

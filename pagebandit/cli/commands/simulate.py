@@ -24,10 +24,14 @@ def simulate(
     audience: Annotated[
         AudienceKind, Option(help="What taste depends on. `mixed` is interacting and context.")
     ] = "mixed",
-    traffic: Annotated[int, Option(min=1, max=10**9, help="Visitors a day.")] = 3000,
+    traffic: Annotated[
+        int, Option(min=1, max=10**9, help="Visitors a day who are in the file's audience.")
+    ] = 3000,
     rate: Annotated[str, Option(help="The control page's conversion rate, as 0.05 or 5%.")] = "5%",
     days: Annotated[int | None, Option(min=1, max=3650, help=f"By default {DAYS}.")] = None,
-    visits: Annotated[int | None, Option(min=100, help="Instead of --days.")] = None,
+    visits: Annotated[
+        int | None, Option(min=100, help="Visitors who enter, instead of --days.")
+    ] = None,
     strategy: Annotated[
         Many, Option(help="Instead of the file's groups. Repeat it to race several.")
     ] = None,
@@ -57,15 +61,17 @@ def simulate(
 
     if visits and days:
         raise Refusal("give either --days or --visits")
-    count, today = visits or (days or DAYS) * traffic, time.time() // DAY * DAY
-    _check("--visits, or --days times --traffic", count, 1, MOST_VISITS)
     _check("--effect", effect, 0, 2)
     _check("--order-value", order_value, 0.01, 1e9)
-    definition = read_definition(file)
+    definition, today = read_definition(file), time.time() // DAY * DAY
     with naming(file):
         experiment = revise(None, definition, today)
+        if not (entering := traffic * definition.traffic):
+            raise Refusal("lets nobody in, so there is nothing to simulate", "traffic")
+    count = visits or round((days or DAYS) * entering)
+    _check("--visits, or --days times the visitors who enter", count, 1, MOST_VISITS)
     if today < experiment.ends and not (visits or days):
-        count = math.ceil(min(count, (experiment.ends - today) / DAY * traffic))
+        count = math.ceil(min(count, (experiment.ends - today) / DAY * entering))
     chance, wait = _parse_rate(rate), parse_duration(lag, "--lag") if lag else 0.0
     audiences = {
         own: HiddenAudience(
@@ -83,9 +89,9 @@ def simulate(
     groups = "+".join(dict.fromkeys(group.strategy for group in experiment.groups[1:]))
     entrants = {name: with_strategy(experiment, name) for name in names} or {groups: experiment}
     with progress_bar("simulate", count * runs * len(entrants), quiet=json) as progress:
-        found = race(entrants, audiences, Clock(count, traffic, today), progress)
+        found = race(entrants, audiences, Clock(count, entering, today), progress)
     result = Simulated(
-        experiment.name, audience, seed, runs, count, count / traffic, experiment.measure,
+        experiment.name, audience, seed, runs, count, count / entering, experiment.measure,
         found.best_curve, found.control_curve, found.strategies,
     )  # fmt: skip
     if json:

@@ -80,7 +80,7 @@ async def preview(
         slot, page[slot] = step.experiment.slots(feature, variant, "variants")
     variants, values = step.describe(bytes(page))
     explanation = explain(Placed(None, group, bytes(page), context, live, step), now)
-    served = [own.policy for (at, _), own in live.policies.items() if at == step.index]
+    served = [own.policy.policy for (at, _), own in live.policies.items() if at == step.index]
     if not any(predicts(policy, step.experiment) for policy in served):
         # A model that has learned nothing would give its prior, which is no rate of this page.
         explanation = replace(explanation, rates=None, rate=None, spend=None)

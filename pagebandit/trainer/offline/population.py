@@ -1,24 +1,40 @@
-"""Made-up contexts for an experiment, with the values that its rules and segments speak of."""
+"""Made-up contexts for an experiment, within its audience and with the values that it names."""
 
 import numpy as np
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.experiment.conditions import Range
-from pagebandit.model.experiment.context import LARGEST_NUMBER, Context, Value
+from pagebandit.model.experiment.audience import audience_test
+from pagebandit.model.experiment.conditions import Conditions, Range, compile_conditions
+from pagebandit.model.experiment.context import CLEANERS, LARGEST_NUMBER, Context, Value
 from pagebandit.model.experiment.experiment import Experiment
+from pagebandit.model.refusal import Refusal
 
 LEVELS = 4  # of one field, as far as taste goes
 NUMBERS = 60  # different values of a number field
 USUAL_NUMBER = 50.0
+MOST_REDRAWS = 1000
 
 
 class Population:
     def __init__(self, experiment: Experiment) -> None:
         self._experiment = experiment
         self._fields = {name: _field(experiment, name) for name in experiment.definition.context}
+        self._in_audience = audience_test(experiment)
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[list[Context], Array]:
         """Contexts, and (visitors, declared fields): the level that each value belongs to."""
+        contexts, levels = self._draw(count, rng)
+        # Each field's own conditions hold already, but an audience may also exclude a segment.
+        outside = list(range(count))
+        for _ in range(MOST_REDRAWS):
+            if not (outside := [row for row in outside if not self._in_audience(contexts[row])]):
+                return contexts, levels
+            again, levels[outside] = self._draw(len(outside), rng)
+            for row, context in zip(outside, again, strict=True):
+                contexts[row] = context
+        raise _nobody()
+
+    def _draw(self, count: int, rng: np.random.Generator) -> tuple[list[Context], Array]:
         levels = np.zeros((count, len(self._fields)), int)
         sent: list[dict[str, Value]] = [{} for _ in range(count)]
         for column, (name, (values, shares, level_of)) in enumerate(self._fields.items()):
@@ -30,10 +46,31 @@ class Population:
 
 
 def _field(experiment: Experiment, name: str) -> tuple[list[Value], Array, Array]:
-    """A field's values, their weights and their levels."""
+    """A field's values, their weights and their levels. Those outside the audience weigh 0."""
+    definition, (values, weights, levels) = experiment.definition, _values(experiment, name)
+    kind = definition.context[name]
+    required: list[Conditions] = [definition.audience]
+    required += [
+        c for key, c in definition.segments.items() if definition.audience.get(key) is True
+    ]
+    for conditions in required:
+        if name in conditions:
+            holds = compile_conditions({name: conditions[name]}, {name: (0, kind)}, "audience")
+            weights = weights * [holds((CLEANERS[kind](value, name),)) for value in values]
+    if not weights.any():
+        raise _nobody()
+    return values, weights, levels
+
+
+def _nobody() -> Refusal:
+    return Refusal("hardly any visitor can meet all of its conditions; loosen them", "audience")
+
+
+def _values(experiment: Experiment, name: str) -> tuple[list[Value], Array, Array]:
     definition = experiment.definition
     named: list[Value] = []
-    for conditions in [*definition.segments.values(), *(rule.only for rule in definition.rules)]:
+    rules = [rule.only for rule in definition.rules]
+    for conditions in [*definition.segments.values(), *rules, definition.audience]:
         if isinstance(condition := conditions.get(name, []), Range):
             named += [n for n in (condition.at_least, condition.below) if abs(n) <= LARGEST_NUMBER]
         else:
