@@ -55,7 +55,8 @@ class ArenaExperiment:
         self.seats.learners[SEAT].learn(visits, labels, self.now)
         self.seats.publish(self.now)
         logged = {"seen": seen, "groups": groups, "holdouts": holdouts, "chances": chances}
-        self.books.note(ledger_of(self.experiment, pages=pages, labels=labels, **logged), contexts)
+        ledger = ledger_of(self.experiment, pages=pages, labels=labels, **logged)
+        self.seats.note(self.books, ledger, contexts)
         self.seats.replan(self.books, self.learned, self.now)
 
     def report(self):

@@ -78,7 +78,7 @@ def tallied(experiment, new, origin):
     for settled in (False, True):
         known = {place.segment for place, _ in found}
         facts = {"known_segments": known, "event_names": {"click"}, "origin": origin}
-        found += differences(new, {1: experiment}, settled=settled, **facts)
+        found += differences(new, {1: experiment}, settled=settled, served={}, **facts)
     return found
 
 

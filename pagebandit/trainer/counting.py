@@ -9,6 +9,7 @@ import numpy as np
 
 from pagebandit.model.credit.outcomes import ABSENT, QUIET, Outcome
 from pagebandit.model.experiment.experiment import Experiment
+from pagebandit.model.policy.policy import Policy
 from pagebandit.model.stats import segments
 from pagebandit.model.stats.tally import Tally
 from pagebandit.model.stats.tallying import Ledger, Place, columns_of, tallies
@@ -17,6 +18,7 @@ from pagebandit.store.experiments.experiments import Entry
 from pagebandit.store.learning import leases, queue
 from pagebandit.store.learning import tallies as stored
 from pagebandit.store.learning.leases import Lease
+from pagebandit.store.learning.policies import Seat
 from pagebandit.store.learning.queue import Stage, StoredVisit
 from pagebandit.store.postgres.database import Database
 from pagebandit.trainer.intake import (
@@ -29,6 +31,7 @@ from pagebandit.trainer.intake import (
     take,
 )
 from pagebandit.trainer.latecomers import Latecomers, Tallied
+from pagebandit.trainer.predictions import served_policies, with_predictions
 
 
 async def count(database: Database, lease: Lease, stage: Stage, wait: float) -> Intake:
@@ -76,6 +79,7 @@ async def _tallied(
         event_names=wanted.events,
         origin=origin,
         settled=stage == Stage.SETTLE,
+        served=await served_policies(database, entry.id, current),
     )
 
 
@@ -112,6 +116,7 @@ def differences(
     event_names: Collection[str],
     origin: float,
     settled: bool,
+    served: Mapping[Seat, Policy],
 ) -> Iterator[tuple[Place, Tally]]:
     """What these changes add to the tallies."""
     by_version: dict[int, list[Change]] = defaultdict(list)
@@ -122,9 +127,11 @@ def differences(
         visits = [change.visit for change in own + undone]
         outcomes = [change.after for change in own] + [change.before for change in undone]
         ledger = _ledger(experiment, visits, outcomes, len(undone), event_names)
-        members = {}
-        if any(segments.slots(experiment)):
-            contexts = contexts_of(visits)
+        members, segmented = {}, any(segments.slots(experiment))
+        contexts = contexts_of(visits) if served or segmented else []
+        if served:
+            ledger = with_predictions(ledger, contexts, served)
+        if segmented:
             members = segments.members(experiment, contexts, known_segments, admit=not settled)
             known_segments = {*known_segments, *members}
         yield from tallies(ledger, members, origin, settled)

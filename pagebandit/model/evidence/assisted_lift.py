@@ -2,11 +2,12 @@
 
 Two independent trials measure it: the holdout, and the visits that showed single controls. The
 second takes features to multiply, so it counts for less wherever the holdout contradicts it. Both
-weight most the times at which there was most to compare with, and those are early. The variants'
-effects then carry the estimate over to the pages that all visitors have had.
+weight most the times at which there was most to compare with, and those are early. A model of
+the pages then carries the estimate over to the pages that all visitors have had.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,21 +15,29 @@ from pagebandit.model.evidence.estimates import Estimates
 from pagebandit.model.evidence.sequences import Reading, Test, Trial, read
 from pagebandit.model.experiment.groups import HOLDOUT
 from pagebandit.model.stats import lift
-from pagebandit.model.stats.contrasts import ALL_CONTROLS, ALL_VISITS, sides_of
+from pagebandit.model.stats.contrasts import ALL_CONTROLS, ALL_VISITS, predicted_key, sides_of
 from pagebandit.model.stats.intervals import FEWEST_HITS, FEWEST_VISITORS, Side, exposures
 from pagebandit.model.stats.report import Interval, Lift
-from pagebandit.model.stats.tally import CONTROLS, MIX, Table, Tally
+from pagebandit.model.stats.tally import CONTROLS, MIX, PREDICTED, Table, Tally
 
 LIFT_TEST = Test(better=0.065, worse=0.01, centre=0.25, spread=0.2)
 # The controls' trial is a sum over features, of which each has a small side and a large one. This
 # is the share that its large side is taken to have, which sets the skew of its likelihood.
 LARGE_SIDE = 0.8
 TOLERATED_GAP = 2.0  # standard errors between the two trials, beyond which the holdout takes over
-# The errors of a lift that is worked out from the effects: as a share of it, for pairs of variants
-# that interact, and in all, for what a strategy gains without ever trying the other variants.
-NOT_MULTIPLYING, UNMODELLED = 0.15, 0.03
+# The standard errors of a modelled lift, beside those of the effects: as a share of it, since
+# variants may interact; as a share of what the learner expects of personalising; and in any case.
+MODEL_ERROR, PERSONALISING_ERROR, UNMODELLED = 0.15, 0.4, 0.03
 REACH = 3.0  # posterior standard errors, which is about what holds at any look
 WIDEST_ERROR = 1.5  # of the log lift; an interval that is wider still would say nothing
+
+
+class ModelledLifts(NamedTuple):
+    """Log lifts under each weighting of the visits."""
+
+    whole: float
+    by_holdout: float
+    by_controls: float
 
 
 def measured_lift(results: Tally, estimates: Estimates) -> Lift:
@@ -77,14 +86,29 @@ def lift_reading(results: Tally, estimates: Estimates) -> Reading | None:
         return None
     if MIX not in results:
         return found
-    (whole, by_holdout, by_controls), variance = _modelled(results[MIX], estimates)
+    by_effects, variance = _modelled(results[MIX], estimates)
+    # The effects know nothing of personalising. The learner's predictions do, but they lag behind.
+    lifts = max(by_effects, predicted_lifts(results, revenue), key=lambda own: own.whole)
     share = precision / (precision + 1 / alone.variance)
-    found = _moved(found, whole - share * by_controls - (1 - share) * by_holdout)
-    # The effects and the holdout rest on different visits, so one can update the other.
-    variance += (NOT_MULTIPLYING * whole) ** 2 + UNMODELLED**2
+    found = _moved(found, lifts.whole - share * lifts.by_controls - (1 - share) * lifts.by_holdout)
+    # The models and the holdout rest on different visits, so the holdout can update them.
+    variance += (MODEL_ERROR * lifts.whole) ** 2 + UNMODELLED**2
+    variance += (PERSONALISING_ERROR * (lifts.whole - by_effects.whole)) ** 2
     trust = variance / (variance + alone.variance)
-    estimate = whole + trust * (alone.estimate - by_holdout)
+    estimate = lifts.whole + trust * (alone.estimate - lifts.by_holdout)
     return _sharpened(found, estimate, math.sqrt(variance * (1 - trust)))
+
+
+def predicted_lifts(results: Tally, revenue: bool) -> ModelledLifts:
+    """By the learner's predictions, or minus infinity where it has made none."""
+    table, lifts = results.get(PREDICTED), []
+    for step in range(len(table.keys) // 4 if table else 0):
+        shown, control = (results[PREDICTED].sums[predicted_key(step, revenue, c)] for c in (0, 1))
+        if control[0] > 1e-6:
+            lifts.append(np.log(np.maximum(shown, 1e-12) / np.maximum(control, 1e-12)))
+    return (
+        ModelledLifts(*np.sum(lifts, axis=0).tolist()) if lifts else ModelledLifts(-math.inf, 0, 0)
+    )
 
 
 def _holdout_trial(side: Side, holdout: Side) -> list[Trial]:
@@ -112,8 +136,8 @@ def _controls(rows: dict[int, list[Side]]) -> tuple[float, float] | None:
     return estimate, variance * max(1.0, (together.ww - every.ww) / apart)
 
 
-def _modelled(mix: Table, estimates: Estimates) -> tuple[list[float], float]:
-    """The log lift that the effects give to each tallied mix, and the variance of the first."""
+def _modelled(mix: Table, estimates: Estimates) -> tuple[ModelledLifts, float]:
+    """By the variants' effects, with the variance of the whole."""
     lifts, variance = np.zeros(mix.sums.shape[1]), 0.0
     for f, feature in estimates.features.items():
         rows = (mix.keys >> 8 == f) & mix.sums.any(axis=1)
@@ -124,7 +148,7 @@ def _modelled(mix: Table, estimates: Estimates) -> tuple[list[float], float]:
             lifts += np.log(worth.sum(axis=0) / weights.sum(axis=0))
             slope = worth[:, 0] / worth[:, 0].sum()
             variance += float(slope @ covariance[np.ix_(slots, slots)] @ slope)
-    return lifts.tolist(), variance
+    return ModelledLifts(*lifts.tolist()), variance
 
 
 def _moved(found: Reading, shift: float) -> Reading:

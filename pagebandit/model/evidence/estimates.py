@@ -44,6 +44,7 @@ class FeatureEstimate(Struct, frozen=True, dict=True):
     leader: int | None  # None while there is too little data
     dependence: Dependence | None  # set if some visitors surely do better with another variant
     may_depend: float  # the probability that the effects differ between segments at all
+    surely_depends: bool  # and whether that is proven
 
     @cached_property
     def chances(self) -> dict[int, float]:
@@ -125,7 +126,15 @@ class Estimates:
             leader = max([control, *(known or live)], key=posterior.mean.__getitem__)
             dependence = tastes.dependence(f, leader)
         return FeatureEstimate(
-            live, effects, readings, posterior, as_served, leader, dependence, may_depend
+            live,
+            effects,
+            readings,
+            posterior,
+            as_served,
+            leader,
+            dependence,
+            may_depend,
+            tastes.is_proven(f),
         )
 
     @cached_property

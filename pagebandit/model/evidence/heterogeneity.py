@@ -114,13 +114,19 @@ class Heterogeneity:
         )
         return found, float(1 - weights[0])
 
-    def dependence(self, feature: int, leader: int) -> Dependence | None:
+    def _proven(self, feature: int) -> _Stratified | None:
         """A Bayes factor is a valid test at any look. It must outweigh all that were tried."""
-        if not (fields := self._by_field(feature)):
-            return None
-        best = max(fields, key=lambda one: one.log_factor)
+        fields = self._by_field(feature)
+        best = max(fields, key=lambda one: one.log_factor, default=None)
         tried = len(fields) * len(self._experiment.live_features)
-        if best.log_factor < math.log(tried / FALSE_DEPENDENCE):
+        return best if best and best.log_factor >= math.log(tried / FALSE_DEPENDENCE) else None
+
+    def is_proven(self, feature: int) -> bool:
+        """That the effects differ between segments, whether or not the best variant does."""
+        return self._proven(feature) is not None
+
+    def dependence(self, feature: int, leader: int) -> Dependence | None:
+        if (best := self._proven(feature)) is None:
             return None
         live, spread = list(self._experiment.features[feature].live.values()), 1
         spread += int(best.log_factors[1:].argmax())

@@ -32,6 +32,7 @@ from pagebandit.model.stats.tally import (
     DESIGN,
     FIRST_DESIGN,
     MIX,
+    PREDICTED,
     Tally,
     negated,
     total,
@@ -46,8 +47,12 @@ GROWTH, FEWEST_NEW_VISITS = 0.03, 100
 # With `aim = "learn"`. A pair of variants shows only in pages that the learner would not choose, so
 # this share is random until there are conversions enough to have shown a pair that matters.
 PAIRS_SHARE, PAIRS_CONVERSIONS = 0.2, 4000
-SUSPECTED = 0.5  # the probability of a taste from which all of a feature's variants are probed
-_PLANNED_BY = {ARM, *(name.kind for name in (CONTRASTS, DESIGN, FIRST_DESIGN, CONTROLS, MIX))}
+# The probability of a taste from which it is followed up.
+SUSPECTED = {"balanced": 0.8, "learn": 0.4}
+_PLANNED_BY = {
+    ARM,
+    *(name.kind for name in (CONTRASTS, DESIGN, FIRST_DESIGN, CONTROLS, MIX, PREDICTED)),
+}
 
 
 class Knowledge(Struct, frozen=True):
@@ -98,7 +103,8 @@ def make_plan(experiment: Experiment, known: Knowledge, now: float) -> Plan:
     probes: list[Probe] = []
     for f, feature in estimates.features.items() if probing else ():
         shares = _shares(questions.of_feature(f), feature, experiment.features[f].control)
-        for slot, share in _follow_ups(questions, f, feature) if learning else ():
+        more = [*_taste_probes(questions, f, feature, definition.aim)]
+        for slot, share in [*more, *(_runner_up_probes(questions, f, feature) if learning else ())]:
             shares[slot] = max(share, shares.get(slot, 0.0))
         probes += [Probe(f, s, share) for s, share in shares.items()]
     random_share = 0.0
@@ -125,18 +131,21 @@ def _shares(question: Question, feature: FeatureEstimate, control: int) -> dict[
     return {control: missing, question.rival: question.share}
 
 
-def _follow_ups(
+def _taste_probes(
+    questions: Questions, f: int, feature: FeatureEstimate, aim: str
+) -> Iterator[tuple[int, float]]:
+    """For every variant, while it is likely but not yet shown that tastes differ."""
+    slots = questions.servable(f)
+    if feature.may_depend > SUSPECTED[aim] and not feature.surely_depends:
+        yield from ((slot, APPETITES[aim].largest_probe / len(slots)) for slot in slots)
+
+
+def _runner_up_probes(
     questions: Questions, f: int, feature: FeatureEstimate
 ) -> Iterator[tuple[int, float]]:
-    """Probes for the runner-up while it may be the best, and for a taste that is suspected."""
-    slots = sorted(questions.servable(f), key=lambda slot: -feature.posterior.mean[slot])
-    if feature.leader is None or len(slots) < 2:
-        return
-    gap, error = feature.gap(*slots[:2])
-    if error < questions.worth / 2:
-        return
-    share = APPETITES["learn"].largest_probe
-    if feature.may_depend > SUSPECTED and feature.dependence is None:
-        yield from ((slot, 2 * share / len(slots)) for slot in slots)
-    if gap < 2.5 * error:
-        yield from ((slot, share) for slot in slots[:2])
+    """For the best two variants, while the second may be the better by a margin that matters."""
+    slots = sorted(questions.servable(f), key=lambda slot: -feature.posterior.mean[slot])[:2]
+    if feature.leader is not None and len(slots) == 2:
+        gap, error = feature.gap(*slots)
+        if questions.worth / 2 < error and gap < 2.5 * error:
+            yield from ((slot, APPETITES["learn"].largest_probe) for slot in slots)

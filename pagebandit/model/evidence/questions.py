@@ -11,7 +11,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from pagebandit.model.evidence.assisted_lift import lift_reading
+from pagebandit.model.evidence.assisted_lift import lift_reading, predicted_lifts
 from pagebandit.model.evidence.estimates import Estimates
 from pagebandit.model.evidence.sequences import Reading
 from pagebandit.model.experiment.experiment import Experiment
@@ -98,6 +98,7 @@ class Questions:
             return Question("proven")
         features = [own for own in self._estimates.features.values() if own.leader is not None]
         expected = sum(float(own.as_served.mean[own.live].max()) for own in features)
+        expected = max(expected, predicted_lifts(self._results, self._estimates.revenue).whole)
         if not features or len(self._experiment.definition.groups) > 1:
             # A group that explores nothing leaves no effects to go by, so the lift itself counts.
             expected = max(expected, abs(found.estimate) + math.sqrt(found.variance))

@@ -11,7 +11,8 @@ CONTROLS lets the probes speak of the lift. It weights the visits that showed a 
 one over that chance, as the pseudoinverse estimator does (Swaminathan and others, 2017).
 
 MIX says how often each variant was in play: in all, and under the weights of the two estimates of
-the lift.
+the lift. PREDICTED has, under the same three weightings, what the learner expected of the pages
+shown and of the control page.
 """
 
 import numpy as np
@@ -24,6 +25,7 @@ from pagebandit.model.stats.tally import (
     CONTROLS,
     DESIGN,
     MIX,
+    PREDICTED,
     Table,
     Tally,
     pair_table,
@@ -46,6 +48,10 @@ def contrast_key(feature: int, baseline: int, slot: int) -> int:
 
 def contrast_of(key: int) -> tuple[int, int, int]:
     return key >> 16, key >> 8 & 255, key & 255
+
+
+def predicted_key(step: int, revenue: int, control: int) -> int:
+    return step * 4 + revenue * 2 + control
 
 
 def sides_of(table: Table, revenue: bool) -> dict[int, list[Side]]:
@@ -86,6 +92,7 @@ class Showings:
         self._shown = (pages.take(feature, axis=1) == slot) * own_step.astype(float)
         self._chances = chances.take(starts + slot, axis=1) * own_step.astype(float)
         self._shown_chances = np.take_along_axis(chances, starts + pages.take(feature, axis=1), 1)
+        self._steps = steps
         self._signs, self._converted, self._values = signs, converted, values
         pairs = sorted(
             (contrast_key(f, b, s), i, j)
@@ -112,8 +119,10 @@ class Showings:
             DESIGN: pair_table(self._keys, [design]),
         }
 
-    def of_lift(self, rows: Array, holdouts: Array, with_controls: bool) -> Tally:
-        """`holdouts` has the holdout's share for every visit."""
+    def of_lift(
+        self, rows: Array, holdouts: Array, predicted: Array | None, with_controls: bool
+    ) -> Tally:
+        """`holdouts` has the holdout's share for every visit, and `predicted` is the ledger's."""
         chances, signs = self._chances[rows], self._signs[rows]
         if not signs.any():
             return {}
@@ -130,6 +139,10 @@ class Showings:
             sums = self._side_sums(rows, np.ones((len(rows), 1)), weights, weights**2)[0]
             tally[CONTROLS] = Table(np.r_[self._feature[starts], ALL_VISITS, ALL_CONTROLS], sums)
         weightings = np.c_[signs, signs * holdouts[rows], signs * weight]
+        if predicted is not None and predicted[rows].any():
+            steps = np.arange(self._steps[rows].max() + 1) == self._steps[rows, None]
+            columns = (steps[:, :, None, None] * predicted[rows, None]).reshape(len(rows), -1)
+            tally[PREDICTED] = Table(np.arange(columns.shape[1]), columns.T @ weightings)
         return tally | {MIX: Table(self._keys, chances.T @ weightings)}
 
     def _side_sums(self, rows: Array, members: Array, w: Array, ww: Array) -> Array:

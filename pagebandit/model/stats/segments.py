@@ -15,7 +15,7 @@ from pagebandit.model.experiment.experiment import Experiment
 
 EVERYONE = ""
 # Each segment costs the trainer about as much as the whole does, for the visits in it.
-MOST_FIELDS = 3
+MOST_FIELDS = 5
 MOST_VALUES = 8  # of each field get a place at once; heavy_hitters.py admits common ones later
 
 

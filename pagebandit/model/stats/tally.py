@@ -34,10 +34,11 @@ ORDERS = "orders"  # by bin of value: count, sum, sum of squares
 VARIANTS = Name("variants")  # by `variant_key`: the first four columns of an arm
 LAGS = Name("lags")  # by bin of lag: conversions
 PULSE = Name("pulse")  # by second, coarser with age: visits, conversions
-CONTRASTS = Name("contrasts")  # these four are explained in contrasts.py
+CONTRASTS = Name("contrasts")  # these five are explained in contrasts.py
 DESIGN = Name("design")
 CONTROLS = Name("controls")
 MIX = Name("mix")
+PREDICTED = Name("predicted")
 FIRST_DESIGN = Name("surprise pairs")  # what 0.1.0 stored: its first column is the design
 PAIR_SHIFT = 24
 

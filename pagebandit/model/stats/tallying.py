@@ -82,10 +82,12 @@ class Ledger(Struct, frozen=True):
     chances: Array  # (rows, variant slots)
     outcomes: Array  # (rows, columns), see `columns_of`
     events: dict[str, Array]  # (rows,) bool: whether the visitor had it
+    # (rows, conversions or revenue, the page shown or the control page); zero where unknown
+    predicted: Array | None = None
 
     def take(self, rows: Array) -> "Ledger":
         events = {name: had[rows] for name, had in self.events.items()}
-        return replace(self, events=events, **{n: getattr(self, n)[rows] for n in _BY_ROW})
+        return replace(self, events=events, **{n: getattr(self, n)[rows] for n in self._by_row})
 
     def as_misses(self, rows: Array) -> "Ledger":
         """With no conversion in these rows."""
@@ -96,12 +98,15 @@ class Ledger(Struct, frozen=True):
     @staticmethod
     def joined(ledgers: Sequence["Ledger"]) -> "Ledger":
         """Of ledgers that have the same version, groups and events."""
-        columns = {n: np.concatenate([getattr(one, n) for one in ledgers]) for n in _BY_ROW}
+        columns = {
+            n: np.concatenate([getattr(one, n) for one in ledgers]) for n in ledgers[0]._by_row
+        }
         events = {n: np.concatenate([one.events[n] for one in ledgers]) for n in ledgers[0].events}
         return replace(ledgers[0], events=events, **columns)
 
-
-_BY_ROW = ("signs", "seen", "groups", "holdouts", "steps", "pages", "chances", "outcomes")
+    @property
+    def _by_row(self) -> list[str]:
+        return [n for n in self.__struct_fields__ if isinstance(getattr(self, n), np.ndarray)]
 
 
 def tallies(
@@ -125,7 +130,7 @@ def tallies(
             if not settled:
                 tally |= _traffic(ledger, amounts, rows)
             if of_variants and experiment.sizes_holdout:
-                tally |= showings.of_lift(rows, ledger.holdouts, with_controls)
+                tally |= showings.of_lift(rows, ledger.holdouts, ledger.predicted, with_controls)
             yield Place(brief, segment, start), tally
         for start, rows in _grouped(days, members):
             tally = _by_split(_orders, ledger, amounts, rows)

@@ -18,6 +18,7 @@ from pagebandit.model.stats.tally import (
     CONTROLS,
     CONVERSIONS,
     MIX,
+    PREDICTED,
     VARIANTS,
     VISITORS,
     VISITS,
@@ -67,7 +68,7 @@ class Timeline:
         """`estimates` are in conversions and in revenue."""
         so_far = {
             name: Table(table.keys, table.sums.cumsum(axis=0))
-            for kind in (ARM, CONTROLS.kind, MIX.kind)
+            for kind in (ARM, CONTROLS.kind, MIX.kind, PREDICTED.kind)
             for name, table in self._series(self._results, kind, self._starts).items()
         }
         sums = sum(self._arms.values(), np.zeros((len(self._starts), WIDTH))).tolist()

@@ -12,10 +12,12 @@ from pagebandit.model.experiment.rules import Rules
 from pagebandit.model.policy.menu import Choice, Menu, offer
 from pagebandit.model.policy.policies import first_policy
 from pagebandit.model.policy.probes import Plan, PlannedPolicy
+from pagebandit.model.stats.tallying import Ledger
 from pagebandit.store.learning.policies import Seat
 from pagebandit.trainer.intake import ROUND_VISITS
 from pagebandit.trainer.learner import Learner
 from pagebandit.trainer.offline.books import Books
+from pagebandit.trainer.predictions import with_predictions
 from pagebandit.trainer.strategies import learner_class, publish_all
 
 # The daemon publishes every second or so, which would take too long here. A round adds this share
@@ -65,6 +67,9 @@ class Seats:
             books.update(now)
             self.plan, self._planned_at = make_plan(self.experiment, books.knowledge(), now), visits
         return due
+
+    def note(self, books: Books, ledger: Ledger, contexts: Sequence[Context]) -> None:
+        books.note(with_predictions(ledger, contexts, self.policies), contexts)
 
     def place(self, lots: Array) -> tuple[Array, float]:
         """The group for each lot between 0 and 1, as a place among the experiment's, and the
