@@ -1,7 +1,7 @@
 """How often an analysis reports a pattern where there is none, and finds one that was planted.
 
 python benchmarks/insights.py plain   [--allocator Even|Thompson|Network] [--runs N] [--visits N]
-python benchmarks/insights.py planted [the same] [--size TIMES] [--floor SHARE]
+python benchmarks/insights.py planted [the same] [--size TIMES] [--aim AIM]
 
 Every setting that is not given is the product's default.
 """
@@ -13,7 +13,6 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from pagebandit.model.experiment.definition import Definition
 from pagebandit.trainer.insights.analysis import analyse
 from tests import planted
 
@@ -34,12 +33,10 @@ def main():
     parser.add_argument("--visits", type=int, default=20_000)
     parser.add_argument("--first-seed", type=int, default=5000)
     parser.add_argument("--size", type=float, default=1, help="multiplies the planted log-odds")
-    parser.add_argument("--floor", type=float, help="the network's lowest random share")
+    parser.add_argument("--aim", default="balanced", choices=["earn", "balanced", "learn"])
     parser.add_argument("--only", help="one world's name")
     options = parser.parse_args()
-    settings = {"holdout": Definition(name="defaults", features={}).holdout}
-    if options.floor:
-        settings["exploration"] = {"end": options.floor}
+    settings = {"holdout": "auto", "aim": options.aim}
     allocator = getattr(planted, options.allocator)
     worlds = planted.PLAIN if options.worlds == "plain" else planted.patterns(options.size)
     for number, (name, world) in enumerate(worlds.items()):

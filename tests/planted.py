@@ -8,14 +8,12 @@ from scipy.special import expit, logit
 
 from pagebandit.cli.connect import use
 from pagebandit.model.credit.visits import Labels, Visits
-from pagebandit.model.experiment.rules import Rules
 from pagebandit.model.ids import RANDOM_BYTES, visit_ids
-from pagebandit.model.policy.menu import offer
-from pagebandit.model.policy.policies import first_policy
 from pagebandit.store.experiments import experiments
 from pagebandit.store.traffic import visits
 from pagebandit.trainer.insights.sample import Sample
-from pagebandit.trainer.strategies import learner_class
+from pagebandit.trainer.offline.books import Books, ledger_of
+from pagebandit.trainer.offline.seats import Seats
 from tests.experiments import experiment
 
 FEATURES = {"title": ["calm", "bold", "witty"], "image": ["team", "product"], "button": "abc"}
@@ -37,6 +35,7 @@ class Crowd:
     title: np.ndarray = field(init=False)
     image: np.ndarray = field(init=False)
     button: np.ndarray = field(init=False)
+    held: np.ndarray = field(init=False)
 
     @classmethod
     def arriving(cls, time, rng):
@@ -119,7 +118,10 @@ PLANTED = patterns(1)
 
 class Even:
     def __init__(self, trial, rng):
-        self.sizes, self.rng = trial.sizes, rng
+        self.trial, self.sizes, self.rng = trial, trial.sizes, rng
+
+    def holdout(self):
+        return self.trial.groups[0].share
 
     def serve(self, crowd, contexts):
         """(visits, features) pages and (visits, variants) chances."""
@@ -159,24 +161,31 @@ class Thompson(Even):
 
 
 class Network:
-    """The product's own learner, with its default exploration."""
+    """The product's own learner and evidence plan."""
 
     def __init__(self, trial, rng):
-        self.trial, self.rng, self.allowed = trial, rng, Rules(trial).widest
-        self.learner = learner_class("network")(trial, int(rng.integers(2**31)))
-        self.policy, self.count = first_policy("network", trial), 0
+        self.trial, self.rng, self.count = trial, rng, 0
+        self.seats, self.books = Seats(trial, int(rng.integers(2**31))), Books(trial, window=1.0)
+
+    def holdout(self):
+        return self.seats.plan.groups(self.trial)[0].share
 
     def serve(self, crowd, contexts):
-        share = self.policy.random_share(self.trial, self.count)
-        self.menu = offer(self.policy.candidates, contexts, self.allowed, share)
-        return self.menu.choose(self.rng).pages, self.menu.variant_probabilities()
+        self.drawn = self.seats.choose((0, "learner"), contexts, 10.0 * self.count, self.rng)
+        return self.drawn.pages, self.drawn.chances
 
     def learn(self, crowd, contexts, pages, converted):
-        keys = self.count + np.arange(len(pages))
+        keys, labels = self.count + np.arange(len(pages)), Labels.at_once(converted)
         self.count += len(pages)
-        batch = Visits(keys, 10.0 * keys, contexts, pages, self.menu.probabilities(pages))
-        self.learner.learn(batch, Labels.at_once(converted), 10.0 * self.count)
-        self.policy = self.learner.publish(10.0 * self.count)
+        now, probabilities = 10.0 * self.count, np.where(crowd.held, 1, self.drawn.probabilities)
+        visits = Visits(keys, 10.0 * keys, contexts, pages, probabilities)
+        self.seats.learners[0, "learner"].learn(visits, labels, now)
+        self.seats.publish(now)
+        logged = {"seen": visits.seen, "pages": pages, "chances": self.drawn.chances}
+        groups = {"groups": ~crowd.held, "holdouts": np.full(len(pages), self.holdout())}
+        ledger = ledger_of(self.trial, labels=labels, **logged, **groups)
+        self.seats.note(self.books, ledger, contexts)
+        self.seats.replan(self.books, self.count, now)
 
 
 def simulate(world, count, seed, allocator=Even, holdout=0.2, **settings):
@@ -189,13 +198,14 @@ def simulate(world, count, seed, allocator=Even, holdout=0.2, **settings):
         crowd = Crowd.arriving(time, rng)
         contexts += (theirs := crowd.contexts(trial, rng))
         pages, chances = serving.serve(crowd, theirs)
-        held = rng.random(len(time)) < holdout
+        shares = np.full(len(time), serving.holdout())
+        crowd.held = held = rng.random(len(time)) < shares
         pages[held], chances[held] = 0, np.concatenate([np.arange(n) == 0 for n in trial.sizes])
         crowd.title, crowd.image, crowd.button = pages.T
         converted = rng.random(len(time)) < world(crowd)
         serving.learn(crowd, theirs, pages, converted)
-        rounds.append((pages, chances, converted, held))
-    pages, chances, converted, held = map(np.concatenate, zip(*rounds, strict=True))
+        rounds.append((pages, chances, converted, held, shares))
+    pages, chances, converted, held, shares = map(np.concatenate, zip(*rounds, strict=True))
     return Sample(
         experiment=trial,
         seen=np.arange(count, dtype=float),
@@ -204,7 +214,7 @@ def simulate(world, count, seed, allocator=Even, holdout=0.2, **settings):
         chances=chances,
         labels=Labels.at_once(converted),
         groups=np.where(held, "holdout", "learner"),
-        holdout_shares=np.full(count, holdout),
+        holdout_shares=shares,
         checking=rng.random(count) < 0.5,
         window=1.0,
         settled=np.ones(count, bool),

@@ -139,7 +139,7 @@ def _note(run: Run, rows: Array, holdout: float, chances: Array) -> None:
             labels=run.labels.take(present),
             step=step,
         )
-        run.books.note(ledger, visits.contexts)
+        run.seats.note(run.books, ledger, visits.contexts)
 
 
 def _respond(
