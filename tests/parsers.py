@@ -21,7 +21,9 @@ import msgspec
 import numpy as np
 from sanic.compat import Header
 
-from pagebandit.cli.doctor import Fetched, check_html
+from pagebandit.cli.doctor.checks import Fetched
+from pagebandit.cli.doctor.installation import Examined
+from pagebandit.cli.doctor.page import check_html
 from pagebandit.cli.files.upload import as_call, read_events
 from pagebandit.model import ids, times
 from pagebandit.model.arrays import pack, unpack
@@ -29,9 +31,9 @@ from pagebandit.model.editing.changes import changes
 from pagebandit.model.experiment.conditions import Conditions, compile_conditions
 from pagebandit.model.experiment.definition import MOST_BYTES, convert_definition, parse_definition
 from pagebandit.model.experiment.download import download
+from pagebandit.model.experiment.paths import on_paths
 from pagebandit.model.experiment.revision import revise
 from pagebandit.model.experiment.rules import Rules
-from pagebandit.model.experiment.targeting import on_paths
 from pagebandit.model.policy.menu import offer
 from pagebandit.model.policy.policies import decode_policy, encode_policy, first_policy
 from pagebandit.model.refusal import Refusal
@@ -361,4 +363,6 @@ def doctored_page(data):
     policy, _, body = data.partition(b"\n")
     (headers := Message())["content-security-policy"] = policy.decode("latin-1")
     page = Fetched("https://www.example.com/", headers, body)
-    return list(check_html(page, "https://t.test", {"shop": FULL.definition}, None))
+    return list(
+        check_html(page, "https://t.test", {"shop": Examined(FULL.definition, False, [])}, None)
+    )

@@ -17,9 +17,10 @@ from pagebandit.service.failover.circuit_breaker import Outage
 from pagebandit.service.failover.spool_drain import SpoolDrain
 from pagebandit.service.http.addresses import network_of
 from pagebandit.service.settings import Settings
+from pagebandit.service.snippet.plans import Plans
 from pagebandit.service.visitors.countries import Countries
 from pagebandit.service.visitors.sources import source_of
-from pagebandit.store.experiments import faults
+from pagebandit.store.experiments import sightings
 from pagebandit.store.postgres.database import Database
 from pagebandit.store.traffic import payments
 from pagebandit.store.traffic.spool import Spool
@@ -45,7 +46,8 @@ class Service:
         self.decisions = Decisions(self._fast, self.catalog, self.outage)
         self.recorder = Recorder(self._fast, self.catalog, self.outage)
         self.countries = Countries(settings, self.gate.proxies)
-        self.faults = Counts(faults.add)
+        self.plans = Plans(self.catalog)
+        self.faults = self.sightings = Counts(sightings.add_counts)
         self.refused: Counter[tuple[int, str]] = Counter()  # by experiment and cause
         # Anyone may call the webhook, so its look-ups share one statement at a time.
         self.stripe_secrets = Batcher("stripe", partial(payments.secrets, self.database))
@@ -54,7 +56,12 @@ class Service:
         """What keeps the worker's state current, for as long as it runs."""
         drain = SpoolDrain(self._background, self.outage, self.catalog)
         keys = partial(self.gate.keyring.follow, self._background, self.outage)
-        return [keys, self.catalog.follow, drain.follow, partial(self.faults.follow, self.database)]
+        return [
+            keys,
+            self.catalog.follow,
+            drain.follow,
+            partial(self.sightings.follow, self.database),
+        ]
 
     def source(self, request: Request) -> int:
         """The number that stands for a keyless caller's network."""

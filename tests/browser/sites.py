@@ -1,11 +1,12 @@
 """A user's site on an origin of its own, and the browsers that visit it."""
 
+import itertools
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from pagebandit.model.web.links import tag
+from pagebandit.service.snippet.markup import tag
 from tests.servers import sql
 
 PAGE = '<h1>Original</h1><p id="rest">Untested</p><a id="buy" href="/thanks">Buy</a>'
@@ -15,13 +16,15 @@ window.frames_seen = [];
 window.violations = [];
 addEventListener("securitypolicyviolation", (event) => violations.push(event.violatedDirective));
 (function note() {
-  const read = (e) => e && getComputedStyle(e).opacity != "0" ? e.textContent : null;
+  const hidden = (e) => e && (getComputedStyle(e).opacity == "0" || hidden(e.parentElement));
+  const read = (e) => e && !hidden(e) ? e.textContent : null;
   const rest = document.querySelector("#rest");
   const frame = [read(document.querySelector("h1")), read(rest)];
   if (rest && "" + frame != "" + frames_seen.at(-1)) frames_seen.push(frame);
   requestAnimationFrame(note);
 })();
 """
+_numbers = itertools.count()
 
 
 def aside(work, *arguments, **options):
@@ -66,6 +69,7 @@ class Sites:
         self.server, self._chromium = server, chromium
         self.site, self.shop = Site(), Site("shop.localhost")
         self._contexts, self.errors = [], []
+        self.name = f"site-{next(_numbers)}"  # so that its tag runs no other test's experiments
 
     def __enter__(self):
         return self
@@ -78,12 +82,20 @@ class Sites:
     def apply(self, sections=None, name=None, **settings):
         """By default every visitor gets the title "Variant", so a test knows what to expect."""
         sections = sections or {"title": {"selector": "h1", "variants": {"new": "Variant"}}}
-        return aside(self.server.apply, None, name, sections=sections, **settings)
+        made = aside(self.server.apply, None, name, sections=sections, site=self.name, **settings)
+        if not name:
+            time.sleep(0.4)  # the site's tag names no experiment, so workers must have polled
+        return made
 
-    def tag(self, name, attributes="", timeout=20_000):
+    def tag(self, attributes="", timeout=20_000, service=None):
         """The time limit is long, so that a busy machine fails no test."""
-        more = f' data-timeout="{timeout}" {attributes}></script>'
-        return tag(self.server.url, name).replace("></script>", more)
+        more = f'<script data-timeout="{timeout}" {attributes}'
+        return tag(service or self.server.url, self.name).replace("<script", more, 1)
+
+    def old_tag(self, name, attributes=""):
+        """As release 0.1.0 printed it."""
+        source = f"{self.server.url}/pagebandit.js?experiment={name}"
+        return f'<script src="{source}" data-timeout="20000" {attributes}></script>'
 
     def browser(self, **options):
         """A tab of a new visitor."""
@@ -120,7 +132,7 @@ def until(page, check, seconds=30):
 def titles(page):
     """Each title that was painted, in turn; None while it was hidden."""
     page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
-    return [frame[0] for frame in page.evaluate("frames_seen")]
+    return [title for title, _ in itertools.groupby(f[0] for f in page.evaluate("frames_seen"))]
 
 
 def shown(page):

@@ -107,7 +107,7 @@ def test_markup_stays_text_and_every_page_fits_a_phone_and_asks_nobody_else(serv
 def test_from_picking_an_element_to_the_first_conversion(server, sites):
     body = '<div><p>One</p><p>Two</p></div><a id="buy" href="/thanks"><b>Buy</b></a>'
     strict = {"content-security-policy": f"default-src {server.url}"}
-    address = sites.site.add("/", sites.tag("picked"), body, strict)
+    address = sites.site.add("/", sites.tag(), body, strict)
     page = signed_in(sites, "/new")
     page.get_by_label("Name Letters").fill("picked")
     page.get_by_label("Your page’s address").fill(address)

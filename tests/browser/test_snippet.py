@@ -22,7 +22,7 @@ def test_every_kind_of_value_is_applied_and_text_stays_text(sites):
         f"f{i}": {"selector": selector, "variants": {"new": value}}
         for i, (selector, value) in enumerate(values.items())
     }
-    name = sites.apply(sections | {'say "hi"': {"variants": {"new": "Marked"}}})
+    sites.apply(sections | {'say "hi"': {"variants": {"new": "Marked"}}})
     for image in ("/old.svg", "/new.svg"):
         sites.site.pages[image] = SVG, {"content-type": "image/svg+xml"}
     body = f"""{PAGE}<picture><source srcset="/old.svg"><img src="/old.svg" srcset="/old.svg 1x">
@@ -30,7 +30,7 @@ def test_every_kind_of_value_is_applied_and_text_stays_text(sites):
         <p id="secret" class="old" hidden>y</p><ul><li id="a">a<li id="b">b<li id="c">c</ul>
         <i data-pagebandit='say "hi"'>z</i>"""
     page = sites.browser()
-    page.goto(sites.site.add("/", sites.tag(name), body))
+    page.goto(sites.site.add("/", sites.tag(), body))
     shown(page)
     assert (page.inner_text("h1"), page.inner_text("#rest b")) == (markup, "Bold")
     assert (
@@ -51,7 +51,7 @@ def test_goals_need_no_code_and_the_api_adds_the_rest(sites):
     name, page = sites.apply(goals=goals), sites.browser()
     body = f"""{PAGE}<form onsubmit="return false"><button>Send</button></form>
         <p data-pagebandit-goal="call"><b>Call</b></p>"""
-    page.goto(sites.site.add("/", sites.tag(name), body))
+    page.goto(sites.site.add("/", sites.tag(), body))
     told = shown(page)
     assert (told["experiment"], told["variants"]) == (name, {"title": "new"})
     assert page.evaluate("new Promise(pagebandit.ready)")["values"] == {"title": "Variant"}
@@ -72,14 +72,14 @@ def test_context_is_filled_in_once_it_is_named(sites):
     names = ("device", "browser", "system", "language", "referrer", "utm_source", "weekday", "plan")
     kinds = {"hour": "number", "returning": "flag", "earlier_visits": "number"}
     context = dict.fromkeys(names, "category") | kinds
-    first, second = sites.apply(context=context), sites.apply(context=context)
+    first, second = (sites.apply(context=context, paths=[path]) for path in ("/", "/later"))
     page = sites.browser(user_agent=PHONE, locale="de-CH", timezone_id="Asia/Tokyo")
     page.clock.set_fixed_time("2027-03-05T16:30:00Z")  # Saturday 01:30 in Tokyo
-    url = sites.site.add("/", sites.tag(first, """data-context='{"plan": "Pro"}'"""))
+    url = sites.site.add("/", sites.tag("""data-context='{"plan": "Pro"}'"""))
     page.goto(f"{url}?utm_source=News&email=secret", referer="http://www.example.com/a?b")
     shown(page)
     page.clock.set_fixed_time("2027-03-05T18:30:00Z")
-    page.goto(sites.site.add("/later", sites.tag(second)))
+    page.goto(sites.site.add("/later", sites.tag()))
     shown(page)
     phone = ["mobile", "safari", "ios", "de"]
     assert [json.loads(sites.rows(n, "visit", "context::text")[0][0]) for n in (first, second)] == [
@@ -92,8 +92,8 @@ def test_a_selector_that_matches_nothing_is_in_the_report(sites):
     selectors = {"title": "h1", "lost": "#typo", "broken": "a[["}
     name = sites.apply({f: {"selector": s, "variants": {"a": "A"}} for f, s in selectors.items()})
     page = sites.browser()
-    page.goto(sites.site.add("/", sites.tag(name)))
-    until(page, lambda: sites.rows(name, "fault", "subject"))
+    page.goto(sites.site.add("/", sites.tag()))
+    until(page, lambda: sites.rows(name, "sighting", "kind").count(("missing",)) == 2)
     assert titles(page)[-1] == "A"
     faults = [f for f in sites.server.report(name)["faults"] if f["kind"] == "selector"]
     assert [(fault["subject"], fault["count"]) for fault in faults] == [("#typo", 1), ("a[[", 1)]
@@ -102,10 +102,10 @@ def test_a_selector_that_matches_nothing_is_in_the_report(sites):
 def test_a_crawler_and_a_page_on_a_foreign_origin_count_nothing(sites):
     name = sites.apply(origins=[sites.site.url])
     crawler = sites.browser(user_agent=GOOGLEBOT)
-    crawler.goto(sites.site.add("/", sites.tag(name)))
+    crawler.goto(sites.site.add("/", sites.tag()))
     until(crawler, lambda: titles(crawler)[-1] == "Variant")  # the control
     page = sites.browser()
-    page.goto(sites.shop.add("/", sites.tag(name)))
+    page.goto(sites.shop.add("/", sites.tag()))
     until(page, lambda: titles(page)[-1] == "Original")
     assert sites.rows(name, "visit", "id") == []
 
@@ -116,7 +116,7 @@ def test_a_funnel_s_steps_follow_the_paths_and_two_tags_share_a_page(sites):
     }
     funnel = sites.apply(sections, steps=["in", "out"], paths={"in": ["/"], "out": ["/thanks"]})
     other = sites.apply({"rest": {"selector": "#rest", "variants": {"new": "Other"}}})
-    page, head = sites.browser(), sites.tag(funnel) + sites.tag(other)
+    page, head = sites.browser(), sites.tag()
     for path, title in {"/": "in", "/thanks": "out"}.items():
         page.goto(sites.site.add(path, head))
         until(page, lambda: page.evaluate("window.dataLayer?.length") == 2)
@@ -125,14 +125,3 @@ def test_a_funnel_s_steps_follow_the_paths_and_two_tags_share_a_page(sites):
     until(page, lambda: all("conversion" in sites.events(name) for name in (funnel, other)))
     assert sites.rows(funnel, "visit", "step, origin is null") == [(0, True), (1, False)]
     assert sites.counts(other) == (1, 1)
-
-
-def test_the_picker_comes_only_from_the_service_and_only_into_an_opened_window(sites):
-    url, page = sites.site.add("/", sites.tag("not-yet-made")), sites.browser()
-    picker = "[...document.scripts].map(s => s.src).filter(src => src.includes('picker'))"
-    page.goto(f"{url}?pb_pick=1")
-    assert page.evaluate(picker) == []
-    with page.expect_popup() as opened:
-        page.evaluate("url => { open(url) }", f"{url}?pb_pick={sites.shop.url}")
-    found = until(page, lambda: opened.value.evaluate(picker))
-    assert found == [f"{sites.server.url}/pagebandit-picker.js"]

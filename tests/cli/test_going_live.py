@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from pagebandit.model.web.links import tag
+from pagebandit.service.snippet.markup import tag
 from tests.browser.sites import Site
 from tests.servers import apply, free_port, run
 
@@ -29,20 +29,20 @@ def test_init_s_file_and_tag_make_a_page_that_the_doctor_passes(server, site, tm
     assert "exists already" in run("init", "first", cwd=tmp_path).stderr
     assert not run("apply", tmp_path / made["file"], "--database-url", server.database_url).stderr
     page = site.add("/", made["tag"], '<h1>Title</h1><a class="big cta">Buy</a>')
-    assert doctor(server.database_url, server.url, page) == {}
+    assert doctor(server.database_url, server.url, page, "--experiment", "first") == {}
 
 
 def test_the_doctor_says_how_to_fix_each_fault_of_a_page(server, site):
     sections = {"title": {"selector": "main > h1", "variants": {"a": "A"}}}
-    name = server.apply(sections=sections, origins=["https://example.com"])
+    name = server.apply(sections=sections, site="doctor", origins=["https://example.com"])
     policy = {"content-security-policy": "default-src 'self'"}
     faults = doctor(
         server.database_url, server.url, site.add("/", headers=policy), "--experiment", name
     )
     assert faults.keys() == {"tag", "origin", "feature title"}
-    assert tag(server.url, name) in faults["tag"]
+    assert tag(server.url, "doctor") in faults["tag"]
     assert site.url in faults["origin"]
-    page = site.add("/late", body=tag(server.url, name), headers=policy)
+    page = site.add("/late", body=tag(server.url, "doctor"), headers=policy)
     faults = doctor(server.database_url, server.url, page)
     assert "<head>" in faults["tag"]
     assert server.url in faults["security policy"]

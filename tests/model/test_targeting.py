@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pagebandit.model.experiment.targeting import on_paths
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.web.links import with_query
 from pagebandit.model.web.postbacks import PARAMETERS, read_postback
@@ -39,12 +38,6 @@ def test_a_mistake_about_the_site_is_refused_where_it_is(settings, field):
     with pytest.raises(Refusal) as refused:
         experiment(**settings)
     assert refused.value.field == field
-
-
-def test_paths_match_whole_with_or_without_a_final_slash():
-    paths = ["/", "/a.b/", "/blog/*", "/größe"]
-    assert all(on_paths(paths, path) for path in ["/", "/a.b", "/blog/x/y", "/gr%C3%B6%C3%9Fe/"])
-    assert not any(on_paths(paths, path) for path in ["/x", "/axb", "/a.b/c", "/blogs"])
 
 
 @given(st.text())

@@ -30,22 +30,22 @@ def init(name: Name = "landing", public_url: PublicUrl = None, json: Json = Fals
     from importlib.resources import files
     from string import Template
 
-    from pagebandit.model.experiment.definition import check_experiment_name
-    from pagebandit.model.web.links import tag
+    from pagebandit.model.experiment.definition import DEFAULT_SITE, check_experiment_name
+    from pagebandit.service.snippet.markup import built, policy_hash, tag
 
     check_experiment_name(name := name.removesuffix(".toml"), "name")
-    html, file = tag(public_or_local(public_url), name), Path(f"{name}.toml")
+    html, file = tag(public_or_local(public_url), DEFAULT_SITE), Path(f"{name}.toml")
     if file.exists():
         raise Refusal(f"{file} exists already; give another name")
     starter = Template(files("pagebandit.cli").joinpath("starter.toml").read_text("utf-8"))
     file.write_text(starter.substitute(name=name, file=file), "utf-8")
     if json:
-        return print_json({"file": str(file), "tag": html})
+        return print_json({"file": str(file), "tag": html, "hash": policy_hash(built("loader"))})
     option = f" --public-url {public_url}" if public_url else ""
     return print(
-        f"Wrote {file}. Put your own selectors and variants in it, then:\n\n"
+        f"Wrote {file}. Put your own paths, selectors and variants in it, then:\n\n"
         f"1. Run    pagebandit up {file}{option}\n"
-        f"2. Paste this into the page's <head>:\n\n   {html}\n\n"
+        f"2. Paste this into the <head> of every page of your site:\n\n   {html}\n\n"
         f"3. Check  pagebandit doctor https://YOUR-PAGE{option}\n"
         "          (in another terminal, in this folder)"
     )
@@ -61,7 +61,7 @@ def _check_page_url(page: str) -> None:
 @app.command()
 def preview_link(
     name: Name,
-    page: Annotated[str, typer.Argument(help="The URL of a page that has the tag.")],
+    page: Annotated[str, typer.Argument(help="A page that has the tag, or a redirect's URL.")],
     variants: Annotated[Many, typer.Argument(help="Such as title=bold.")] = None,
     json: Json = False,
     data_dir: DataDir = DATA_DIR,
@@ -96,22 +96,28 @@ def doctor(
 ) -> None:
     """Check the database, the trainer, the public URL and a page, and say how to fix each fault."""
     from pagebandit.cli.connect import with_database
-    from pagebandit.cli.doctor import Check, check_page, check_service, check_store
+    from pagebandit.cli.doctor.checks import Check
+    from pagebandit.cli.doctor.installation import check_service, check_store
+    from pagebandit.cli.doctor.page import check_page
     from pagebandit.store.experiments.experiments import unknown
 
     service = public_or_local(public_url)
     if page:
         _check_page_url(page)
     try:
-        checks, definitions = with_database(data_dir, database_url, check_store)
+        checks, known = with_database(data_dir, database_url, check_store)
     except Refusal as refusal:
         fix = "start Postgres, or give the --data-dir or --database-url that the service has"
-        checks, definitions = [Check("database", False, str(refusal), fix)], {}
-    if experiment and definitions and experiment not in definitions:
+        checks, known = [Check("database", False, str(refusal), fix)], {}
+    if experiment and known and experiment not in known:
         raise unknown(experiment)
-    checks += check_service(service, list(definitions))
-    if page and definitions:
-        checks += check_page(page, service, definitions, experiment)
+    checks += check_service(service, [examined.definition.site for examined in known.values()])
+    if page and known:
+        checks += check_page(page, service, known, experiment)
+    else:
+        for name, examined in known.items():
+            if name == experiment or not (experiment or examined.archived):
+                checks += examined.faults
     if json:
         print_json(checks)
     else:

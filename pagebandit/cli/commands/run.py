@@ -31,7 +31,7 @@ def _run(serving: Serving, files: list[Path] | None) -> None:
     from pagebandit.cli.admin_token import token_file
     from pagebandit.cli.files.definitions import read_definitions
     from pagebandit.cli.process.stack import running
-    from pagebandit.model.web.links import way_in
+    from pagebandit.service.snippet.markup import ways_in
 
     definitions = None if files is None else read_definitions(files)
     with running(serving, definitions) as stack:
@@ -39,8 +39,9 @@ def _run(serving: Serving, files: list[Path] | None) -> None:
             print(f"pagebandit is ready at {stack.url}", flush=True)
             if kept := token_file(serving.data_dir):
                 print(f"The admin token is in {kept}", flush=True)
-            for file in definitions or ():
-                print(way_in(stack.settings.public_url or stack.url, file.definition), flush=True)
+            address = stack.settings.public_url or stack.url
+            for line in ways_in(address, [file.definition for file in definitions or ()]):
+                print(line, flush=True)
         while stack.supervise():
             pass
 

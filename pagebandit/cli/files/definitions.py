@@ -95,4 +95,5 @@ async def apply_all(
 
 def describe(applied: Applied) -> str:
     lines = [f"{applied.name}:", *applied.changes] if applied.changes else []
+    lines += [f"note: {warning}" for warning in applied.warnings]
     return "\n  ".join(lines) or f"{applied.name}: nothing to change"

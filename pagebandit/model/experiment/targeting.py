@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from typing import Annotated, Any, TypeAlias
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 from msgspec import Meta
 
@@ -54,17 +54,6 @@ def allows_origin(origins: Sequence[str], origin: str) -> bool:
 def as_browsers_send(origin: str) -> str:
     origin = origin.lower().removesuffix("/")
     return origin.removesuffix(DEFAULT_PORTS.get(origin.partition(":")[0], ""))
-
-
-def path_pattern(paths: Sequence[str]) -> str:
-    """A regular expression that Python and JavaScript read alike. No paths mean every path."""
-    # Browsers give a path percent-encoded, and sites differ on the final slash.
-    encoded = [quote(path.rstrip("/"), safe="/*%!$&'()+,;=:@#") for path in paths]
-    return "|".join(f"^{'.*'.join(map(re.escape, path.split('*')))}/?$" for path in encoded)
-
-
-def on_paths(paths: Sequence[str], path: str) -> bool:
-    return bool(re.match(path_pattern(paths), path))
 
 
 def check_origin(origin: str) -> None:

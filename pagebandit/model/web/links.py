@@ -1,12 +1,11 @@
-"""The tag and the URLs that users copy, and the one that a redirect test answers with."""
+"""The URLs that users copy, and the one that a redirect test answers with."""
 
 import re
 from collections.abc import Mapping
 from hashlib import blake2b
-from html import escape
 from urllib.parse import quote, unquote_plus, urlencode, urlsplit
 
-from pagebandit.model.experiment.definition import DEFAULT_SITE, Definition
+from pagebandit.model.experiment.definition import DEFAULT_SITE
 from pagebandit.model.experiment.targeting import is_url
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.web.networks import NETWORKS, PLACEHOLDERS
@@ -19,10 +18,6 @@ def service_url(text: str, where: str = "--public-url") -> str:
     if not is_url(text := text.strip()) or re.search("[?#]", text):
         raise Refusal("must look like https://test.example.com", where)
     return text.rstrip("/")
-
-
-def tag(service: str, experiment: str) -> str:
-    return f'<script src="{escape(service)}/pagebandit.js?experiment={experiment}"></script>'
 
 
 def postback_url(
@@ -43,13 +38,6 @@ def stripe_url(service: str, site: str) -> str:
 
 def redirect_url(service: str, experiment: str) -> str:
     return f"{service}/go/{experiment}"
-
-
-def way_in(service: str, definition: Definition) -> str:
-    """A line that tells the user how to bring visitors to an experiment."""
-    if definition.redirect:
-        return f"Send visitors of {definition.name} to {redirect_url(service, definition.name)}"
-    return f"The tag for the page's <head>: {tag(service, definition.name)}"
 
 
 def preview_token(secret: bytes, experiment: str) -> str:

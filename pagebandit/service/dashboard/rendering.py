@@ -17,6 +17,7 @@ from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.dashboard import assets, charts
 from pagebandit.service.http.addresses import own_address
 from pagebandit.service.http.route import route
+from pagebandit.service.snippet import markup
 from pagebandit.service.state import Service
 from pagebandit.store.postgres.database import Unavailable
 
@@ -135,5 +136,7 @@ def _templates() -> "Environment":
         lstrip_blocks=True,
     )
     templates.filters.update(inspect.getmembers(formatting, inspect.isfunction))
-    templates.globals.update(asset=assets.address, charts=charts, glossary=glossary)
+    templates.globals.update(
+        asset=assets.address, site_tag=markup.tag, charts=charts, glossary=glossary
+    )
     return templates

@@ -18,7 +18,7 @@ DECISIONS_UNTIL = 500
 OTHERS_UNTIL = 2000  # a page can do without its decision, but a lost sale teaches the wrong thing
 OVERLOADED = "the service is overloaded; try again shortly"
 
-_DECISION = re.compile(rb"POST /(?:v1/experiments/[^/ ]+/decide |ofrep/)").match
+_DECISION = re.compile(rb"POST /(?:v1/(?:experiments/[^/ ]+/)?decide |ofrep/)").match
 _OTHER = re.compile(rb"(?:GET|POST) /(?!healthz|readyz|metrics)").match
 _LENGTH = re.compile(rb"\r\ncontent-length: *(\d{1,9})\r\n").search
 

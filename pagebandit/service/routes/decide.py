@@ -18,7 +18,7 @@ from pagebandit.service.decide.forcing import Forced, forced_by, previewed
 from pagebandit.service.decide.proposals import Ask
 from pagebandit.service.events.recorder import Identifier
 from pagebandit.service.http.route import body_reader, route
-from pagebandit.service.snippet.sites import site_of
+from pagebandit.service.snippet.frontend import frontend_of
 from pagebandit.service.state import Service
 from pagebandit.service.visitors.agents import LONGEST_AGENT, kind_of
 
@@ -72,9 +72,9 @@ async def decide(
     if call.explain and not keyed:
         raise Refusal("needs a key", "explain", 401)
     live = catalog.by_name.get(name) or await catalog.named(name)
-    site, step, sent = site_of(live), live.step(call.step), call.context or {}
-    if site.origins and not keyed:
-        site.check_origin(request.headers.get("origin"))
+    frontend, step, sent = frontend_of(live), live.step(call.step), call.context or {}
+    if frontend.origins and not keyed:
+        frontend.check_origin(request.headers.get("origin"))
     if keyed or call.user_agent:
         agent, own = (call.user_agent or "")[:LONGEST_AGENT], None
         crawler = bool(agent) and kind_of(agent) != "browser"
@@ -82,7 +82,7 @@ async def decide(
         # Scripts and servers call too, so a tool is a visitor unless it poses as the snippet.
         agent, own = request.headers.get("user-agent", "")[:LONGEST_AGENT], request
         crawler = kind_of(agent) != "browser" if call.edits else kind_of(agent) == "crawler"
-    context = site.contexts.build(
+    context = frontend.contexts.build(
         sent, agent, call.arrival, service.countries, own, call.address, call.accept_language
     )
     visitor = os.urandom(16).hex() if call.visitor in (None, "") else str(call.visitor)
@@ -103,7 +103,7 @@ async def decide(
             ask = replace(ask, visitor=earlier) if earlier else replace(ask, after=after)
         placed = await service.decisions.batcher(live.id, step.index).submit(ask)
     visit = placed.id.hex() if placed.id else UNCOUNTED
-    edits = site_of(placed.live).edits(step.index, placed.page) if call.edits else UNSET
+    edits = frontend_of(placed.live).edits(step.index, placed.page) if call.edits else UNSET
     decision = Decision(visit, visitor, placed.group, *placed.step.describe(placed.page), edits)
     if call.explain:
         why = explain(placed, time.time())

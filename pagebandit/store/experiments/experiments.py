@@ -13,6 +13,7 @@ from pagebandit.model.experiment.definition import EXPERIMENT_NAME, Definition
 from pagebandit.model.experiment.experiment import Experiment
 from pagebandit.model.experiment.revision import revise
 from pagebandit.model.refusal import Refusal
+from pagebandit.model.web.overlap import overlaps
 from pagebandit.store.access import sites
 from pagebandit.store.learning import queue
 from pagebandit.store.postgres import queries
@@ -61,6 +62,7 @@ class Applied(Struct, frozen=True):
     name: str
     version: int
     changes: list[str]
+    warnings: list[str] = []
 
 
 class Change(Struct, frozen=True):
@@ -166,7 +168,16 @@ async def apply(
         await note(connection, id, author, said)
         if old and _credit_settings(old.definition) != _credit_settings(definition):
             await queue.revisit_events(connection, id)
-    return Applied(name, new.version, said)
+    return Applied(name, new.version, said, await _overlaps(connection, definition) if said else [])
+
+
+async def _overlaps(connection: Connection, definition: Definition) -> list[str]:
+    entries, moment = await read(connection, sites=[definition.site]), await now(connection)
+    over = ("shipped", "archived", "ended")
+    others = [
+        entry.experiment.definition for entry in entries if entry.state_at(moment) not in over
+    ]
+    return [overlap.text for overlap in overlaps(definition, others)]
 
 
 async def add_version(connection: Connection, new: Experiment) -> int:

@@ -17,7 +17,8 @@ from pagebandit.model.stats.tally import Tally, total
 from pagebandit.model.stats.tallying import Part
 from pagebandit.model.stats.timeline import EPOCH
 from pagebandit.model.times import DAY
-from pagebandit.store.experiments import alerts, experiments, faults, status
+from pagebandit.model.web.faults import faults_of
+from pagebandit.store.experiments import alerts, experiments, sightings, status
 from pagebandit.store.learning import leases, policies, tallies
 from pagebandit.store.postgres.database import Database
 
@@ -49,7 +50,7 @@ async def report(database: Database, name: str, filters: Filters = UNFILTERED) -
             dated[Part.EFFECTS, key] = total(days.values())
     served = await policies.served(database, [id])
     origin, trainers = await tallies.origin(database, id), await leases.trainers_alive(database)
-    setup_faults = await faults.read(database, id)
+    setup_faults = faults_of(await sightings.read(database, entry), now)
     entry = await experiments.named(database, name)  # last, so that it knows every slot above
 
     def assemble() -> Report:

@@ -23,7 +23,7 @@ ADMITTED = {
 # These three lists make whoever loosens a route say so here, where a reviewer sees it.
 PUBLIC = re.compile(
     r"/|/healthz|/readyz|/openapi.json|/pagebandit(-\w+)?\.js|/demo(/<file>)?|/go/<name>"
-    r"|/v1/experiments/<name>/(decide|convert|missing)|/v1/convert|/v1/stripe(/<site>)?"
+    r"|/v1/experiments/<name>/(decide|convert|observe)|/v1/(convert|decide)|/v1/stripe(/<site>)?"
     r"|/dashboard/(static/<name>|login|logout|enter|join|reset)"
 )
 KEEP_TO_THE_CALLERS_SITES_THEMSELVES = re.compile(
