@@ -43,7 +43,7 @@ class Roster:
     def __init__(self, experiment: Experiment, balanced: Iterable[str]) -> None:
         self._experiment = experiment
         self.visitors: list[str] = []
-        self.contexts: dict[str, Context] = {}  # a visitor who is listed twice has their first
+        self.contexts: dict[str, Context] = {}  # a visitor listed twice keeps their first context
         self.balanced: dict[str, list[Value]] = {field: [] for field in balanced}
         self._shared: dict[Any, Any] = {}  # equal contexts share their memory
         if len(self.balanced) > MOST_BALANCED:

@@ -176,10 +176,11 @@ class Catalog:
             named = {
                 f"experiment {id}": msgspec.msgpack.encode(copy) for id, copy in copies.items()
             }
-            with suppress(Unavailable):  # it has been logged
+            with suppress(Unavailable):  # `locally` logs why, and the old copy still serves
                 await outage.locally(outage.spool.keep, named)
 
     async def _start_from_copy(self, outage: Outage) -> None:
+        """Lets a worker that starts during an outage serve what the spool last knew."""
         if self.ready:
             return
         with suppress(Unavailable):

@@ -17,7 +17,7 @@ from pagebandit.model.policy.menu import offer
 from pagebandit.model.policy.probes import PlannedPolicy
 
 Pick: TypeAlias = tuple[bytes, float, bytes]  # a page, its probability, and every variant's
-DRAWN_AHEAD = 64
+DRAWN_AHEAD = 64  # for each context; more would mostly be thrown away with the next policy
 MOST_BYTES = 2_000_000  # per policy
 
 
@@ -59,7 +59,7 @@ class DrawCache:
         hashes = [hash(context) for context in contexts]
         again = [row for row, key in enumerate(hashes) if key in self._seen]
         self._seen.update(hashes)
-        if again:
+        if again:  # a context that has come only once may never return, so it gets no shelf
             ahead = menu.repeat(again, DRAWN_AHEAD).choose(rng)
             chances = ahead.probabilities.astype("<f8")[:, None].view(np.uint8)
             shelves = _rows(np.hstack([ahead.pages, chances]).reshape(len(again), -1))

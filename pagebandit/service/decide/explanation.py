@@ -28,7 +28,7 @@ def explain(placed: Placed, now: float) -> Explanation:
         for variant, slot in experiment.features[feature].live.items()
     ]
     features, slots = np.array([cell[2:] for cell in cells]).T
-    pages = experiment.pages([page]).repeat(len(cells) + 1, axis=0)  # the last stays as it is
+    pages = experiment.pages([page]).repeat(len(cells) + 1, axis=0)  # one row keeps the page
     if seat in live.policies:
         chances = live.menu(seat, [context], allowed, now).variant_probabilities()[0]
         chances = chances[allowed.starts[features] + slots]

@@ -39,7 +39,7 @@ class Step:
         self._today = lru_cache(CACHED_PAGES)(self._as_today)
 
     def still_allowed(self, stored: bytes, context: Context, now: float) -> bytes | None:
-        """A stored page as it is today, unless a variant has been retired or a rule bars it."""
+        """A stored page with today's features, or None if a retirement or a rule bars it."""
         return self._today(stored, self.rules.allowed(context, now))
 
     def _as_today(self, stored: bytes, allowed: Allowed) -> bytes | None:
@@ -96,7 +96,7 @@ class Live:
         return group
 
     def random_share(self, seat: Seat, now: float) -> float:
-        """It moves at most once a second, so that choices can be drawn ahead."""
+        """It holds for a whole second, since each change voids the choices drawn ahead."""
         return self.policies[seat].policy.random_share(self.experiment, now // 1)
 
     def menu(self, seat: Seat, contexts: Sequence[Context], allowed: Allowed, now: float) -> Menu:

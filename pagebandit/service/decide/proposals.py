@@ -19,20 +19,24 @@ _encode = msgspec.json.encode
 
 
 class Ask(Struct, frozen=True, gc=False):
+    """One visitor's request for a page."""
+
     visitor: bytes  # hashed
     keyed: bool
     context: Context
     confirm: bool = False  # the visit counts only once its display is confirmed
-    source: int | None = None
+    source: int | None = None  # stands for a keyless caller's network
     # Set where the group is settled already: by an earlier visit, or in a balanced batch.
     group: Group | None = None
-    origin: bytes | None = None
+    origin: bytes | None = None  # the visitor's first visit, if they have had one
     after: bytes | None = None  # an earlier step's visit, whose visitor is not known
 
 
 def propose(
     live: Live, step: Step, asks: list[Ask], now: float, rng: np.random.Generator
 ) -> list[NewVisit]:
+    """Each visit starts with the control page, which the holdout keeps. The other groups' pages
+    are drawn together, for all members who may see the same ones."""
     ids = visit_ids(live.id, now, os.urandom(RANDOM_BYTES * len(asks)))
     new, members = [], dict[str, tuple[list[NewVisit], list[Context]]]()
     for id, ask in zip(ids, asks, strict=True):
