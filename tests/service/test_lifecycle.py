@@ -1,8 +1,10 @@
 """Drafts, start dates, notes and deletion."""
 
+import re
 import time
 from datetime import UTC, datetime
 
+import httpx
 import msgspec
 import pytest
 
@@ -146,3 +148,26 @@ def test_rows_that_a_slow_worker_writes_after_a_deletion_are_removed_later(serve
     sql(server.database_url, "update deletion set at = at - interval '61 s' where id = $1", id)
     use(server.database_url, deletion.finish)
     assert rows_by_table(server, id) == {}
+
+
+def test_a_draft_shows_its_variants_only_to_its_own_preview_token(server):
+    name = "under-wraps"
+
+    def preview(**forced):
+        body = {"preview": {"variants": {"title": "unreleased"}, **forced}}
+        return server.http.post(f"/v1/experiments/{name}/decide", json=body)
+
+    put(server, name, draft=True)
+    link = run("preview-link", name, "https://shop.test/", "--database-url", server.database_url)
+    token = httpx.URL(link.stdout.strip()).params["pb_token"]
+    shown = preview(token=token).json()
+    assert (shown["values"], shown["visit"]) == ({"title": "Half price on Friday"}, "uncounted")
+    refusal, guess = preview(), preview(variants={"title": "no such variant"})
+    assert (refusal.status_code, refusal.text) == (403, guess.text)
+    for path in "/pagebandit.js", f"/pagebandit.js?experiment={name}":
+        assert not re.search("unreleased|Friday|urgency", server.http.get(path).text)
+    assert name not in server.http.get("/pagebandit.js").text
+
+    post(server, name, "delete", confirm=name)
+    put(server, name, draft=True)
+    assert preview(token=token).status_code == 403

@@ -69,7 +69,7 @@ def preview_link(
 ) -> None:
     """Print a link that shows these variants on your own page, and counts nothing."""
     from pagebandit.cli.connect import with_database
-    from pagebandit.model.web.links import preview_token, preview_url
+    from pagebandit.model.web.links import preview_url
     from pagebandit.store.experiments import experiments
     from pagebandit.store.postgres import schema
 
@@ -77,8 +77,9 @@ def preview_link(
     forced = parse_pairs(variants)
 
     async def link(database: "Database") -> str:
-        (await experiments.named(database, name)).experiment.page(forced, "variants")
-        token = preview_token(await schema.installation_secret(database), name)
+        entry = await experiments.named(database, name)
+        entry.experiment.page(forced, "variants")
+        token = entry.preview_token(await schema.installation_secret(database))
         return preview_url(page, name, forced, token)
 
     url = with_database(data_dir, database_url, link)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from hashlib import blake2b
 from urllib.parse import quote, unquote_plus, urlencode, urlsplit
 
 from pagebandit.model.experiment.definition import DEFAULT_SITE
@@ -38,11 +37,6 @@ def stripe_url(service: str, site: str) -> str:
 
 def redirect_url(service: str, experiment: str) -> str:
     return f"{service}/go/{experiment}"
-
-
-def preview_token(secret: bytes, experiment: str) -> str:
-    """Lets a preview show what the rules would keep from its viewer, such as next week's offer."""
-    return blake2b(experiment.encode(), digest_size=12, key=secret, person=b"preview").hexdigest()
 
 
 def preview_url(page: str, experiment: str, variants: Mapping[str, str], token: str = "") -> str:

@@ -8,7 +8,7 @@ from sanic import Request
 from pagebandit.model.experiment.targeting import is_url
 from pagebandit.model.explain import descriptions
 from pagebandit.model.refusal import Refusal
-from pagebandit.model.web.links import preview_token, preview_url
+from pagebandit.model.web.links import preview_url
 from pagebandit.service.auth.access import Access
 from pagebandit.service.dashboard.experiment import EXPERIMENT, current, view_of
 from pagebandit.service.dashboard.looks import page_of
@@ -37,7 +37,7 @@ async def preview_page(service: Service, request: Request, name: str) -> View:
         found = await preview(service.database, live, secret, call, time.time())
         if site and not is_url(site):
             raise Refusal("must look like https://www.example.com/offer", "your page")
-        link = site and preview_url(site, name, found.variants, preview_token(secret, name))
+        link = site and preview_url(site, name, found.variants, live.entry.preview_token(secret))
     except Refusal as refusal:
         problem = str(refusal)
     try:

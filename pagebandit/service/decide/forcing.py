@@ -10,7 +10,6 @@ from msgspec import Meta, Struct
 
 from pagebandit.model.experiment.context import Context
 from pagebandit.model.refusal import Refusal
-from pagebandit.model.web.links import preview_token
 from pagebandit.service.decide.assignment import Placed
 from pagebandit.service.decide.live import Live, Step
 
@@ -36,7 +35,7 @@ def previewed(
 ) -> Placed:
     """A keyed caller, for whom `secret` is None, may see any page, and so may a link's holder."""
     if secret is None or compare_digest(
-        (forced.token or "").encode(), preview_token(secret, live.experiment.name).encode()
+        (forced.token or "").encode(), live.entry.preview_token(secret).encode()
     ):
         page = live.experiment.page(forced.variants, "preview.variants").tobytes()
     else:

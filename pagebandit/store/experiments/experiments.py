@@ -1,6 +1,7 @@
 """Experiments: their versions, their state, and the history of changes to both."""
 
 from collections.abc import Collection, Iterable, Sequence
+from hashlib import blake2b
 from operator import attrgetter
 from typing import Literal, TypeAlias
 
@@ -48,6 +49,7 @@ class Entry(Struct, frozen=True):
     created: float
     experiment: Experiment
     started: float | None = None  # when it ceased to be a draft
+    salt: str = ""  # tells it from an earlier experiment of the same name
 
     def state_at(self, now: float) -> State:
         """The states `scheduled` and `ended` are not stored, but follow from the dates."""
@@ -56,6 +58,11 @@ class Entry(Struct, frozen=True):
         if now >= self.experiment.ends:
             return "ended"
         return "scheduled" if now < self.experiment.begins else "running"
+
+    def preview_token(self, secret: bytes) -> str:
+        """Lets a preview show what is not being served, such as a draft or next week's offer."""
+        text = self.experiment.name + self.salt
+        return blake2b(text.encode(), digest_size=12, key=secret, person=b"preview").hexdigest()
 
 
 class Applied(Struct, frozen=True):
@@ -80,12 +87,14 @@ async def read(
 ) -> list[Entry]:
     """Those with the given names, numbers or sites, or else all, in order of name."""
     entries = []
-    for id, state, shipped, currency, revision, created, body, started in await source.fetch(
+    for id, state, shipped, currency, revision, created, body, started, salt in await source.fetch(
         SQL["read"], names, ids, None if sites is None else list(sites)
     ):
         experiment = _decode(body)
         shipped = shipped and as_worded_now(experiment, shipped)
-        entries.append(Entry(id, state, shipped, currency, revision, created, experiment, started))
+        entries.append(
+            Entry(id, state, shipped, currency, revision, created, experiment, started, salt)
+        )
     return entries
 
 

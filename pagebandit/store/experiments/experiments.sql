@@ -19,7 +19,7 @@ select from experiment where name = $1 for no key update
 -- Reads by names ($1), numbers ($2) and sites ($3). A null leaves that condition out.
 -- One that is being deleted is found only by its number, for work that is already under way.
 select e.id, e.state, e.shipped, e.currency, e.revision, date_part('epoch', e.created), d.body,
-    date_part('epoch', e.started)
+    date_part('epoch', e.started), e.salt
 from experiment e join definition d on (d.experiment, d.version) = (e.id, e.version)
 where ($1::text[] is null or e.name = any($1)) and ($2::integer[] is null or e.id = any($2))
     and ($3::text[] is null or e.site = any($3))

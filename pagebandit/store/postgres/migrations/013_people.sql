@@ -45,3 +45,8 @@ create table deletion (
     id integer primary key,
     at timestamptz not null default now()
 );
+
+-- It goes into an experiment's preview token, so that a deleted one's links do not open a new one
+-- of the same name. It is empty for those made by release 0.1.0, whose links must go on working.
+alter table experiment add column salt text not null default '';
+alter table experiment alter salt set default gen_random_uuid()::text;
