@@ -92,7 +92,8 @@ def test_a_rollback_serves_an_old_policy_while_learning_goes_on(server):
     assert (report["policy"], report["trained"]) == (first, 200)
     assert titles(server.decide_all(name, visitors(200, 200))).count("a") > 70  # an even split
     server.operate(name, "resume")
-    assert titles(server.decide_all(name, visitors(200, 400))).count("a") < 60
+    # A variant with no conversion keeps a sixteenth of the visitors for a while, so about 13.
+    assert titles(server.decide_all(name, visitors(200, 400))).count("a") < 30
     missing = server.http.post(
         f"/v1/experiments/{name}/rollback", json={"policy": 999}, headers=ADMIN
     )
