@@ -28,7 +28,7 @@ DatabaseUrl = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Name = Annotated[str, typer.Argument(help="The experiment's name.")]
 Step = Annotated[str | None, typer.Option(help="A funnel's step; by default the first.")]
-Many = list[str] | None  # an option that may be repeated
+Many = list[str] | None  # This is the type of an option that may be repeated.
 
 
 def _print_version(wanted: bool) -> None:

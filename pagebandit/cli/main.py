@@ -10,7 +10,8 @@ from pagebandit.cli.app import app
 from pagebandit.discovery import import_all
 from pagebandit.model.refusal import Refusal
 
-FIRST = ("demo", "init", "up", "apply", "list", "report")  # in the help; the rest go by name
+# The help lists these first, and the other commands by name.
+FIRST = ("demo", "init", "up", "apply", "list", "report")
 
 
 def command_tree() -> Any:
@@ -18,7 +19,8 @@ def command_tree() -> Any:
     tree: Any = typer.main.get_command(app)
     tree.commands = {name: tree.commands[name] for name in [*FIRST, *sorted(tree.commands)]}
     for command in tree.commands.values():
-        command.short_help = command.help  # wrapped in the list, where it would be cut off
+        # The list of commands would otherwise cut each description off.
+        command.short_help = command.help
         _name_variables(command)
     return tree
 
@@ -37,7 +39,7 @@ def main() -> None:
         sys.exit(command_tree()(prog_name="pagebandit", standalone_mode=False))
     except typer.Abort:
         sys.exit("Nothing was changed.")
-    except typer.TyperException as error:  # a misspelt command or option
+    except typer.TyperException as error:  # A command or an option is misspelt.
         message = error.format_message()
         print(message if message.startswith("Usage:") else f"error: {message}", file=sys.stderr)
         sys.exit(2)

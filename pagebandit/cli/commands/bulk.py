@@ -49,7 +49,7 @@ def assign(
     if out and out.exists() and out.samefile(file):
         raise Refusal("would overwrite the recipients; name another file", "--out")
     if out:
-        check_target(out)  # before any page is stored
+        check_target(out)  # A wrong name must be refused before any page is stored.
     fields = parse_list(balance)
     batch = with_database(
         data_dir,

@@ -83,7 +83,8 @@ def score(
         raise Refusal("give --json or --output, not both")
     page = parse_pairs(variants)
     scorer = with_database(data_dir, database_url, lambda db: open_scorer(db, name, step))
-    scorer.experiment.page(page, "--variant")  # refuses a wrong name before anything is printed
+    # This refuses a wrong name before anything is printed.
+    scorer.experiment.page(page, "--variant")
     scored = ScoredFile(file, scorer, page)
     if json:
         return print_json([row for batch in scored.batches() for row in batch])

@@ -54,7 +54,8 @@ def train(
     from pagebandit.cli.process.role import run_trainer
     from pagebandit.trainer.threads import ONE_THREAD
 
-    os.environ.update(ONE_THREAD | dict(os.environ))  # before NumPy is loaded
+    # NumPy reads these variables only when it is loaded.
+    os.environ.update(ONE_THREAD | dict(os.environ))
     from pagebandit.cli.connect import database_at
     from pagebandit.cli.process.log_lines import start_logging
 

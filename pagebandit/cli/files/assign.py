@@ -32,7 +32,8 @@ async def assign_file(
     kinds, roster, lines = live.experiment.definition.context, Roster(live.experiment, balance), []
     with naming(file):
         table = TableFile(file, [column, *balance], kinds)
-        if lacking := sorted(kinds.keys() - set(table.columns)):  # perhaps a misspelt heading
+        # A heading may be misspelt, and its column would then be lost in silence.
+        if lacking := sorted(kinds.keys() - set(table.columns)):
             note(f"{file} has no column for these context fields: {', '.join(map(repr, lacking))}")
 
         def recipient(line: int, row: Row) -> tuple[Any, Row]:

@@ -21,8 +21,8 @@ from pagebandit.store.files.summary_rows import Row
 from pagebandit.store.files.tables import TableFile
 from pagebandit.store.postgres.database import Database
 
-FAR_FUTURE = 2**33  # in 2242
-MOST_NAMED = 5  # of the events that are no goal
+FAR_FUTURE = 2**33  # This is in the year 2242.
+MOST_NAMED = 5  # So many of the events that are no goal get a note.
 
 
 async def upload_file(
@@ -50,7 +50,8 @@ class EventFile:
         self._table = table = TableFile(file, required, columns.values())
         if not {columns.get("visit"), columns.get("visitor")} & set(table.columns):
             raise Refusal("needs a column `visit` or `visitor`; or name it: --column visitor=Email")
-        if unread := sorted(set(table.columns) - set(columns.values())):  # perhaps misspelt
+        # A heading may be misspelt, and its column would then be lost in silence.
+        if unread := sorted(set(table.columns) - set(columns.values())):
             note(f"{file} has columns that are not read: {', '.join(map(repr, unread))}")
         numbers, times = [columns.get("value", "")], [columns.get("time", "")]
         ids = [columns.get(field, "") for field in ("visit", "visitor", "id")]
@@ -106,7 +107,8 @@ def as_call(row: Row) -> EventCall:
             raise Refusal("is negative; to reverse an order, give the status `refunded`", "value")
         fields["value"] *= -1
     if (moment := fields.get("time")) is not None:
-        if moment % DAY == 0:  # a bare date, which may be the day of the visit itself
+        # A bare date may be the day of the visit itself, so it stands for that day's end.
+        if moment % DAY == 0:
             moment += DAY - 1
         # Years such as 1 and 9999 are refused later, but with a zone they would overflow here.
         moment = min(max(moment, -1), FAR_FUTURE)

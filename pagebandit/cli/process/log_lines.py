@@ -17,7 +17,7 @@ class Lines(logging.Formatter):
         entry = {"time": time, "level": record.levelname.lower(), "role": self._role}
         entry["message"] = record.getMessage()
         if record.exc_info and (error := record.exc_info[1]):
-            # Only an error's first line: Postgres's details quote the row that it refused.
+            # Only an error's first line is logged, since Postgres's details quote the refused row.
             frames = "".join(traceback.format_tb(error.__traceback__))
             summary = f"{type(error).__name__}: {error}".partition("\n")[0]
             entry["error"] = f"Traceback:\n{frames}{summary}"
@@ -34,4 +34,5 @@ def start_logging(role: str) -> None:
     handler.setFormatter(Lines(role, os.environ.get("PAGEBANDIT_LOG_FORMAT") == "json"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("pagebandit").setLevel(logging.INFO)
-    logging.getLogger("sanic").setLevel(logging.CRITICAL)  # its messages quote URLs and addresses
+    # Sanic's messages quote URLs and addresses, which must stay out of the log.
+    logging.getLogger("sanic").setLevel(logging.CRITICAL)

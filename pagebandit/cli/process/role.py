@@ -16,7 +16,8 @@ from pagebandit.cli.process.log_lines import start_logging
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.settings import Settings
 
-TRAINER_NICENESS = 5  # beside the workers: a visitor is waiting for those
+# The trainer yields the processor to the workers, since visitors are waiting for those.
+TRAINER_NICENESS = 5
 
 
 def stop_with_supervisor() -> None:
@@ -32,7 +33,7 @@ def run_trainer(database_url: str) -> None:
 
     async def run() -> None:
         await train(database_url)
-        os._exit(0)  # all is committed, so a thread that is still learning need not be waited for
+        os._exit(0)  # All is committed, so a thread that is still learning need not be waited for.
 
     uvloop.run(run())
 

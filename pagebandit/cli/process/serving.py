@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from pagebandit.service.settings import Settings
 
 HOST, PORT = "127.0.0.1", 8000
-RATE_LIMIT = 200.0  # far above what an office or a mobile carrier brings to one landing page
+# This is far above what an office or a mobile carrier brings to one landing page.
+RATE_LIMIT = 200.0
 
 Host = Annotated[str, Option(help="The address to listen on.")]
 Port = Annotated[int, Option(min=0, max=65535, help="The port to listen on.")]

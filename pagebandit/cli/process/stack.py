@@ -33,13 +33,14 @@ from pagebandit.trainer.threads import ONE_THREAD
 
 log = logging.getLogger(__name__)
 
-CLAIM_SECONDS = 3.0  # a short command may be using the private Postgres
+# A short command may be using the private Postgres, so `up` waits this long for it.
+CLAIM_SECONDS = 3.0
 
 
 @dataclass
 class Stack:
     settings: Settings
-    host: str  # one that reaches the service from this machine
+    host: str  # It reaches the service from this machine.
     port: int
     parts: list[Part]
     signals: Signals
@@ -137,7 +138,7 @@ def _claim(data_dir: Path) -> Cluster:
 
 
 def _spawn(settings: Settings, role: str, *descriptors: int) -> "subprocess.Popen[bytes]":
-    # In a group of its own, so that Ctrl-C reaches only the supervisor, which stops all in order.
+    # Its own process group keeps Ctrl-C from it, so that the supervisor can stop all in order.
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", "pagebandit.cli.process.role", role, *map(str, descriptors)],
         stdin=subprocess.PIPE,

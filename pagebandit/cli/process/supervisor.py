@@ -13,8 +13,8 @@ from pagebandit.model.refusal import Refusal
 log = logging.getLogger(__name__)
 
 STOP_SECONDS = 8.0
-LONGEST_PAUSE = 10.0  # between restarts of a part that keeps dying
-STEADY_SECONDS = 5.0  # a part that ran this long is restarted at once
+LONGEST_PAUSE = 10.0  # A part that keeps dying is restarted at least this often.
+STEADY_SECONDS = 5.0  # A part that ran this long is restarted at once.
 
 
 @dataclass
@@ -50,7 +50,8 @@ class Signals:
         self.stop = False
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._note)
-        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        # Under nohup the signal is ignored, and it must stay so.
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
             signal.signal(signal.SIGHUP, self._note)
 
     def _note(self, number: int, frame: FrameType | None) -> None:

@@ -26,8 +26,8 @@ from pagebandit.model.refusal import Refusal
 from pagebandit.store.files.summary_rows import Row
 from pagebandit.store.files.tables import TableFile
 
-MOST_ROWS = 2_000_000  # a log is held in memory, to be put in order of time
-LEAST_PROBABILITY = 1e-37  # about the least that a visit can store
+MOST_ROWS = 2_000_000  # A log is held in memory, to be put in order of time.
+LEAST_PROBABILITY = 1e-37  # This is about the least that a visit can store.
 OWN_COLUMNS = (
     "visit_id", "time", "step", "group", "probability", "retired", "converted", "value", "lag",
 )  # fmt: skip

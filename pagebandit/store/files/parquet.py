@@ -17,7 +17,7 @@ except ModuleNotFoundError:
     raise Refusal("Parquet needs DuckDB; run `pip install duckdb`, or use a CSV file") from None
 
 TYPES = {str: "varchar", float: "double", int: "bigint", bool: "boolean", datetime: "timestamptz"}
-ROWS_AT_ONCE = 20_000  # bounds memory, in reading and in writing
+ROWS_AT_ONCE = 20_000  # This bounds the memory that reading and writing take.
 
 
 @contextmanager

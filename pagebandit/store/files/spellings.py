@@ -53,7 +53,7 @@ EPOCH = re.compile(r"(\d{9,10})(\d{3}|\.\d+)?")  # seconds or milliseconds since
 def number_readings(text: str) -> Readings:
     """Takes thousands separators, either decimal mark, a currency sign and a percent sign."""
     text = DECORATION.sub("", text).strip().replace("−", "-")
-    if text.startswith("(") and text.endswith(")"):  # as accountants write a loss
+    if text.startswith("(") and text.endswith(")"):  # Accountants write a loss in brackets.
         text = "-" + text[1:-1].strip()
     readings = {}
     for convention, pattern in NUMBERS.items():
@@ -72,7 +72,7 @@ def time_readings(text: str) -> Readings:
     text, readings = " ".join(text.lower().split()), {}
     for pattern, conventions in DATES:
         if match := pattern.fullmatch(text):
-            with suppress(ValueError):  # there is no such day or hour
+            with suppress(ValueError):  # There may be no such day or hour.
                 readings |= dict.fromkeys(conventions, _written_time(match))
     return readings
 
@@ -80,7 +80,8 @@ def time_readings(text: str) -> Readings:
 def _plain_time(text: str) -> float | None:
     if match := EPOCH.fullmatch(text):
         return float(f"{match[1]}.{(match[2] or '0').lstrip('.')}")
-    if SERIAL.fullmatch(text):  # its fraction is cut short, so it is rounded to the second
+    # A serial number's fraction is cut short, so it is rounded to the second.
+    if SERIAL.fullmatch(text):
         return float(round((SERIAL_ZERO + timedelta(float(text.replace(",", ".")))).timestamp()))
     try:
         moment = datetime.fromisoformat(text)

@@ -15,7 +15,7 @@ TOTAL = re.compile(
     r"|gesamt(summe|ergebnis)?)( ?:.*| \(.*\))?",
     re.IGNORECASE,
 )
-MOST_TOTALS = 20  # rows of them at the end of a file
+MOST_TOTALS = 20  # A longer run of such rows at the end of a file is data.
 BRACKETED = re.compile(r"\(\D*\)|\[\D*\]")
 UNIT = re.compile(
     r"[-–—%#$€£¥]|(in )?(eur|usd|gbp|chf|cad|aud|jpy|euros?|dollars?|cents|percent)|units?|count"

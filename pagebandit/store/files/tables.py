@@ -19,12 +19,16 @@ Record: TypeAlias = tuple[int, Sequence[str]]  # a line's number, and its cells
 Reader: TypeAlias = Callable[[str], Readings]
 
 DELIMITERS = ",;\t|"
-WORKBOOKS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")  # how .xlsx or .ods, and .xls, begin
-LONGEST_ROW = 1_000_000  # characters; a small compressed file could hold one that fills the memory
-MOST_TITLE_ROWS = 30  # above the header
-MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "-"}  # in a column of numbers or times
-PLAIN_NUMBER = re.compile(r"-?(?:0\.\d+|\d+(?:\.\d\d?|\.\d{4,})?)")  # the same in every country
-# What becomes of an id of digits in a column of numbers: 1001.0, or 1.23457E+11 if it is long.
+# Files of .xlsx and .ods begin with the first of these, and those of .xls with the second.
+WORKBOOKS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
+# A small compressed file could hold a row that fills the memory, so its characters are limited.
+LONGEST_ROW = 1_000_000
+MOST_TITLE_ROWS = 30  # The header is looked for in this many rows.
+# In a column of numbers or times, these stand for an empty cell.
+MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "-"}
+# These numbers mean the same in every country, so they need no second look.
+PLAIN_NUMBER = re.compile(r"-?(?:0\.\d+|\d+(?:\.\d\d?|\.\d{4,})?)")
+# A spreadsheet turns an id of digits into 1001.0, or into 1.23457E+11 if it is long.
 WHOLE_ID, ROUNDED_ID = re.compile(r"(\d+)[.,]0+"), re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
 EXAMPLES: dict[Reader, str] = {
     number_readings: "number like 1234.5",
@@ -131,7 +135,7 @@ class TableFile:
             while text := file.readline(room + 1):
                 if (room := room - len(text)) < 0:
                     raise csv.Error(f"a row may hold at most {LONGEST_ROW:,} characters")
-                yield unicodedata.normalize("NFC", text)  # macOS may store é as e and an accent
+                yield unicodedata.normalize("NFC", text)  # macOS may store é as an e and an accent.
 
         opener = gzip.open if self._packed else open
         try:
