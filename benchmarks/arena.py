@@ -28,7 +28,8 @@ class ArenaExperiment:
         context = dict.fromkeys(fields, "category")
         tables = {"name": "arena", "features": features, "context": context, **settings}
         self.experiment = revise(None, convert_definition(tables), 0.0)
-        self.seats, self.rng = Seats(self.experiment, seed), np.random.default_rng(seed)
+        # A stream of its own, since the caller may draw the visitors' luck from the same seed.
+        self.seats, (self.rng,) = Seats(self.experiment, seed), np.random.default_rng(seed).spawn(1)
         self.books = Books(self.experiment, window=self.experiment.delay)
         # What was logged of the visits that are not yet learned from, oldest first.
         self.logged, self.learned, self.now, self._report = None, 0, 0.0, None
