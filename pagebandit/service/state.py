@@ -1,6 +1,5 @@
 """All that one worker holds."""
 
-from collections import Counter
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
@@ -20,7 +19,7 @@ from pagebandit.service.settings import Settings
 from pagebandit.service.snippet.plans import Plans
 from pagebandit.service.visitors.countries import Countries
 from pagebandit.service.visitors.sources import source_of
-from pagebandit.store.experiments import sightings
+from pagebandit.store.experiments import dropped, sightings
 from pagebandit.store.postgres.database import Database
 from pagebandit.store.traffic import payments
 from pagebandit.store.traffic.spool import Spool
@@ -48,7 +47,7 @@ class Service:
         self.countries = Countries(settings, self.gate.proxies)
         self.plans = Plans(self.catalog)
         self.faults = self.sightings = Counts(sightings.add_counts)
-        self.refused: Counter[tuple[int, str]] = Counter()  # by experiment and cause
+        self.dropped = Counts(dropped.add)
         # Anyone may call the webhook, so its look-ups share one statement at a time.
         self.stripe_secrets = Batcher("stripe", partial(payments.secrets, self.database))
 
@@ -61,6 +60,7 @@ class Service:
             self.catalog.follow,
             drain.follow,
             partial(self.sightings.follow, self.database),
+            partial(self.dropped.follow, self.database),
         ]
 
     def source(self, request: Request) -> int:

@@ -1,10 +1,10 @@
-"""Why visits are left out of every statistic, and why sales are refused.
+"""Why visits are left out of every statistic, why sales are refused, and which lack a rate.
 
 To add a reason, list it here and count it with `store/experiments/dropped.py`. The report, Setup,
-the metrics and the two health checks follow from that.
+the metrics and the health checks follow from that.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from typing import Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct
@@ -14,7 +14,7 @@ from pagebandit.model.stats.report import Check
 from pagebandit.model.stats.tally import PULSE, Tally
 from pagebandit.model.times import DAY
 
-Kind: TypeAlias = Literal["left_out", "refused"]
+Kind: TypeAlias = Literal["left_out", "refused", "no_rate"]
 RECENT_DAYS = 3  # UTC days, today included. Alerts go by these, so they clear after a repair.
 
 
@@ -46,6 +46,14 @@ REFUSED = {
     "visit": Reason("the visit id was missing or damaged. Check that it is passed on whole."),
     "status": Reason("the status is not a known one. Give the key the network's own statuses."),
     "value": Reason("the value is not an amount."),
+    "macro": Reason("the network did not fill in a macro. Use its own name for it in the URL."),
+    "test_mode": Reason(
+        "they were made in Stripe's test mode, which stops counting once a real payment has come.",
+        expected=True,
+    ),
+    "thin_event": Reason(
+        "Stripe sent thin events, which hold no payment. Choose the payload style Snapshot there."
+    ),
     "experiment": Reason("they named an experiment or a site that does not exist."),
     "origin": Reason("they came from a site that is not under `origins`."),
     "signature": Reason("Stripe's signature did not match. Check the webhook's signing secret."),
@@ -55,18 +63,26 @@ REFUSED = {
 }
 
 
+def _no_rate(currency: str) -> Reason:
+    return Reason(
+        f"the amount in {currency} is left out. Give `{currency}` a rate under `[exchange_rates]`, "
+        "and it counts for these too."
+    )
+
+
 class Subject(NamedTuple):
     noun: str
     verb: str
-    reasons: Mapping[str, Reason]
+    reason: Callable[[str], Reason]
     title: str  # of its health check, which fails at this many and this share
     fewest: int
     share: float
 
 
 SUBJECTS: dict[Kind, Subject] = {
-    "left_out": Subject("visit", "left out", LEFT_OUT, "Visits counted", 50, 0.25),
-    "refused": Subject("sale", "refused", REFUSED, "Sales accepted", 5, 0.1),
+    "left_out": Subject("visit", "left out", LEFT_OUT.__getitem__, "Visits counted", 50, 0.25),
+    "refused": Subject("sale", "refused", REFUSED.__getitem__, "Sales accepted", 5, 0.1),
+    "no_rate": Subject("sale", "counted without a value", _no_rate, "Currencies known", 5, 0.1),
 }
 
 
@@ -84,7 +100,7 @@ def counts(dropped: list[Dropped], kind: Kind) -> dict[str, int]:
 def sentence(kind: Kind, reason: str, count: int) -> str:
     subject = SUBJECTS[kind]
     amount = f"{count_text(count, subject.noun)} {'was' if count == 1 else 'were'}"
-    return f"{amount} {subject.verb}: {subject.reasons[reason].text}"
+    return f"{amount} {subject.verb}: {subject.reason(reason).text}"
 
 
 def check(kind: Kind, dropped: list[Dropped], traffic: Tally, now: float) -> Check:
@@ -93,13 +109,14 @@ def check(kind: Kind, dropped: list[Dropped], traffic: Tally, now: float) -> Che
     if pulse := traffic.get(PULSE):
         visits, conversions = pulse.sums[pulse.keys // DAY > now // DAY - RECENT_DAYS].sum(axis=0)
         kept = visits if kind == "left_out" else conversions
-    rows = [r for r in dropped if r.kind == kind and not subject.reasons[r.reason].expected]
+    rows = [r for r in dropped if r.kind == kind and not subject.reason(r.reason).expected]
     lost = sum(row.recent for row in rows)
-    if lost < subject.fewest or lost <= subject.share * (lost + kept):
+    whole = max(lost, kept) if kind == "no_rate" else lost + kept  # those did convert
+    if lost < subject.fewest or lost <= subject.share * whole:
         return Check(kind, subject.title, True, f"Few {subject.noun}s or none are {subject.verb}.")
     worst = max(rows, key=lambda row: row.recent)
     message = (
-        f"{lost / (lost + kept):.0%} of the last {RECENT_DAYS} days' {subject.noun}s do not count. "
+        f"{lost / whole:.0%} of the last {RECENT_DAYS} days' {subject.noun}s were {subject.verb}. "
         + sentence(kind, worst.reason, worst.recent)
     )
     return Check(kind, subject.title, False, message)

@@ -177,6 +177,10 @@ def refused(evidence: Evidence) -> Check:
     return dropped.check("refused", evidence.dropped, evidence.traffic, evidence.now)
 
 
+def no_rate(evidence: Evidence) -> Check:
+    return dropped.check("no_rate", evidence.dropped, evidence.traffic, evidence.now)
+
+
 def losses(evidence: Evidence) -> list[str]:
     """A sentence for each thing that the report's figures do not hold."""
     sentences = [dropped.sentence(row.kind, row.reason, row.count) for row in evidence.dropped]
@@ -196,6 +200,7 @@ CHECKS: list[Callable[[Evidence], Check]] = [
     one_source,
     left_out,
     refused,
+    no_rate,
 ]
 
 

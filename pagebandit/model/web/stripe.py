@@ -43,7 +43,7 @@ class Message(Struct, frozen=True):
     data: dict[str, Any] | None = None
     object: str = "event"
     livemode: bool = True
-    created: Moment | None = None
+    created: Moment | str | None = None  # a thin event's is text
     api_version: str | None = None
 
     @property
@@ -119,7 +119,8 @@ def read_notice(message: Message) -> Notice | None:
     except msgspec.ValidationError as error:
         raise Refusal.of_invalid(error, "data.object") from None
     said: dict[str, Any] = {"payment": it.payment_intent or it.id}
-    paid = {"announces": True, "happened": message.created or it.created}
+    sent = None if isinstance(message.created, str) else message.created
+    paid = {"announces": True, "happened": sent or it.created}
     match message.type:
         case "checkout.session.async_payment_failed":
             said |= {"payment": it.payment_intent, "status": Status.rejected}

@@ -21,14 +21,18 @@ from pagebandit.model.ids import (
     visitor_hash,
 )
 from pagebandit.model.refusal import Refusal
+from pagebandit.model.stats.dropped import Kind
 from pagebandit.model.times import parse_moment
+from pagebandit.model.web.refusals import cause_of
 from pagebandit.service import metrics
 from pagebandit.service.batcher import Batcher
 from pagebandit.service.decide.catalog import Catalog
 from pagebandit.service.decide.live import Live
+from pagebandit.service.events.refused import concerned
 from pagebandit.service.events.writer import EventWriter
 from pagebandit.service.failover.circuit_breaker import Outage
-from pagebandit.service.snippet.sites import site_of
+from pagebandit.service.snippet.frontend import frontend_of
+from pagebandit.store.experiments import dropped
 from pagebandit.store.postgres.database import Database, Unavailable
 from pagebandit.store.traffic import events
 from pagebandit.store.traffic.events import MOST_KEYLESS_EVENTS, NewEvent
@@ -107,7 +111,7 @@ class Recorder:
         visit = parse_visit_id(call.visit)
         live = live or await self._maker(visit, site)
         if origin and not keyed:
-            site_of(live).check_origin(origin)
+            frontend_of(live).check_origin(origin)
         name = name or live.experiment.definition.goal
         event = NewEvent(visit, live.id, keyed, name, id, call.value, status, happened, currency)
         if not await self.batcher.submit(event):
@@ -129,6 +133,19 @@ class Recorder:
         with suppress(Unavailable):
             return await self._outage.attempt(events.keyed, self._database, [parse_visit_id(visit)])
         return []
+
+    async def count_refused(
+        self, rows: Iterable[tuple[str, Refusal]], live: Live | None, site: str | None
+    ) -> None:
+        """Adds an upload's refused rows, each as its text, to the reports that they concern."""
+        catalog, counts = self._catalog, Counter[tuple[int, Kind, str]]()
+        for text, refusal in rows:
+            named = (
+                [live.id] if live else concerned(catalog, text, site, site or catalog.usual_site)
+            )
+            counts.update((number, "refused", cause_of(refusal)) for number in named)
+        with suppress(Unavailable):  # the upload's answer lists them in any case
+            await self._outage.attempt(dropped.add, self._database, counts)
 
     def count(self, stored: Iterable[tuple[int, str]]) -> None:
         """Adds events to the metrics, each by its experiment and its name (empty for the goal)."""

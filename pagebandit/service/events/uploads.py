@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Annotated, TypeVar
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Raw, Struct
 from msgspec.structs import replace
 
 from pagebandit.model.credit.unnamed_orders import row_id
@@ -75,12 +75,17 @@ async def upload(
 
     while part := dict(islice(waiting, AT_ONCE)):
         answers = await asyncio.gather(*map(record, part.values()))
+        refused = []
         for position, answer in zip(part, answers, strict=True):
             if not isinstance(answer, Refusal):
                 result.stored += answer > 0
                 result.unknown += answer == 0
                 continue
             result.refused += 1
+            if answer.status < 500:
+                row = part[position]
+                refused.append((str(bytes(row) if isinstance(row, Raw) else row), answer))
             if result.refused <= MOST_LISTED:
                 result.errors.append(Refused(position, str(answer), answer.field))
+        await recorder.count_refused(refused, live, site)
     return result

@@ -12,6 +12,7 @@ from pagebandit.service.events import uploads
 from pagebandit.service.events.recorder import EventCall, Identifier
 from pagebandit.service.events.uploads import Uploaded
 from pagebandit.service.http.route import body_reader, json_reader, route
+from pagebandit.service.routes.refused_sales import count_refused
 from pagebandit.service.state import Service
 
 MOST_ROWS = 200_000
@@ -38,7 +39,12 @@ class UploadCall(Struct, frozen=True, forbid_unknown_fields=True):
 read_assign, read_upload = body_reader(AssignCall), body_reader(UploadCall)
 read_recipient, read_event = json_reader(Recipient), json_reader(EventCall)
 ASSIGN = {"body": AssignCall, "answer": Batch, "largest_body": LARGEST_BATCH}
-UPLOAD = {"body": UploadCall, "answer": Uploaded, "largest_body": LARGEST_BATCH}
+UPLOAD = {
+    "body": UploadCall,
+    "answer": Uploaded,
+    "largest_body": LARGEST_BATCH,
+    "on_refusal": count_refused,
+}
 
 
 @route("POST", "/v1/experiments/<name>/assign", Access.SERVER, **ASSIGN)

@@ -35,6 +35,6 @@ def count_refused(
         ours = key or caller is not Caller.KEYLESS
         numbers = concerned(catalog, text, site, site or catalog.usual_site if ours else None)
     for number in numbers:
-        service.refused[number, cause_of(refusal)] += 1
+        service.dropped.add((number, "refused", cause_of(refusal)))
         if isinstance(refusal, Unexpanded):
-            service.faults.add((number, "macro", refusal.field or ""))
+            service.sightings.add((number, "macro", refusal.field or ""))

@@ -33,7 +33,7 @@ read_message, read_secret = body_reader(Message), body_reader(StripeSecret)
 
 def _count(service: Service, site: str, text: str, cause: str) -> None:
     for number in concerned(service.catalog, text, site, site):
-        service.refused[number, cause] += 1
+        service.dropped.add((number, "refused", cause))
 
 
 def _count_refused(
@@ -93,7 +93,7 @@ def _visit(service: Service, site: str, reference: str) -> bytes | None:
             return visit
     for live in map(service.catalog.by_id.get, experiments_named(reference)):
         if live and live.experiment.definition.site == site:  # a visit id that was mangled
-            service.refused[live.id, "visit"] += 1
+            service.dropped.add((live.id, "refused", "visit"))
     return None
 
 

@@ -13,8 +13,16 @@ select e.id, p.trained, p.loss,
     (select coalesce(json_agg(json_build_array(kind, reason, count, recent) order by kind, count desc, reason), '[]')
         from (
             select kind, reason, sum(count) as count,
-                sum(count * (day > date_part('epoch', now()) / 86400 - $2)::integer) as recent
+                sum(count * (day > date_part('epoch', now()) / 86400 - $2::integer)::integer) as recent
             from dropped where experiment = e.id group by kind, reason having sum(count) > 0
+            -- Sales in a currency that has no rate are counted here, so that adding one clears them.
+            union all
+            select 'no_rate', currency, count(*), count(*) filter (where seen > now() - make_interval(days => $2))
+            from event where experiment = e.id and event.currency <> e.currency and keyed and status < 2 and value > 0
+            group by currency having (
+                select body -> 'definition' -> 'exchange_rates' -> event.currency from definition d
+                where (d.experiment, d.version) = (e.id, e.version)
+            ) is null
         ) reasons),
     (select coalesce(json_agg(json_build_array(source, state, evidence, date_part('epoch', at), id) order by id desc), '[]')
         from exclusion where experiment = e.id and state in ('set_aside', 'doubted'))

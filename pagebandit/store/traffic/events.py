@@ -83,11 +83,3 @@ async def keyed(source: Database | Connection, visits: Iterable[bytes]) -> list[
 async def remove_placed(connection: Connection, slots: Sequence[Slot]) -> None:
     if slots:
         await connection.execute(SQL["remove"], *zip(*map(astuple, slots), strict=True))
-
-
-async def in_other_currencies(
-    database: Database, experiment: int, goal: str
-) -> dict[str, tuple[int, float]]:
-    """The number and the sum of the sales that stand, by a currency other than the experiment's."""
-    rows = await database.fetch(SQL["in_other_currencies"], experiment, goal)
-    return {currency: (count, total) for currency, count, total in rows}

@@ -94,8 +94,3 @@ with removed as (
 )
 insert into queue (batch, seen, experiment, stage, events, visits)
 select nextval('batch'), now(), experiment, 0, true, array_agg(visit) from removed group by experiment
-
--- name: in_other_currencies
-select currency, count(*), sum(value) from event
-where experiment = $1 and currency is not null and keyed and name = $2 and status < 2 and value > 0
-group by currency order by currency

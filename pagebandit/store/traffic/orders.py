@@ -4,6 +4,7 @@ The trainer reads only the table `event`. Each change to what is known of a visi
 with the change that it causes there. `model/credit/placement.py` has the rule.
 """
 
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import asynccontextmanager
 from typing import TypeAlias
@@ -16,6 +17,7 @@ from pagebandit.model.credit.placement import EVERY_EXPERIMENT, Candidate, Order
 from pagebandit.model.experiment.experiment import Experiment
 from pagebandit.model.ids import experiment_of
 from pagebandit.model.web.stripe import Notice
+from pagebandit.store.experiments import dropped
 from pagebandit.store.postgres import queries
 from pagebandit.store.postgres.database import Connection, Database, Unavailable
 from pagebandit.store.traffic import events, identities, payments
@@ -141,6 +143,7 @@ class SiteOrders:
             for slot, order in plan.store
         ]  # fmt: skip
         await events.insert(connection, copies)
+        await dropped.add(connection, Counter((n, "refused", "test_mode") for n in plan.ignored))
         if plan.live - live:  # the payments that were made to try the webhook stop counting
             await payments.go_live(connection, plan.live)
             await self._place([], tests=True)

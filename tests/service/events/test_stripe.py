@@ -9,7 +9,7 @@ import pytest
 import stripe
 
 from pagebandit.model.web.stripe import KINDS, Subject
-from tests.servers import sql
+from tests.servers import ADMIN, eventually, sql
 
 SECRET = "whsec_test"
 CLASSES = {
@@ -213,6 +213,18 @@ def test_p5_test_mode_counts_only_until_a_real_payment_comes(shop):
     assert shop.figures() == (1, 1)
     shop.send(checkout(shop.visit(), 2000, "pi_2"), checkout(shop.visit(), 400, "pi_3", live=False))
     assert shop.figures() == (1, 20)
+    thin = {
+        "object": "v2.core.event",
+        "type": "v1.payment_intent.succeeded",
+        "created": "2027-01-02T09:30:00.000Z",
+    }
+    assert shop.post(thin).json() == {"stored": 0}
+    shop.send(checkout(shop.visit()[:30], 100, "pi_4"))
+    assert shop.post(checkout(shop.visit(), 100, "pi_5"), "whsec_other").status_code == 400
+    causes = {"test_mode": 2, "thin_event": 1, "visit": 1, "signature": 1}
+    eventually(lambda: shop.report()["refused"] == causes)
+    setup = shop.server.http.get(f"/dashboard/experiments/{shop.name}/setup", headers=ADMIN).text
+    assert ("test mode" in setup, "thin events" in setup) == (True, True)
 
 
 def test_p6_a_second_currency_converts_and_is_worth_what_the_file_s_rate_says(server):
@@ -220,9 +232,11 @@ def test_p6_a_second_currency_converts_and_is_worth_what_the_file_s_rate_says(se
     shop.send(checkout(shop.visit(), 900, "pi_1", currency="jpy"))
     shop.send(checkout(shop.visit(), 5000, "pi_2", currency="eur"))
     assert shop.figures() == (2, 9)
+    assert ["in EUR is left out" in loss for loss in shop.report()["losses"]] == [True]
     rates = {"JPY": 0.01, "EUR": 1.1}
     server.apply(name=shop.name, site=shop.site, currency="USD", exchange_rates=rates)
     assert shop.figures() == (2, pytest.approx(64))
+    assert not shop.report()["losses"]
 
 
 def test_a_site_takes_only_its_own_secret_and_credits_only_its_own_visits(server, shop):
