@@ -68,6 +68,11 @@ def lift(change: float | None, digits: int = 1) -> str:
     return decimal(100 * change, digits if abs(change) < 1 else 0, "+") + "%"
 
 
+def size(change: float | None) -> str:
+    """How large a relative difference is, for a sentence that says which way it goes."""
+    return UNKNOWN if change is None else lift(abs(change), 0).removeprefix("+")
+
+
 def lift_text(found: Bounded | None, digits: int = 1) -> str:
     """Such as "+18.2% (+7.0% to +30.1%)"."""
     if found is None or found.estimate is None:

@@ -58,7 +58,7 @@ def test_a_planted_rule_is_found_in_its_own_words_with_its_size():
     (rule,) = found.rules
     assert rule.conditions == {"mobile": True, "hour": Range(at_least=12)}
     assert rule.text.startswith("IF mobile is true and hour is at least 12 THEN button = b")
-    assert rule.checked_on == pytest.approx(40_000 / 8, rel=0.05)
+    assert rule.checked_on == pytest.approx(40_000 / 4, rel=0.05)
     assert rule.lift.low > rule.lift_elsewhere.high
     segment = next(segment for segment in found.segments if segment.name == rule.description)
     assert (segment.kind, segment.share) == ("discovered", pytest.approx(0.25, abs=0.01))
@@ -75,6 +75,29 @@ def test_a_rule_is_found_where_neither_of_its_fields_shows_anything_alone():
     assert {(rule.feature, *rule.conditions) for rule in rules} == {("image", "mobile", "hour")}
 
 
+@pytest.mark.parametrize("allocator", [planted.Even, Thompson])
+def test_s11_three_tastes_give_three_rules_that_the_heat_map_bears_out(allocator):
+    def liked(c):
+        return (c.title == (c.source == "ads") + 2 * (c.source == "email")) & (c.source != "social")
+
+    found = analyse(simulate(odds(lambda c: 0.8 * liked(c), rate=0.08), 30_000, 0, allocator))
+    rules = {rule.conditions["source"]: rule.variant for rule in found.rules}
+    assert (rules, len(found.rules)) == ({"search": "calm", "ads": "bold", "email": "witty"}, 3)
+    rows = {segment.name: segment.cells[:3] for segment in found.segments}
+    assert {f"source is {source}" for source in planted.SOURCES} <= rows.keys()
+    for source, variant in rules.items():
+        top = max(rows[f"source is {source}"], key=lambda cell: cell.lift.estimate)
+        assert (top.variant, top.best) == (variant, True)
+
+
+def test_a_variant_that_is_best_for_all_and_more_so_for_some_is_no_rule():
+    world = odds(lambda c: (0.5 + 0.9 * c.mobile) * (c.title == 1), rate=0.08)
+    found = analyse(simulate(world, 30_000, 0))
+    assert found.rules == []
+    (row,) = [segment for segment in found.segments if segment.name == "mobile is true"]
+    assert row.cells[1].differs
+
+
 def test_a_rule_is_found_under_adaptive_allocation():
     runs = [analyse(simulate(PLANTED["tastes"], 40_000, seed, Thompson)) for seed in range(3)]
     assert sum(map(planted.FOUND["tastes"], runs)) >= 2
@@ -83,7 +106,8 @@ def test_a_rule_is_found_under_adaptive_allocation():
 def test_a_rule_is_found_although_the_network_soon_stops_exploring():
     found = analyse(simulate(PLANTED["rule"], 40_000, 0, planted.Network, holdout=0.1))
     assert [(rule.conditions, rule.variant) for rule in found.rules] == [
-        ({"source": "ads"}, "witty")
+        ({"source": "ads"}, "witty"),
+        ({"source": ["email", "search", "social"]}, "bold"),
     ]
 
 

@@ -1,11 +1,22 @@
 """An analysis, and "why this page?", for the terminal."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from pagebandit.cli.app import print_table, printable
 from pagebandit.model.explain.descriptions import hidden_layer_text, spell
 from pagebandit.model.explain.insights import Bin, Calibration, Cell, Insights, Pair, Reach, Why
-from pagebandit.model.formatting import count_text, lift, lift_text
+from pagebandit.model.formatting import (
+    UNKNOWN,
+    count_text,
+    decimal,
+    lift,
+    lift_text,
+    money,
+    percent,
+)
+from pagebandit.model.glossary import TERMS
 
 NOTHING = "None beyond chance so far."
 BAR = 20  # characters
@@ -21,12 +32,14 @@ def print_insights(found: Insights) -> None:
     if not found.visits:
         return print("There is nothing to explain until visits are older than the `delay`.")
     _segments(found)
-    _heading("Rules, checked on visits that they were not found in")
-    print("\n".join(f"{rule.text}." for rule in found.rules) or NOTHING)
+    _heading("Rules: which variant is best for whom")
+    print("\n".join(f"{printable(rule.text)}." for rule in found.rules) or NOTHING)
     _reach(found.rules_reach)
     _heading("Fields that matter, by their share of the evidence")
     weighty = [
-        [w.field, f"{w.choice:.0%}", f"{w.rate:.0%}"] for w in found.fields if w.choice + w.rate
+        [w.field, percent(w.choice, 0), percent(w.rate, 0)]
+        for w in found.fields
+        if w.choice + w.rate
     ]
     _table(["field", "for which variant works", "for who converts"], weighty)
     _variants(found)
@@ -41,17 +54,18 @@ def print_why(why: Why) -> None:
     score = why.score
     print(printable(why.text))
     print(f"Page: {_page(score.variants)}")
-    spend = "" if score.spend is None else f"; expected spend {score.spend:,.2f}"
-    print(
-        f"Chance to convert: {score.rate:.2%}, against {why.control_rate:.2%} on the control{spend}"
-    )
+    if score.spend is not None:
+        print(f"Expected spend: {money(score.spend)}")
     _heading("Contributions, in log-odds")
     rows = [("a usual visitor", "", why.usual_output, why.usual_advantage)]
     rows += [(c.field, spell(c.value), c.to_output, c.to_advantage) for c in why.contributions]
     rows += [("this visitor", "", why.output, why.advantage)]
     print_table(
         ["field", "value", "to converting", "to the lead over the control"],
-        [[field, value, f"{one:+.3f}", f"{other:+.3f}"] for field, value, one, other in rows],
+        [
+            [field, value, decimal(one, 3, "+"), decimal(other, 3, "+")]
+            for field, value, one, other in rows
+        ],
         left=2,
     )
     if why.combinations:
@@ -59,13 +73,18 @@ def print_why(why: Why) -> None:
         print_table(
             ["combination", "visitors", "to converting", "to the lead over the control"],
             [
-                [c.description, f"{c.share:.0%}", f"{c.to_output:+.3f}", f"{c.to_advantage:+.3f}"]
+                [
+                    c.description,
+                    percent(c.share, 0),
+                    decimal(c.to_output, 3, "+"),
+                    decimal(c.to_advantage, 3, "+"),
+                ]
                 for c in why.combinations
             ],
         )
     _heading(hidden_layer_text(why))
     if fired := [
-        [u.unit, "; ".join(u.responds_to), f"{u.activation:+.2f}", f"{u.usual:+.2f}"]
+        [u.unit, "; ".join(u.responds_to), decimal(u.activation, 2, "+"), decimal(u.usual, 2, "+")]
         for u in why.units
         if u.fired
     ]:
@@ -73,13 +92,13 @@ def print_why(why: Why) -> None:
 
 
 def _segments(found: Insights) -> None:
-    _heading("Segments")
+    _heading(f"Segments, against the holdout: {TERMS['holdout']}")
     for segment in found.segments:
         named = f" ({segment.description})" if segment.kind == "named" else ""
-        rate = "" if segment.rate is None else f", {segment.rate:.2%} convert"
+        rate = "" if segment.rate is None else f", {percent(segment.rate, 2)} convert"
         print(
             f"{'discovered: ' * (segment.kind == 'discovered')}{segment.name}{named}: "
-            f"{count_text(segment.visits, 'visit')}, {segment.share:.0%} of all{rate}"
+            f"{count_text(segment.visits, 'visit')}, {percent(segment.share, 0)} of all{rate}"
         )
         if verdict := segment.verdict:
             print(f"  {verdict.advice.upper()}  {verdict.reason}")
@@ -87,7 +106,8 @@ def _segments(found: Insights) -> None:
 
 def _variants(found: Insights) -> None:
     _heading(
-        "Each variant's lift over its feature's others (* differs from elsewhere beyond doubt)"
+        f"Each variant's lift in {found.measure} over its feature's others "
+        "(* differs from elsewhere beyond doubt)"
     )
     for feature in dict.fromkeys(cell.feature for cell in found.segments[0].cells):
         rows = [[cell for cell in s.cells if cell.feature == feature] for s in found.segments]
@@ -106,9 +126,9 @@ def _bubbles(found: Insights) -> None:
         [
             s.name,
             _page(v.top_page),
-            f"{v.top_share:.0%}",
-            f"{v.pages_at_first:.1f}",
-            f"{v.pages:.1f}",
+            percent(v.top_share, 0),
+            decimal(v.pages_at_first, 1),
+            decimal(v.pages, 1),
         ]
         for s in found.segments
         if (v := s.variety)
@@ -121,19 +141,19 @@ def _calibration(calibration: Calibration | None) -> None:
     _heading("Calibration of the scores, on visits that came after the policy that scored them")
     if not calibration:
         return print("Too few such visits are past the outcome window, or no strategy predicts.")
-    _bins("chance to buy", calibration.rate, ".2%")
+    _bins("chance to buy", calibration.rate, partial(percent, digits=2))
     if calibration.spend:
-        _bins("spend", calibration.spend, ",.2f")
-    return print(f"A buyer outscores a non-buyer {calibration.auc:.0%} of the time.")
+        _bins("spend", calibration.spend, money)
+    return print(f"A buyer outscores a non-buyer {percent(calibration.auc, 0)} of the time.")
 
 
-def _bins(what: str, bins: list[Bin], style: str) -> None:
+def _bins(what: str, bins: list[Bin], write: Callable[[float], str]) -> None:
     top, rows = max(one.observed.estimate for one in bins), []
     for one in bins:
         seen = one.observed
-        figures = f"{seen.estimate:{style}} ({seen.low:{style}} to {seen.high:{style}})"
+        figures = f"{write(seen.estimate)} ({write(seen.low)} to {write(seen.high)})"
         bar = "#" * round(BAR * seen.estimate / top)
-        rows.append([bar, f"{one.predicted:{style}}", figures, one.visits])
+        rows.append([bar, write(one.predicted), figures, one.visits])
     print_table([what, "predicted", "observed", "visits"], rows)
 
 
@@ -143,7 +163,7 @@ def _reach(reach: Reach | None) -> None:
 
 
 def _cell(cell: Cell) -> str:
-    return (lift_text(cell.lift) if cell.lift else "-") + ("*" if cell.differs else " ")
+    return (lift_text(cell.lift) if cell.lift else UNKNOWN) + ("*" if cell.differs else " ")
 
 
 def _pair(pair: Pair) -> list[str]:

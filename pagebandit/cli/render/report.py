@@ -4,7 +4,17 @@ import textwrap
 from typing import Any
 
 from pagebandit.cli.app import print_table, printable
-from pagebandit.model.formatting import count_text, duration_text, lift_text, money
+from pagebandit.model.formatting import (
+    UNKNOWN,
+    chance,
+    count_text,
+    duration_text,
+    lift_text,
+    money,
+    percent,
+    short_percent,
+)
+from pagebandit.model.glossary import TERMS
 from pagebandit.model.stats.report import Counts, Lift, Overview, Report
 
 WIDTH = 100
@@ -36,14 +46,20 @@ def print_report(report: Report) -> None:
     narrowed = {"from": filters.first, "to": filters.last, "segment": filters.segment}
     print(
         f"{report.name}: {report.state}, {report.trained:,} visits learned, "
-        f"{report.random_share:.1%} random",
+        f"{percent(report.random_share)} random",
         *(f"{key} {value}" for key, value in narrowed.items() if value),
         sep=", ",
     )
-    _say(report.summary)
-    _say(report.advice)
+    if report.value or report.measure == "revenue":
+        print(f"Everything is ranked by {report.measure} per visitor.")
+    _say(
+        " ".join([report.summary, report.outlook.text if report.outlook and report.visits else ""])
+    )
+    for feature, answer in report.answers.items() if report.visits else ():
+        _say(f"{feature}: {answer.text}")
+    _say(f"Next ({report.next.action}): {report.next.text}")
     for check in report.health:
-        if not check.ok and check.message != report.advice:
+        if not check.ok and check.message not in report.next.text:
             _say(f"Alert: {check.message}")
     for fault in report.faults:
         _say(f"Fault: {fault.advice}")
@@ -75,7 +91,7 @@ def _table(headings: list[str], rows: list[list[Any]], left: int = 1) -> None:
 
 
 def _raw(counts: Counts) -> list[object]:
-    rate = f"{counts.conversions / counts.visits:.2%}" if counts.visits else "-"
+    rate = percent(counts.conversions / counts.visits if counts.visits else None, 2)
     return [counts.visits, counts.conversions, rate]
 
 
@@ -87,14 +103,15 @@ def _lift(lift: Lift | None) -> str:
 
 
 def _page(page: dict[str, str] | None) -> str:
-    return ", ".join(f"{feature}={name}" for feature, name in (page or {}).items()) or "-"
+    return ", ".join(f"{feature}={name}" for feature, name in (page or {}).items()) or UNKNOWN
 
 
 def _print_groups(report: Report) -> None:
+    _say(f"Holdout: {TERMS['holdout']} Lift: {TERMS['lift']}")
     _table(
         ["group", "share", *RAW, "revenue"],
         [
-            [name, f"{group.share:.0%}", *_raw(group), money(group.value, report.currency)]
+            [name, short_percent(group.share), *_raw(group), money(group.value, report.currency)]
             for name, group in report.groups.items()
         ],
     )
@@ -116,19 +133,27 @@ def _print_variants(report: Report) -> None:
     rows = [
         [
             f"{feature}.{v.name}" + " (retired)" * v.retired,
-            _lift(v.revenue_effect if report.optimize == "revenue" else v.effect),
-            "-" if v.chance_best is None else f"{v.chance_best:.0%}",
+            _lift(v.revenue_effect if report.measure == "revenue" else v.effect),
+            chance(v.chance_best),
             *_raw(v),
         ]
         for feature, variants in report.features.items()
         for v in variants
     ]
-    _table(["variant", f"effect on {report.optimize}", "chance best", *RAW], rows)
+    _table(["variant", f"effect on {report.measure}", "chance best", *RAW], rows)
     if report.best_page:
         _say(f"Best page so far: {_page(report.best_page)}")
     _table(
         ["segment (all days)", "best page", "visits", "lift"],
-        [[s.name, _page(s.best_page), s.visits, _lift(s.lift)] for s in report.segments],
+        [
+            [
+                s.name,
+                _page(s.best_page) if s.differs else "as for everyone",
+                s.visits,
+                _lift(s.lift),
+            ]
+            for s in report.segments
+        ],
         left=2,
     )
 

@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from pagebandit.model.experiment.conditions import Conditions
+from pagebandit.model.formatting import Bounded
 
 EVERYONE = "everyone"
 Advice: TypeAlias = Literal["keep", "switch", "split", "wait"]
@@ -18,6 +19,12 @@ class Estimate(Struct, frozen=True):
     estimate: float
     low: float
     high: float
+
+    @classmethod
+    def of(cls, found: Bounded | None) -> "Estimate | None":
+        if found is None or found.estimate is None or found.low is None or found.high is None:
+            return None
+        return cls(found.estimate, found.low, found.high)
 
 
 class Evidence(Struct, frozen=True):
@@ -47,6 +54,8 @@ class Cell(Struct, frozen=True):
     visits: int
     lift: Estimate | None
     differs: bool  # from its lift elsewhere, beyond doubt; any other contrast may be chance
+    effect: Estimate | None = None  # against the control, as in a report
+    best: bool = False  # it leads its feature in this segment
 
 
 class Variety(Struct, frozen=True):
@@ -78,10 +87,7 @@ class Segment(Struct, frozen=True):
 
 
 class Rule(Struct, frozen=True):
-    """IF the conditions hold THEN the variant does better than it does for other visitors.
-
-    Its figures are from the visits that the forest was not fitted on.
-    """
+    """IF the conditions hold THEN the variant is its feature's best. No two overlap."""
 
     text: str  # the whole rule, as a sentence
     description: str  # of the conditions
@@ -92,7 +98,7 @@ class Rule(Struct, frozen=True):
     checked_on: int  # visits that meet the conditions
     lift: Estimate | None  # over the feature's other variants
     lift_elsewhere: Estimate | None
-    p_value: float
+    p_value: float | None = None  # of the feature's strongest finding; None if a report showed it
 
 
 class FieldWeight(Struct, frozen=True):
@@ -151,6 +157,7 @@ class Insights(Struct, frozen=True):
     calibration: Calibration | None
     rules_reach: Reach | None  # None without a field that tells visitors apart
     pairs_reach: Reach | None  # None without two features
+    measure: str = "conversions"  # of the lifts, the heat map and the rules
     version: int = 0  # of the experiment, and the visits that it had learned from, at the time
     trained: int = 0
 

@@ -23,6 +23,7 @@ from pagebandit.model.refusal import Refusal
 
 Sent: TypeAlias = Mapping[str, Any]
 MOST_PREDICTIONS = 4000  # for one explanation: more make it finer, and slower
+RAREST_CHOICE = 0.05  # A variant that fewer visitors get is not the best one for all.
 
 
 def predicts(policy: Policy, experiment: Experiment) -> bool:
@@ -76,6 +77,26 @@ class Scorer:
             for page in set(shown)
         }
         return list(map(Score, map(names.__getitem__, shown), prediction.rates.tolist(), spends))
+
+    def forecast(self, revenue: bool) -> dict[str, float]:
+        """By feature: what recent visitors are expected to bring on their own variants, over what
+        they would on the one that is best for all of them together."""
+        contexts = self._usual
+        pages, gains = self._pages(contexts, {}), {}
+
+        def worth(shown: Pages) -> float:
+            found = self._predict(contexts, shown)
+            in_money = found.spend if revenue else None
+            return float(np.mean(found.rates if in_money is None else in_money))
+
+        own = worth(pages)
+        for name, f in self.experiment.live_features.items():
+            used = np.flatnonzero(np.bincount(pages[:, f]) >= RAREST_CHOICE * len(pages))
+            if len(used) > 1:
+                column = np.arange(pages.shape[1]) == f
+                best = max(worth(np.where(column, slot, pages).astype(np.uint8)) for slot in used)
+                gains[name] = max(0.0, own / best - 1)
+        return gains
 
     def why(self, sent: Sent, variants: Mapping[str, str] | None = None) -> Why:
         experiment, context = self.experiment, self.context(sent)

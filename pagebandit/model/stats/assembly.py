@@ -7,26 +7,30 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from pagebandit.model.advice.answers import answers
+from pagebandit.model.advice.favourites import conditions_of
+from pagebandit.model.advice.next_step import for_a_segment, next_step
+from pagebandit.model.advice.standing import Personalisation, Standing
+from pagebandit.model.advice.summary import with_summary
 from pagebandit.model.arrays import Array
-from pagebandit.model.evidence.assisted_lift import measured_lift
+from pagebandit.model.evidence.assisted_lift import evidence_cost, measured_lift
 from pagebandit.model.evidence.estimates import Estimates, by_segment
-from pagebandit.model.experiment.allowed import Allowed
 from pagebandit.model.experiment.experiment import Experiment
-from pagebandit.model.experiment.rules import Rules
 from pagebandit.model.policy.probes import NO_PLAN, Plan
 from pagebandit.model.stats import dropped, events, health, lags, lift, orders, segments
-from pagebandit.model.stats.outlook import outlook
+from pagebandit.model.stats.outlook import outlook, planned_outlook
 from pagebandit.model.stats.report import (
     Check,
     Filters,
     GroupReport,
+    Lift,
     Overview,
     Report,
     SegmentReport,
     StepReport,
     VariantReport,
 )
-from pagebandit.model.stats.story import told
+from pagebandit.model.stats.segments import EVERYONE
 from pagebandit.model.stats.tally import (
     ARM,
     PULSE,
@@ -68,6 +72,7 @@ class Material(Struct, frozen=True, kw_only=True):
     random_share: float
     plan: Plan = NO_PLAN  # the one being served
     policy: int
+    personalisation: Personalisation = Personalisation()  # in the measure that is asked for
 
 
 def _all_arms(tally: Tally) -> Array:
@@ -76,24 +81,38 @@ def _all_arms(tally: Tally) -> Array:
 
 def report(material: Material) -> Report:
     experiment, now = material.evidence.experiment, material.evidence.now
-    definition, revenue = experiment.definition, experiment.definition.optimize == "revenue"
+    definition = experiment.definition
+    revenue = (metric := material.filters.measure or definition.optimize) == "revenue"
     traffic, results = total(material.traffic.values()), total(material.results.values())
     timeline = Timeline(material.traffic, material.results, material.origin)
     filters, limit = material.filters, orders.fence(material.spending)
     parts = None if filters.segment else by_segment(experiment, material.dated or material.totals)
     estimates = [Estimates(material.effects, experiment, money, parts) for money in (False, True)]
     lifts = [measured_lift(results, own) for own in estimates]
-    allowed, measure = Rules(experiment).widest, lift.revenue if revenue else lift.conversions
+    measure = lift.revenue if revenue else lift.conversions
+    pace = timeline.pace(now) if material.evidence.running else 0.0
+    known = Personalisation() if filters.segment else material.personalisation
+    standing = Standing(experiment, results, estimates[revenue], known, now=now, pace=pace)
+    cost = round(evidence_cost(results, lifts[0], estimates[0]), 1)
+    checks = health.checks(material.evidence)
+    if filters.segment:
+        everyone, earned = _of_everyone(material, revenue)
+        step = for_a_segment(next_step(everyone, earned, checks, cost), filters.segment)
+    else:
+        everyone, step = standing, next_step(standing, lifts[revenue], checks, cost)
     trimmed, ahead = None, None
     if limit:
         trimmed = orders.lift_without_outliers(results, material.effects, limit)
-    if lifts[revenue].verdict in ("waiting", "unclear"):
+    if lifts[revenue].verdict in ("waiting", "unclear") and experiment.sizes_holdout:
+        question = standing.questions.of_lift()
+        ahead = planned_outlook(lifts[revenue].estimate, standing.time_to_settle(question))
+    elif lifts[revenue].verdict in ("waiting", "unclear"):
         ahead = outlook(
             measure(results),
             measure(traffic),
             estimate=lifts[revenue].estimate,
             holdout=material.plan.groups(experiment)[0].share,
-            pace=timeline.pace(now) if material.evidence.running else 0.0,
+            pace=pace,
             window=material.window,
         )
     found = Report(
@@ -104,8 +123,12 @@ def report(material: Material) -> Report:
         currency=material.currency,
         optimize=definition.optimize,
         filters=filters,
+        measure=metric,
         summary="",
         advice="",
+        next=step,
+        answers=answers(standing, everyone if filters.segment else None),
+        evidence_cost=cost,
         visitors=round(whole[VISITORS]),
         settled=round(_all_arms(results)[VISITORS]),
         outcome_window=material.window,
@@ -115,20 +138,20 @@ def report(material: Material) -> Report:
         revenue_lift_without_outliers=trimmed,
         outlier_above=limit,
         outlook=ahead,
-        best_page=_best_page(experiment, estimates[revenue], allowed),
+        best_page=standing.names(standing.page),
         features=_features(experiment, traffic, timeline, estimates, revenue),
         groups=_groups(experiment, material.plan, traffic, material.spending, limit),
         comparisons=lift.comparisons(results, experiment),
         steps=_steps(experiment, traffic),
         events=events.describe(traffic, results, experiment),
-        segments=_segments(experiment, material.totals, allowed),
+        segments=_segments(material.totals, everyone),
         period=timeline.period,
         timeline=timeline.points(estimates),
         days=timeline.days(),
         # The schedule goes by all conversions so far, of which a filter leaves only some.
         exploration=[] if filters.first or filters.segment else timeline.schedule(experiment, now),
         lags=lags.describe(traffic, experiment.delay, material.window),
-        health=health.checks(material.evidence),
+        health=checks,
         faults=material.faults,
         left_out=dropped.counts(material.evidence.dropped, "left_out"),
         refused=dropped.counts(material.evidence.dropped, "refused"),
@@ -139,15 +162,16 @@ def report(material: Material) -> Report:
         random_share=material.random_share,
         policy=material.policy,
     )
-    return told(found, experiment)
+    return with_summary(found)
 
 
-def _best_page(
-    experiment: Experiment, estimates: Estimates, allowed: Allowed
-) -> dict[str, str] | None:
-    if (page := estimates.best_page(allowed)) is None:
-        return None
-    return {feature: variant.name for feature, variant in experiment.variants(page).items()}
+def _of_everyone(material: Material, revenue: bool) -> tuple[Standing, Lift]:
+    """Over all days, whatever the filters. It is not timed, since its waits are not shown."""
+    experiment, now, totals = material.evidence.experiment, material.evidence.now, material.totals
+    results, effects = (totals.get((part, EVERYONE), {}) for part in (Part.RESULTS, Part.EFFECTS))
+    estimates = Estimates(effects, experiment, revenue, by_segment(experiment, totals))
+    standing = Standing(experiment, results, estimates, material.personalisation, now=now, pace=0)
+    return standing, measured_lift(results, estimates)
 
 
 def _features(
@@ -219,18 +243,18 @@ def _steps(experiment: Experiment, traffic: Tally) -> list[StepReport]:
     ]
 
 
-def _segments(
-    experiment: Experiment, totals: Mapping[tuple[int, str], Tally], allowed: Allowed
-) -> list[SegmentReport]:
-    revenue, found = experiment.definition.optimize == "revenue", []
+def _segments(totals: Mapping[tuple[int, str], Tally], everyone: Standing) -> list[SegmentReport]:
+    experiment, revenue, found = everyone.experiment, everyone.revenue, []
     for name, key in segments.on_offer(experiment, {key for _, key in totals}).items():
         counts = counts_of(_all_arms(totals.get((Part.TRAFFIC, key), {})))
         named = name in experiment.definition.segments
         if named or counts.visits >= FEWEST_SEGMENT_VISITS:
             estimates = Estimates(totals.get((Part.EFFECTS, key), {}), experiment, revenue)
             own = measured_lift(totals.get((Part.RESULTS, key), {}), estimates)
-            best = _best_page(experiment, estimates, allowed)
-            found.append(SegmentReport(name, named, counts.visits, counts.conversions, own, best))
+            page = everyone.own_page(conditions_of(experiment, key))
+            best = everyone.names(everyone.page if page is None else page)
+            counted = counts.visits, counts.conversions
+            found.append(SegmentReport(name, named, *counted, own, best, differs=page is not None))
     return found
 
 

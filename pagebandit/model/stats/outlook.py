@@ -29,6 +29,16 @@ def needed(lift: float) -> float:
     return known
 
 
+def _target(estimate: float | None) -> float:
+    return round(min(LARGEST_TARGET, max(SMALLEST_TARGET, abs(estimate or 0))), 2)
+
+
+def planned_outlook(estimate: float | None, wait: float | None) -> Outlook:
+    """Under an automatic holdout, whose size and pace are the evidence plan's."""
+    text = f"If there is a lift, it should show in about {duration_text(wait)}." if wait else ""
+    return Outlook(None, _target(estimate), wait, None, None, text)
+
+
 def outlook(
     settled: Measure,
     counted: Measure,
@@ -38,10 +48,10 @@ def outlook(
     pace: float,
     window: float,
 ) -> Outlook:
-    """`pace` is in visitors a second."""
+    """Under a fixed holdout. `pace` is in visitors a second."""
     smallest = detectable(information(*sides(settled)))
     now = math.expm1(smallest) if smallest < math.log1p(LARGEST_DETECTABLE) else None
-    target = round(min(LARGEST_TARGET, max(SMALLEST_TARGET, abs(estimate or 0))), 2)
+    target = _target(estimate)
     said = [f"So far, only a lift of about {now:.0%} or more would show."] if now else []
     visitors, hits, y, yy = (sum(float(sums[i]) for sums in counted.values()) for i in range(4))
     everyone = Side(visitors, hits, visitors, visitors, y, y, yy)

@@ -6,11 +6,14 @@ from typing import Annotated, Any, Literal, TypeAlias
 import msgspec
 from msgspec import Meta, Struct
 
+from pagebandit.model.experiment.conditions import Conditions
 from pagebandit.model.web.faults import Fault
 
 # "waiting": too little data for an interval. "unclear": the interval holds zero.
 Verdict: TypeAlias = Literal["waiting", "unclear", "higher", "lower"]
 Metric: TypeAlias = Literal["conversions", "revenue"]
+# "original": the control is proven best. "alike": no variant is likely to prove better than it.
+AnswerStatus: TypeAlias = Literal["early", "open", "winner", "original", "alike", "depends"]
 Action: TypeAlias = Literal["wait", "ship", "keep", "rethink", "stop"]
 
 
@@ -52,11 +55,35 @@ class Outlook(Struct, frozen=True):
     text: str
 
 
+class Favourite(Struct, frozen=True):
+    """Some visitors, and the variant that is best for them."""
+
+    who: str  # such as "source is ads"
+    conditions: Conditions | None  # None for all who are in no other
+    share: float
+    variant: str
+
+
+class Answer(Struct, frozen=True):
+    """Where one feature stands."""
+
+    status: AnswerStatus
+    text: str
+    leader: str | None  # the variant with the largest effect and the best chance
+    wait: float | None  # the seconds until an open question should be settled, at today's traffic
+    favourites: list[Favourite]  # where it depends on the visitor; they do not overlap
+
+
 class Next(Struct, frozen=True):
     """What to do now, and why."""
 
     action: Action = "wait"
     text: str = ""
+    page_lift: Lift | None = None  # of showing everyone the best page, over the control page
+    gives_up: float | None = None  # the share of what personalising earns that shipping would lose
+    wait: float | None = None  # the seconds until it is worth looking again
+    retire: dict[str, list[str]] = {}  # variants, by feature
+    rework: list[str] = []  # the features in which a new idea would matter most
 
 
 class Counts(Struct, frozen=True, kw_only=True):
@@ -78,7 +105,7 @@ class VariantReport(Counts, frozen=True, kw_only=True):
     retired: bool
     effect: Lift | None  # on conversions, against the control; None for the control
     revenue_effect: Lift | None
-    chance_best: float | None  # by what the experiment optimizes
+    chance_best: float | None  # by the report's `measure`
     shares: list[float | None]  # of the feature's traffic, for each point of the timeline
 
 
@@ -191,8 +218,9 @@ class SegmentReport(Struct, frozen=True):
     named: bool
     visits: int
     conversions: int
-    lift: Lift  # in what the experiment optimizes
-    best_page: dict[str, str] | None
+    lift: Lift  # in the report's `measure`
+    best_page: dict[str, str] | None  # everyone's, unless it `differs`
+    differs: bool  # another page is shown to be better here
 
 
 class Overview(Counts, frozen=True, kw_only=True):
@@ -215,9 +243,12 @@ class Report(Counts, frozen=True, kw_only=True):
     currency: str | None
     optimize: str
     filters: Filters
+    measure: Metric  # what every leader, chance, best page and sentence goes by
     summary: str  # did it earn anything, in plain words
     advice: str  # the same as `next.text`
-    next: Next = Next()
+    next: Next
+    answers: dict[str, Answer]  # by feature
+    evidence_cost: float  # conversions that were lost by showing the control, in order to measure
     visitors: int
     settled: int  # visitors whose outcome window has closed; lifts are made from these
     outcome_window: float  # seconds

@@ -24,7 +24,7 @@ def report_csv(report: Report) -> str:
     text = io.StringIO()
     writer = csv.DictWriter(text, COLUMNS)
     writer.writeheader()
-    filters = msgspec.to_builtins(report.filters)
+    filters = msgspec.to_builtins(report.filters) | {"measure": report.measure}
     for row in _rows(report):
         writer.writerow({key: safe_cell(cell) for key, cell in (filters | row).items()})
     return text.getvalue()
@@ -72,7 +72,7 @@ def _rows(report: Report) -> Iterator[dict[str, object]]:
     for event in report.events:
         yield _row("event", event.name, None, event.lift, conversions=event.visitors)
     for own in report.segments:
-        lifts = (None, own.lift) if report.optimize == "revenue" else (own.lift, None)
+        lifts = (None, own.lift) if report.measure == "revenue" else (own.lift, None)
         counted = {"visits": own.visits, "conversions": own.conversions}
         yield _row("segment", own.name, None, *lifts) | counted | UNFILTERED
     for day, counts in report.days.items():

@@ -7,7 +7,7 @@ import msgspec
 from sanic import Request
 
 from pagebandit.model.refusal import Refusal
-from pagebandit.model.stats.report import Filters
+from pagebandit.model.stats.report import Filters, Report
 from pagebandit.service.auth.access import Access
 from pagebandit.service.dashboard import report_charts
 from pagebandit.service.dashboard.experiment import EXPERIMENT, current, view_of
@@ -27,7 +27,7 @@ async def results_page(service: Service, request: Request, name: str) -> View:
         report = await reports.report(service.database, name, _filters(asked))
     except Refusal as refusal:
         report, problem = await reports.report(service.database, name, Filters()), str(refusal)
-    has_money = bool(report.value) or report.optimize == "revenue"
+    has_money = bool(report.value) or "revenue" in (report.optimize, report.measure)
     return view_of(
         service,
         live,
@@ -36,10 +36,23 @@ async def results_page(service: Service, request: Request, name: str) -> View:
         problem=problem,
         csv_query="?" + urlencode(asked) if asked else "",
         has_money=has_money,
-        by_revenue=has_money and (request.args.get("measure") or report.optimize) == "revenue",
+        ship_note=_ship_note(report),
         random_shares=_random_shares(live),
         draw=report_charts,
     )
+
+
+def _ship_note(report: Report) -> str:
+    """What the Ship dialog says of the page that it opens on."""
+    if not report.best_page:
+        return "It is too early to say which page is best."
+    if segment := report.filters.segment:
+        return (
+            f"This is the best page for {segment} alone, but everyone would see it. Clear the "
+            "filter to choose for all visitors."
+        )
+    dated = " on the days that you chose" if report.filters.first or report.filters.last else ""
+    return f"This is the best page by {report.measure}{dated}. The advice: {report.next.text}"
 
 
 def _random_shares(live: Live) -> dict[str, float]:

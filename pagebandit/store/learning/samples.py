@@ -5,6 +5,7 @@ from msgspec import Struct
 
 from pagebandit.model.experiment.context import Context
 from pagebandit.model.experiment.groups import IMPORTED
+from pagebandit.model.explain.reported import Reported
 from pagebandit.model.ids import second_of
 from pagebandit.store.experiments import status
 from pagebandit.store.experiments.experiments import Entry
@@ -47,6 +48,7 @@ class Extract(Struct, frozen=True):
     usual_window: float
     trained: int  # the visits that the trainer had learned from before these were read
     policies: dict[str, list[tuple[float, bytes]]]  # by group: when each was published, and itself
+    reported: Reported = Reported()
 
 
 async def extract(database: Database, entry: Entry, step: int) -> Extract:

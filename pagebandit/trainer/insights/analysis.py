@@ -7,11 +7,14 @@ import numpy as np
 from pagebandit.model.explain.descriptions import describe
 from pagebandit.model.explain.insights import Insights, Reach, Segment, Verdict
 from pagebandit.model.explain.parts import Cuts
+from pagebandit.model.explain.reported import Reported
 from pagebandit.trainer.insights import findings, pairs, reach, segments
 from pagebandit.trainer.insights.baseline import Baseline
 from pagebandit.trainer.insights.calibration import Published, calibrate
+from pagebandit.trainer.insights.comparisons import Comparer
 from pagebandit.trainer.insights.patterns import Patterns, find_patterns
 from pagebandit.trainer.insights.preferences import Preferences
+from pagebandit.trainer.insights.rules import find_rules, reported_rules
 from pagebandit.trainer.insights.sample import Sample
 from pagebandit.trainer.insights.treatment_residual import centred_with_holdout
 from pagebandit.trainer.insights.variety import variety
@@ -19,13 +22,19 @@ from pagebandit.trainer.insights.verdicts import Judge
 
 FEWEST_CONVERSIONS = 40  # and as many misses, before any pattern is looked for
 RAREST_VALUE = 30  # visits
+UNREPORTED = Reported()
 TOO_EARLY = Reach(
     f"There is not enough data yet: the search begins at {FEWEST_CONVERSIONS} conversions, and as "
     "many misses."
 )
 
 
-def analyse(sample: Sample, step: int = 0, policies: Sequence[Published] = ()) -> Insights:
+def analyse(
+    sample: Sample,
+    step: int = 0,
+    policies: Sequence[Published] = (),
+    reported: Reported = UNREPORTED,
+) -> Insights:
     cuts = Cuts.of(sample.experiment, sample.contexts, RAREST_VALUE)
     conversions = int(sample.converted.sum())
     enough = min(conversions, len(sample) - conversions) >= FEWEST_CONVERSIONS
@@ -36,23 +45,42 @@ def analyse(sample: Sample, step: int = 0, policies: Sequence[Published] = ()) -
         centred = centred if step else centred_with_holdout(sample, cuts)
         found = find_patterns(sample, cuts, centred, pageless)
 
-    rules = [finding for finding in found.preferences if finding.pinned]
+    comparer = Comparer(sample, step, reported)
+    pinned = [finding for finding in found.preferences if finding.pinned]
+    own_rules = find_rules(pinned, sample, cuts, comparer)
+    rules = [rule for rule, _ in own_rules]
+    favourites = {
+        f: answer.favourites
+        for name, f in sample.experiment.live_features.items()
+        if (answer := reported.answers.get(name)) and all(rule.feature != name for rule in rules)
+    }
+    reported_fields = {
+        field for own in favourites.values() for one in own for field in one.conditions or ()
+    }
+
     ruled = segments.discovered([finding.lead for finding in found.preferences], cuts)
     keen = segments.discovered([finding.lead for finding in found.rates], cuts)
-    audiences = segments.distinct((declared := segments.declared(sample)) + ruled + keen)
+    found_parts = [finding.lead.part for finding in (*found.preferences, *found.rates)]
+    declared = segments.declared(sample)
+    values = segments.by_value(found_parts, reported_fields, cuts)
+    # The rows of single values say all that a row for several values of one field could.
+    joint = [segments.of_part(part, cuts) for _, part in own_rules if len(part) > 1]
+    joint += [one for one in ruled + keen if len(one.conditions) > 1]
+    audiences = segments.with_distinct(declared + values, joint)
+    rules += reported_rules(favourites, values + declared[1:], sample, comparer)
+
     differs = np.zeros((len(audiences), len(sample.columns)), bool)
     if enough:
-        differs = segments.differing(
-            audiences, sample, Preferences(sample, centred, found.baseline)
-        )
-    for lead in (rule.lead for rule in rules):
+        preferences = Preferences(sample, centred, found.baseline)
+        differs = segments.differing(audiences, sample, preferences)
+    for lead in (finding.lead for finding in pinned):
         alike = [segments.alike(one.members, lead.members) for one in audiences]
         differs[alike, lead.column] = True
 
     verdicts: Sequence[Verdict | None] = [None] * len(audiences)
     if step == 0:
         parts = declared[1:] + keen + segments.discovered(found.splits, cuts) if enough else []
-        verdicts = Judge(sample, found.pageless).verdicts(audiences, parts, ruled)
+        verdicts = Judge(sample, found.pageless, reported).verdicts(audiences, parts, ruled)
 
     return Insights(
         experiment=sample.experiment.name,
@@ -70,13 +98,16 @@ def analyse(sample: Sample, step: int = 0, policies: Sequence[Published] = ()) -
                 share=visits / max(1, len(sample)),
                 rate=float(sample.converted[audience.members].mean()) if visits else None,
                 verdict=verdict,
-                cells=segments.cells(audience, sample, row),
+                cells=comparer.cells(audience.members, row),
                 variety=variety(audience.members, sample),
             )
             for audience, verdict, row in zip(audiences, verdicts, differs, strict=True)
         ],
-        rules=[findings.as_rule(finding, sample, cuts) for finding in rules],
-        fields=findings.field_weights(sample, cuts, found.preferences, found.rates),
+        rules=rules,
+        fields=findings.field_weights(
+            sample, cuts, found.preferences, found.rates, reported_fields
+        ),
+        measure=sample.experiment.definition.optimize,
         pairs=pairs.heat_map(sample, found.baseline, found.pairs) if enough else [],
         calibration=calibrate(sample, policies),
         rules_reach=reach.of_rules(sample, cuts, centred, found.baseline) if enough else TOO_EARLY,

@@ -1,19 +1,17 @@
 """Findings: the forest's leads that hold on the visits that it never saw."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.explain.descriptions import describe
-from pagebandit.model.explain.insights import FieldWeight, Rule
+from pagebandit.model.explain.insights import FieldWeight
 from pagebandit.model.explain.parts import Cuts, own_fields
 from pagebandit.trainer.insights import budget
 from pagebandit.trainer.insights.baseline import ODDS, Baseline
 from pagebandit.trainer.insights.forest import Forest, Lead
-from pagebandit.trainer.insights.lifts import lift
 from pagebandit.trainer.insights.preferences import Preferences
 from pagebandit.trainer.insights.sample import Sample
 
@@ -104,44 +102,25 @@ def terms(lead: Lead, sample: Sample) -> list[Array]:
     return [lead.members, lead.members & sample.shown[:, lead.column]]
 
 
-def as_rule(finding: Finding, sample: Sample, cuts: Cuts) -> Rule:
-    lead, column = finding.lead, sample.columns[finding.lead.column]
-    conditions, centred = cuts.conditions(lead.part), sample.centred[:, lead.column]
-    here, elsewhere = (
-        lift(centred[rows], sample.converted[rows])
-        for rows in (lead.unseen & lead.members, lead.unseen & ~lead.members)
-    )
-    text = (
-        f"IF {describe(conditions)} THEN {column.feature} = {column.variant} does better than it "
-        "does for other visitors"
-    )
-    if here and elsewhere:
-        text += f": {here.estimate:+.0%} over the other variants, against {elsewhere.estimate:+.0%}"
-        text += " elsewhere"
-    return Rule(
-        text=text,
-        description=describe(conditions),
-        conditions=conditions,
-        feature=column.feature,
-        variant=column.variant,
-        share=float(lead.members.mean()),
-        checked_on=int((lead.unseen & lead.members).sum()),
-        lift=here,
-        lift_elsewhere=elsewhere,
-        p_value=finding.p_value,
-    )
-
-
 def field_weights(
-    sample: Sample, cuts: Cuts, preferences: Iterable[Finding], rates: Iterable[Finding]
+    sample: Sample,
+    cuts: Cuts,
+    preferences: Iterable[Finding],
+    rates: Iterable[Finding],
+    reported: Collection[str],
 ) -> list[FieldWeight]:
-    """Each finding's evidence is divided among its fields, so a field in none has no weight."""
+    """Each finding's evidence is divided among its fields, so a field in none has no weight.
+
+    The `reported` fields are those that only the report has shown to matter.
+    """
     names = [field.name for field in own_fields(sample.experiment).values()]
     weights = np.zeros((len(names), 2))
     for kind, findings in enumerate((preferences, rates)):
         for finding in findings:
             fields = cuts.conditions(finding.lead.part)
             weights[[names.index(name) for name in fields], kind] += finding.evidence / len(fields)
+    # The report's test is passed with about as much evidence as the weakest finding has.
+    weights[[name in reported for name in names], 0] -= np.log(budget.RULES)
     shares = (weights / np.maximum(weights.sum(axis=0), 1e-9)).tolist()
     found = [FieldWeight(name, *row) for name, row in zip(names, shares, strict=True)]
     return sorted(found, key=lambda weight: (-weight.choice, -weight.rate))

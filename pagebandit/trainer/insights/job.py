@@ -34,7 +34,8 @@ def compute(extract: Extract) -> Insights:
     decoded = [msgspec.json.decode(body, type=Experiment) for body in extract.definitions]
     versions = {experiment.version: experiment for experiment in decoded}
     experiment, step = versions[extract.version], extract.step
-    insights = analyse(_sample(extract, versions), step, _scoring_policies(extract, experiment))
+    policies = _scoring_policies(extract, experiment)
+    insights = analyse(_sample(extract, versions), step, policies, extract.reported)
     steps = experiment.definition.steps
     return replace(
         insights,

@@ -43,6 +43,10 @@ class Sample(Struct, frozen=True, dict=True):
     def converted(self) -> Array:
         return self.labels.converted.astype(float)
 
+    @property
+    def by_revenue(self) -> bool:
+        return self.experiment.definition.optimize == "revenue"
+
     @cached_property
     def held(self) -> Array:
         """(visits,) bool: in the holdout."""

@@ -1,20 +1,21 @@
-"""The segments that an analysis speaks of, and how each variant does in them."""
+"""The segments that an analysis speaks of, and in which of them a variant stands out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pagebandit.model.arrays import Array
 from pagebandit.model.experiment.conditions import Conditions
-from pagebandit.model.explain.descriptions import describe
-from pagebandit.model.explain.insights import EVERYONE, Cell
-from pagebandit.model.explain.parts import Cuts
+from pagebandit.model.explain.descriptions import describe, spell
+from pagebandit.model.explain.insights import EVERYONE
+from pagebandit.model.explain.parts import Cuts, Part
 from pagebandit.trainer.insights import budget
 from pagebandit.trainer.insights.contrast import WORTH_TESTING
 from pagebandit.trainer.insights.forest import Lead
-from pagebandit.trainer.insights.lifts import lift
 from pagebandit.trainer.insights.preferences import Preferences
 from pagebandit.trainer.insights.sample import Sample
 
@@ -29,37 +30,58 @@ class Audience(Struct, frozen=True):
     members: Array  # (visits,) bool
     fair: Array  # (visits,) bool: those that played no part in choosing it
     prior: float  # its share among all those of its kind that could have been spoken of
+    reported_as: str | None = None  # its name in the report, which may have it too
 
 
 def declared(sample: Sample) -> list[Audience]:
     """Everyone, and the named segments as they are defined today, also for older visits."""
     everyone, experiment = np.ones(len(sample), bool), sample.experiment
-    found = [Audience(EVERYONE, "nobody", "everyone", {}, everyone, everyone, 1.0)]
+    found = [Audience(EVERYONE, "nobody", "everyone", {}, everyone, everyone, 1.0, EVERYONE)]
     for slot, holds in experiment.segments.items():
         field = experiment.fields[slot]
         members = np.fromiter(map(holds, sample.contexts), bool, len(sample))
         names, prior = (field.name, f"not ({field.name})"), 1 / len(experiment.segments)
-        found.append(Audience(*names, "named", field.segment or {}, members, everyone, prior))
+        conditions = field.segment or {}
+        found.append(Audience(*names, "named", conditions, members, everyone, prior, field.name))
     return found
 
 
 def discovered(leads: Iterable[Lead], cuts: Cuts) -> list[Audience]:
+    return [replace(of_part(lead.part, cuts), fair=lead.unseen, prior=lead.prior) for lead in leads]
+
+
+def of_part(part: Part, cuts: Cuts) -> Audience:
+    name = describe(conditions := cuts.conditions(part))
+    opposite, members = cuts.opposite(part), cuts.members(part)
+    others = describe(cuts.conditions(opposite)) if opposite else f"not ({name})"
+    everyone = np.ones(len(members), bool)
+    return Audience(name, others, "discovered", conditions, members, everyone, 1.0)
+
+
+def by_value(parts: Sequence[Part], fields: Collection[str], cuts: Cuts) -> list[Audience]:
+    """A segment for every value of these fields, and of those that the parts name.
+
+    A number is divided wherever one of the parts divides it.
+    """
     found = []
-    for lead in leads:
-        name = describe(conditions := cuts.conditions(lead.part))
-        opposite = cuts.opposite(lead.part)
-        others = describe(cuts.conditions(opposite)) if opposite else f"not ({name})"
-        found.append(
-            Audience(name, others, "discovered", conditions, lead.members, lead.unseen, lead.prior)
-        )
+    for at, cut in enumerate(cuts.cuts):
+        named = [codes for part in parts for field, codes in part if field == at]
+        if cut.ordered and named:
+            ends = {1, len(cut.values) + 1, *(min(c) for c in named), *(max(c) + 1 for c in named)}
+            ranges = [frozenset(range(*pair)) for pair in pairwise(sorted(ends))]
+            found += [of_part(((at, codes),), cuts) for codes in ranges]
+        elif not cut.ordered and (named or cut.field in fields):
+            for code, value in enumerate(cut.values, 1):
+                audience = of_part(((at, frozenset([code])),), cuts)
+                found.append(replace(audience, reported_as=f"{cut.field}={spell(value)}"))
     return found
 
 
-def distinct(audiences: Iterable[Audience]) -> list[Audience]:
-    """Without those discovered ones that have nearly the same members as one before them."""
-    kept: list[Audience] = []
-    for one in audiences:
-        if one.kind != "discovered" or not any(alike(one.members, k.members) for k in kept):
+def with_distinct(listed: Sequence[Audience], more: Iterable[Audience]) -> list[Audience]:
+    """The listed ones, and those others that are not nearly the same as one before them."""
+    kept = list(listed)
+    for one in more:
+        if not any(alike(one.members, other.members) for other in kept):
             kept.append(one)
     return kept
 
@@ -83,14 +105,3 @@ def differing(audiences: Sequence[Audience], sample: Sample, preferences: Prefer
                 p_value = preferences.test(better, at, audience.fair, budget.CELLS / tests)
                 found[row, at] = p_value is not None and preferences.pinned(better, at)
     return found
-
-
-def cells(audience: Audience, sample: Sample, differs: Array) -> list[Cell]:
-    rows = audience.members & audience.fair
-    visits, converted = sample.shown[rows].sum(axis=0), sample.converted[rows]
-    return [
-        Cell(column.feature, column.variant, int(count), lift(centred, converted), bool(flag))
-        for column, count, centred, flag in zip(
-            sample.columns, visits, sample.centred[rows].T, differs, strict=True
-        )
-    ]

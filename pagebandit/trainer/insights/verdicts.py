@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
+from msgspec.structs import replace
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.explain.insights import Evidence, Verdict
+from pagebandit.model.explain.insights import Estimate, Evidence, Verdict
+from pagebandit.model.explain.reported import Reported
 from pagebandit.model.formatting import lift_text
 from pagebandit.model.stats.intervals import ALPHA
 from pagebandit.trainer.insights import budget
@@ -27,18 +29,20 @@ def settled_centred(sample: Sample) -> Array:
 
 
 class Judge:
-    def __init__(self, sample: Sample, baseline: Baseline) -> None:
+    def __init__(self, sample: Sample, baseline: Baseline, reported: Reported) -> None:
         self._sample, self._baseline, self._centred = sample, baseline, settled_centred(sample)
+        self._reported = reported
         # Counting later conversions would favour older visits, and pages that sell sooner.
         self._converted = sample.converted * (sample.labels.lags <= sample.window)
+        self._outcomes = self._converted * (sample.labels.values if sample.by_revenue else 1)
 
     def verdicts(
         self, audiences: Sequence[Audience], parts: Sequence[Audience], ruled: Sequence[Audience]
     ) -> list[Verdict]:
         """A split may run along `parts`, or along the `ruled` ones, for which a rule has held.
 
-        Everyone comes first. Its interval is like the report's, and it gets half of the budget for
-        splits. The intervals of the others hold all at once.
+        Everyone comes first, and gets half of the budget for splits. A segment that the report has
+        too gets the report's lift. The intervals of the others hold all at once.
         """
         others, verdicts = len(audiences) - 1, []
         for index, audience in enumerate(audiences):
@@ -51,6 +55,8 @@ class Judge:
 
     def _verdict(self, audience: Audience, levels: Levels, alpha: float) -> Verdict:
         evidence = self._evidence(audience.name, audience.members & audience.fair, alpha)
+        reported = self._reported.lift_of(audience.reported_as, int(audience.members.sum()))
+        evidence = replace(evidence, lift=Estimate.of(reported) or evidence.lift)
         if (gain := evidence.lift) is None:
             return Verdict("wait", self._why_unknown(evidence), evidence)
         if split := self._split(audience, levels):
@@ -99,7 +105,7 @@ class Judge:
             int(converted[centred > 0].sum()),
             int((centred < 0).sum()),
             int(converted[centred < 0].sum()),
-            lift(centred, converted, alpha),
+            lift(centred, self._outcomes[rows], alpha),
         )
 
     def _why_unknown(self, evidence: Evidence) -> str:

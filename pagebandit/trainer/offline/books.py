@@ -7,6 +7,7 @@ from datetime import date
 import numpy as np
 from msgspec.structs import replace
 
+from pagebandit.model.advice.standing import Personalisation
 from pagebandit.model.arrays import Array
 from pagebandit.model.credit.visits import Labels
 from pagebandit.model.evidence.assisted_lift import measured_lift
@@ -121,7 +122,7 @@ class Books:
     def questions(self) -> Questions:
         return Questions(self.experiment, *self._estimates(), self._now)
 
-    def report(self, filters: Filters = UNFILTERED) -> Report:
+    def report(self, filters: Filters = UNFILTERED, known: Personalisation | None = None) -> Report:
         experiment, totals = self.experiment, self._totals()
         on_offer = segments.on_offer(experiment, {key for _, key in totals})
         key = on_offer[filters.segment] if filters.segment else EVERYONE
@@ -161,6 +162,7 @@ class Books:
             trained=0,
             random_share=0.0,
             policy=0,
+            personalisation=known or Personalisation(),
         )
         return assembly.report(material)
 

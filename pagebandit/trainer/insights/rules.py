@@ -1,0 +1,182 @@
+"""Rules: which variant is best for whom, in parts of the audience that do not overlap.
+
+A finding says only that a variant does better for some visitors than for others, and findings may
+overlap. So a feature's findings are used to divide the audience, as a decision tree would, and each
+part gets the variant that is clearly best in it. A value of a field whose own visitors do better
+with another variant is left out of the rule.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pagebandit.model.advice.favourites import favourite_of
+from pagebandit.model.arrays import Array
+from pagebandit.model.experiment.conditions import Conditions
+from pagebandit.model.explain.descriptions import describe
+from pagebandit.model.explain.insights import Rule
+from pagebandit.model.explain.parts import SHARE_BY_FIELDS, Cuts, Part
+from pagebandit.model.formatting import lift
+from pagebandit.model.stats.report import Favourite
+from pagebandit.trainer.insights.comparisons import Comparer, over_the_others
+from pagebandit.trainer.insights.findings import Finding
+from pagebandit.trainer.insights.sample import Sample
+from pagebandit.trainer.insights.segments import Audience
+
+# The chance that a rule's variant is not the best in its part. It may be larger for the very part
+# and variant of a finding, which has passed a far stricter test already.
+DOUBT, DOUBT_OF_A_FINDING = 0.05, 0.25
+NEARLY_ALL = 0.95  # of the visitors. A variant that is best for so many is a winner, not a rule.
+
+
+class Leaf(Struct, frozen=True):
+    part: Part
+    slot: int  # of the variant that is best in it
+
+
+def find_rules(
+    findings: Sequence[Finding], sample: Sample, cuts: Cuts, comparer: Comparer
+) -> list[tuple[Rule, Part]]:
+    """`findings` are those that are pinned on their variant, the strongest first."""
+    found = []
+    for f in dict.fromkeys(sample.features.tolist()):
+        own = [one for one in findings if sample.features[one.lead.column] == f]
+        claims = [Leaf(one.lead.part, sample.columns[one.lead.column].slot) for one in own]
+        leaves = _Tree(f, cuts, comparer).leaves(claims)
+        shares = [cuts.members(leaf.part).mean() if leaf.part else 1.0 for leaf in leaves]
+        if len({leaf.slot for leaf in leaves}) == 1 and sum(shares) > NEARLY_ALL:
+            continue
+        for leaf in leaves:
+            who = cuts.conditions(leaf.part), cuts.members(leaf.part)
+            rule = _rule(*who, f, leaf.slot, sample, comparer)
+            found.append((replace(rule, p_value=min(one.p_value for one in own)), leaf.part))
+    return found
+
+
+def reported_rules(
+    favourites: Mapping[int, Sequence[Favourite]],
+    audiences: Sequence[Audience],
+    sample: Sample,
+    comparer: Comparer,
+) -> Iterator[Rule]:
+    """For features in which only the report's own test has shown that the best variant depends on
+    the visitor: a rule for each segment whose row of the heat map bears it out."""
+    for f, found in favourites.items():
+        covered = np.zeros(len(sample), bool)
+        for audience in audiences:
+            favourite = favourite_of(audience.conditions, found)
+            if not favourite or (audience.members & covered).any():
+                continue
+            slot = sample.experiment.features[f].live.get(favourite.variant)
+            if slot is not None and slot == comparer.among(audience.members)[f].leader:
+                covered |= audience.members
+                yield _rule(audience.conditions, audience.members, f, slot, sample, comparer)
+
+
+def _rule(
+    conditions: Conditions, members: Array, f: int, slot: int, sample: Sample, comparer: Comparer
+) -> Rule:
+    feature, who = sample.experiment.features[f], describe(conditions)
+    variant = feature.variants[slot].name
+    here = over_the_others(comparer.among(members)[f], slot)
+    elsewhere = over_the_others(comparer.elsewhere(members)[f], slot)
+    text = f"IF {who} THEN {feature.name} = {variant} does best"
+    if here:
+        text += f": {lift(here.estimate, 0)} over the other variants"
+        text += f", against {lift(elsewhere.estimate, 0)} elsewhere" if elsewhere else ""
+    return Rule(
+        text=text,
+        description=who,
+        conditions=conditions,
+        feature=feature.name,
+        variant=variant,
+        share=float(members.mean()),
+        checked_on=int(members.sum()),
+        lift=here,
+        lift_elsewhere=elsewhere,
+    )
+
+
+class _Tree:
+    """Of one feature."""
+
+    def __init__(self, f: int, cuts: Cuts, comparer: Comparer) -> None:
+        self._f, self._cuts, self._comparer = f, cuts, comparer
+
+    def leaves(self, findings: Sequence[Leaf]) -> list[Leaf]:
+        parts: list[Part] = [()]
+        for finding in findings:
+            parts = [piece for part in parts for piece in self._divided(part, finding.part)]
+        found = [leaf for part in parts if part for leaf in self._decided(part, findings)]
+        return self._merged(found)
+
+    def _divided(self, part: Part, by: Part) -> list[Part]:
+        """The piece of a part that is inside another, and pieces that make up what is outside."""
+        inside, pieces = dict(part), []
+        for at, codes in by:
+            cut = self._cuts.cuts[at]
+            own = inside.get(at, cut.known)
+            if not own & codes:
+                return [part]
+            left = own - codes
+            below = frozenset(code for code in left if cut.ordered and code < min(codes))
+            pieces += [inside | {at: side} for side in (below, left - below) if side]
+            inside[at] = own & codes
+        if len(inside) > len(SHARE_BY_FIELDS):  # A rule of more fields could not be read.
+            return [part]
+        return [tuple(sorted(piece.items())) for piece in (inside, *pieces)]
+
+    def _decided(self, part: Part, findings: Sequence[Leaf]) -> Iterator[Leaf]:
+        """The part with its best variant, but for values that disagree, which may stand alone."""
+        leader, doubt = self._best(part)
+        found = leader is not None and Leaf(part, leader) in findings
+        clear = doubt <= (DOUBT_OF_A_FINDING if found else DOUBT)
+        kept = dict(part)
+        for at, codes in part:
+            if self._cuts.cuts[at].ordered or len(codes) == 1 or not all(kept.values()):
+                continue
+            agreeing = set()
+            for code in sorted(codes):
+                alone = tuple(sorted((kept | {at: frozenset([code])}).items()))
+                own, own_doubt = self._best(alone)
+                if clear and own == leader:
+                    agreeing.add(code)
+                elif own is not None and own_doubt <= DOUBT / len(codes):
+                    yield Leaf(alone, own)
+            kept[at] = frozenset(agreeing)
+        if clear and leader is not None and all(kept.values()):
+            yield Leaf(tuple(sorted(kept.items())), leader)
+
+    def _best(self, part: Part) -> tuple[int | None, float]:
+        """The leader's slot, and the chance that another variant is better."""
+        own = self._comparer.among(self._cuts.members(part))[self._f]
+        if own.leader is None or over_the_others(own, own.leader) is None:
+            return None, 1.0
+        # A variant that these visitors were never shown, as by a rule, is no rival.
+        unseen = [slot for slot, effect in own.effects.items() if effect.low is None]
+        rivals = 1 - sum(own.chances.get(slot, 0.0) for slot in unseen)
+        return own.leader, 1 - own.chances[own.leader] / rivals
+
+    def _merged(self, leaves: list[Leaf]) -> list[Leaf]:
+        """Joins leaves that have the same variant and differ in one field, until none do."""
+        for one, other in combinations(leaves, 2):
+            if one.slot == other.slot and (part := self._union(one.part, other.part)) is not None:
+                rest = [leaf for leaf in leaves if leaf not in (one, other)]
+                return self._merged([Leaf(part, one.slot), *rest])
+        return leaves
+
+    def _union(self, one: Part, other: Part) -> Part | None:
+        mine, theirs = dict(one), dict(other)
+        differing = [at for at in mine if mine[at] != theirs.get(at)]
+        if mine.keys() != theirs.keys() or len(differing) != 1:
+            return None
+        cut = self._cuts.cuts[at := differing[0]]
+        codes = mine[at] | theirs[at]
+        if codes == cut.known:  # No condition is left, unless some visitors have no such value.
+            return tuple((a, own) for a, own in one if a != at) if cut.codes.all() else None
+        if cut.ordered and max(codes) - min(codes) >= len(codes):
+            return None
+        return tuple(sorted((mine | {at: codes}).items()))
