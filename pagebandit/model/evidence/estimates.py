@@ -190,21 +190,18 @@ class Estimates:
     def page_lift(self, page: Pages) -> Lift:
         """Of showing everyone this page, over the control page, if the features' effects multiply.
 
-        The page may have been picked for looking best. A posterior allows for that, so the interval
-        is taken from it, at the width that holds at any look.
+        The effects' intervals are joined by the method of variance estimates recovery (Zou and
+        Donner, 2008), so the page's never disagrees with theirs.
         """
-        changed = [
-            (own, int(page[f])) for f, own in self.features.items() if page[f] in own.effects
-        ]
-        effects = [own.effects[slot] for own, slot in changed]
+        shown = [own.effects.get(int(page[f])) for f, own in self.features.items()]
+        effects = [effect for effect in shown if effect]
         if not effects:
             return Lift(0.0, 0.0, 0.0, "unclear")
         if len(effects) == 1 or any(effect.estimate is None for effect in effects):
             return min(effects, key=lambda effect: effect.estimate is not None)
-        mean = sum(float(own.posterior.mean[slot]) for own, slot in changed)
-        variance = sum(float(own.posterior.covariance[slot, slot]) for own, slot in changed)
-        reach = EFFECT_TEST.boundary(variance, EFFECT_TEST.better) * math.sqrt(variance)
-        estimate, low, high = map(math.expm1, (mean, mean - reach, mean + reach))
+        logs = np.log1p([[effect.estimate, effect.low, effect.high] for effect in effects])
+        mean, (below, above) = logs[:, 0].sum(), np.linalg.norm(logs[:, 1:] - logs[:, :1], axis=0)
+        estimate, low, high = map(math.expm1, (mean, mean - below, mean + above))
         return Lift(estimate, low, high, verdict_of(low, high))
 
     def control_cost(self) -> float:

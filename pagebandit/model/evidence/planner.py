@@ -43,7 +43,7 @@ from pagebandit.model.times import DAY
 STANDING_HOLDOUT = 0.05  # the least, where guardrails or rival groups are compared with it
 # A plan is due again when the visits have grown by this share. Planning more often closes questions
 # a little sooner, and takes more of the trainer's time.
-GROWTH, FEWEST_NEW_VISITS = 0.03, 100
+GROWTH, FEWEST_NEW_VISITS = 0.04, 100
 # With `aim = "learn"`. A pair of variants shows only in pages that the learner would not choose, so
 # this share is random until there are conversions enough to have shown a pair that matters.
 PAIRS_SHARE, PAIRS_CONVERSIONS = 0.2, 4000
@@ -127,7 +127,7 @@ def _shares(question: Question, feature: FeatureEstimate, control: int) -> dict[
     if not question.share or question.rival is None:
         return {}
     explored = NormalDist(*feature.gap(question.rival, control)).cdf(0.0)
-    missing = max(SMALLEST_SHARE, (question.share - explored) / max(0.5, 1 - explored))
+    missing = max(SMALLEST_SHARE / 2, (question.share - explored) / max(0.5, 1 - explored))
     return {control: missing, question.rival: question.share}
 
 

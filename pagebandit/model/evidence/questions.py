@@ -41,10 +41,14 @@ FIRST_CONVERSIONS = 100  # before these, the learner tries everything by itself
 HORIZON, FEW_MORE = 0.55, 500
 # In standard errors: how far past its boundary a question is closed, so that it stays proven, and
 # how much further a share is planned for, so that average luck is enough.
-MARGIN, LUCK = 0.1, 0.3
-SMALLEST_SHARE = 0.025  # of an open question
-WORTHWHILE_LIFT = 0.14  # as a log ratio
-LARGEST_HOLDOUT = 0.2
+MARGIN, LUCK = 0.15, 0.3
+SMALLEST_SHARE = 0.04  # of an open question
+# A large effect is proven by a handful of conversions, which say little of its size. It is measured
+# on until its standard error is this small, or its z this large.
+USEFUL_ERROR, AMPLE_Z = 0.14, 5.0
+WORTHWHILE_LIFT = 0.13  # as a log ratio
+LARGEST_HOLDOUT = 0.3
+LIFT_HORIZON = 0.4  # the lift is the first thing that users ask for
 LEARNED_CONVERSIONS = 400  # until about these, the lift is still growing and a holdout is wasted
 
 
@@ -79,14 +83,15 @@ class Questions:
         if not (rivals := [slot for slot in self.servable(f) if slot != control]):
             return Question("given up")
         rival = max(rivals, key=lambda slot: (slot == feature.leader, feature.posterior.mean[slot]))
+        largest = self._appetite.largest_probe if may_probe(self._experiment) else 0.0
         if (reading := feature.readings.get(rival)) and reading.z > reading.boundary + MARGIN:
-            return Question("proven", rival=rival)
+            rough = reading.variance > USEFUL_ERROR**2 and reading.z < AMPLE_Z
+            return Question("proven", min(largest, 2 * SMALLEST_SHARE) * rough, None, rival)
         if feature.leader is None or self.conversions < FIRST_CONVERSIONS:
             return Question("early", rival=rival)
         gap, error = feature.gap(rival, control)
         if 1 - NormalDist(gap, error).cdf(self.worth) <= self._appetite.odds:
             return Question("given up", rival=rival)
-        largest = self._appetite.largest_probe if may_probe(self._experiment) else 0.0
         return self._open(reading, max(gap, self.worth), largest, rival)
 
     def of_lift(self) -> Question:
@@ -113,7 +118,8 @@ class Questions:
         if reading is None or not largest:
             return Question("open", largest, None, rival)
         needed = reading.information_needed(effect, MARGIN + LUCK)
-        share = needed / (HORIZON * (self.conversions + FEW_MORE))
+        horizon = LIFT_HORIZON if rival is None else HORIZON
+        share = needed / (horizon * (self.conversions + FEW_MORE))
         share = min(largest, max(SMALLEST_SHARE, share))
         return Question("open", share, needed / (share * (1 - share)), rival)
 
