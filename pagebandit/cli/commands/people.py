@@ -5,10 +5,12 @@ from typing import Annotated, Literal
 import typer
 
 from pagebandit.cli.app import (
+    AUTHOR,
     DATA_DIR,
     DatabaseUrl,
     DataDir,
     Json,
+    Name,
     app,
     moment,
     print_json,
@@ -19,7 +21,9 @@ from pagebandit.cli.commands.experiments import operate
 from pagebandit.cli.process.serving import PublicUrl, public_or_local
 
 people_app = typer.Typer(help="Invite people, and set their roles.", no_args_is_help=True)
-sites_app = typer.Typer(help="Make, list and delete sites.", no_args_is_help=True)
+sites_app = typer.Typer(
+    help="Make and delete sites, and move experiments between them.", no_args_is_help=True
+)
 app.add_typer(people_app, name="people")
 app.add_typer(sites_app, name="sites")
 
@@ -150,6 +154,20 @@ def create(
     from pagebandit.store.access import sites
 
     operate(data_dir, database_url, json, lambda database: sites.create_new(database, name))
+
+
+@sites_app.command()
+def move(
+    name: Name,
+    site: Annotated[str, typer.Argument(help="The site to move it to.")],
+    json: Json = False,
+    data_dir: DataDir = DATA_DIR,
+    database_url: DatabaseUrl = None,
+) -> None:
+    """Move an experiment, with its results and history, to another site."""
+    from pagebandit.store.experiments import moving
+
+    operate(data_dir, database_url, json, lambda db: moving.move(db, name, site, AUTHOR))
 
 
 @sites_app.command()

@@ -34,9 +34,6 @@ def check_save(caller: Caller, old: Definition | None, new: Definition) -> None:
     if old:
         caller.check_experiment(Access.EDITOR, old)
     caller.check_site(Access.EDITOR, new.site)
-    if old and old.site != new.site:  # its visitors and its sales move with it
-        caller.check_site(Access.SITE_ADMIN, old.site)
-        caller.check_site(Access.SITE_ADMIN, new.site)
     if caller.may(Access.SITE_ADMIN, new.site):
         return
     approved = _scripts(old) if old else {}

@@ -9,10 +9,11 @@ from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.auth.sessions import invitation_link, reset_link
 from pagebandit.service.http.addresses import own_address
 from pagebandit.service.http.route import body_reader, route
-from pagebandit.service.routes.operations import Done
+from pagebandit.service.routes.operations import Done, done
 from pagebandit.service.state import Service
 from pagebandit.store.access import invitations, people, sign_ins, site_deletion, sites
 from pagebandit.store.access.people import Member, Role
+from pagebandit.store.experiments import experiments, moving
 
 SITE = "/v1/sites/<site>"
 
@@ -53,6 +54,14 @@ async def create_site(service: Service, request: Request, caller: Caller) -> Don
 async def delete_site(service: Service, request: Request, caller: Caller, site: str) -> Done:
     """Removes a site that has no experiments left, with its keys, roles and settings."""
     return Done(await site_deletion.delete(service.database, site))
+
+
+@route("POST", SITE + "/move", Access.SITE_ADMIN, body=NameCall, answer=Done)
+async def move_here(service: Service, request: Request, caller: Caller, site: str) -> Done:
+    """Moves the named experiment to this site, from another of which the caller is an admin."""
+    entry = await experiments.named(service.database, name := read_name(request).name)
+    caller.check_experiment(Access.SITE_ADMIN, entry.experiment.definition)
+    return await done(service, await moving.move(service.database, name, site, caller.author))
 
 
 @route("GET", SITE + "/people", Access.SITE_ADMIN, answer=list[Member])

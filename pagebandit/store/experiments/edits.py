@@ -15,7 +15,8 @@ async def save(
     connection: Connection, definition: Definition, author: str, version: int, *, draft: bool
 ) -> Applied:
     """`version` is the one that was edited, or 0 for a new experiment."""
-    as_toml(tables_of(definition))  # refuses what could not be downloaded
+    # TOML has no null, so this refuses a definition that could not be downloaded as a file.
+    as_toml(tables_of(definition))
     if not version and await experiments.read(connection, names=[definition.name]):
         raise Refusal(f"there is already an experiment named {definition.name!r}", "name", 409)
     applied = await experiments.apply(connection, definition, author, version, draft=draft)
@@ -25,7 +26,7 @@ async def save(
 
 
 async def check_file(connection: Connection, definition: Definition, data: bytes) -> None:
-    """Refuses a file that has not seen the latest edit, if that was not made by file."""
+    """Refuses a file that would undo an edit made in the dashboard or through the API."""
     name = definition.name
     if not await experiments.read(connection, names=[name]):
         return

@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pagebandit.model.editing.changes import changes
 from pagebandit.model.editing.shipping import as_worded_now, edit_of_shipped
@@ -158,6 +159,13 @@ async def apply(
             "version",
             409,
         )
+    if old and old.definition.site != definition.site:
+        raise Refusal(
+            f"the name {name} is taken on the site {old.definition.site}; choose another name, or "
+            f"move that experiment with `pagebandit sites move {name} {definition.site}`",
+            "site",
+            409,
+        )
     moment = await now(connection)
     new = revise(old, definition, moment)
     await _check_against_store(connection, entry, definition)
@@ -173,7 +181,7 @@ async def apply(
             said.append("keep it as a draft, which counts nothing until it is started")
         if entry and entry.shipped:
             said += edit_of_shipped(entry.experiment, new, entry.shipped, moment)
-        id = await add_version(connection, new)
+        id = await _add_version(connection, new, amended=False)
         await note(connection, id, author, said)
         if old and _credit_settings(old.definition) != _credit_settings(definition):
             await queue.revisit_events(connection, id)
@@ -189,10 +197,15 @@ async def _overlaps(connection: Connection, definition: Definition) -> list[str]
     return [overlap.text for overlap in overlaps(definition, others)]
 
 
-async def add_version(connection: Connection, new: Experiment) -> int:
-    """Makes this the current version of a locked experiment, and returns that one's number."""
+async def amend(connection: Connection, changed: Experiment) -> None:
+    """Stores what an operation has changed in a locked experiment, as its next version."""
+    await _add_version(connection, replace(changed, version=changed.version + 1), amended=True)
+
+
+async def _add_version(connection: Connection, new: Experiment, amended: bool) -> int:
+    """Returns the experiment's number."""
     body, definition = msgspec.json.encode(new).decode(), new.definition
-    arguments = new.name, new.version, body, definition.currency, definition.site
+    arguments = new.name, new.version, body, definition.currency, definition.site, amended
     return int(await connection.fetchval(SQL["add_version"], *arguments))
 
 

@@ -33,19 +33,26 @@ select id, revision from experiment e where not exists (select from deletion whe
 select version, body from definition where experiment = $1 and version = any($2::integer[])
 
 -- name: add_version
-with added as (insert into definition (experiment, version, body) values (
-    (select id from experiment where name = $1), $2, $3
-))
+-- A version that an operation has amended ($6) is no edit, so it keeps the `without_file` of the
+-- last one. Raising `revision` makes every worker load it.
+with added as (
+    insert into definition (experiment, version, body, without_file)
+    select e.id, $2, $3, $6 and coalesce(d.without_file, false)
+    from experiment e left join definition d on (d.experiment, d.version) = (e.id, e.version)
+    where e.name = $1
+)
 update experiment set version = $2, currency = coalesce($4, currency), site = $5,
     revision = revision + 1
 where name = $1 returning id
 
 -- name: set_state
+-- The first time that a draft runs, that moment is recorded in `started`.
 update experiment set state = $2, shipped = $3, revision = revision + 1,
     started = coalesce(started, case when $2 = 'running' then now() end)
 where id = $1
 
 -- name: adopt_currency
+-- Of two first sales in different currencies, the one that gets the row's lock first decides.
 update experiment set currency = coalesce(currency, $2), revision = revision + 1
 where id = $1 returning currency
 

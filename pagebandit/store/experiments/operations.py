@@ -28,8 +28,7 @@ async def start(database: Database, name: str, author: str) -> str:
             raise Refusal("this date has passed; move or remove it to start", "ends", 409)
         if experiment.definition.exploration.over and experiment.scheduled < now:
             # The days that it spent as a draft must not use up its exploration schedule.
-            restarted = replace(experiment, version=experiment.version + 1, scheduled=now)
-            await experiments.add_version(connection, restarted)
+            await experiments.amend(connection, replace(experiment, scheduled=now))
         said = f"scheduled to start at {starts}" if now < experiment.begins else "started"
         await experiments.set_state(connection, entry.id, "running")
         await experiments.note(connection, entry.id, author, [said])

@@ -44,6 +44,7 @@ def test_nobody_creates_takes_over_or_starts_from_an_experiment_across_sites(
     assert save(admin, "planted", other).status_code == 404
     assert save(admin, "planted", "a-site-of-my-own").status_code == 404
     assert save(admin, theirs, site, version=1).status_code == 404
+    assert admin.post(f"/v1/sites/{site}/move", json={"name": theirs}).status_code == 404
     taken = save(admin, theirs, site)
     assert (taken.status_code, other in taken.text) == (409, False)
     borrowed, absent = (save(admin, "heir", site, start_from=[n]) for n in (theirs, "nothing"))
@@ -55,10 +56,20 @@ def test_moving_an_experiment_takes_an_admin_of_both_sites(server, site, other):
     mover, name = person(server, site, "admin"), server.apply(site=site)
     for role, status in {"editor": 403, "admin": 200}.items():
         server.post(f"/v1/sites/{other}/people/role", {"name": mover.name, "role": role}, key=True)
-        assert save(mover, name, other, version=1).status_code == status
+        assert save(mover, name, other, version=1).status_code == 409  # an edit never moves it
+        moved = mover.post(f"/v1/sites/{other}/move", json={"name": name})
+        assert moved.status_code == status
     left_behind = person(server, site, "viewer")
     assert left_behind.get(f"/v1/experiments/{name}/report").status_code == 404
     assert name not in left_behind.get("/v1/overview").text
+
+
+def test_an_experiment_with_sales_that_its_site_keeps_is_not_moved(server, site, other):
+    name = server.apply(site=site)
+    server.decide(name, "a buyer", key=True)
+    server.convert(name, visitor="a buyer", value=5, key=True)
+    refused = run("sites", "move", name, other, "--database-url", server.database_url)
+    assert "refunds could not follow" in refused.stderr
 
 
 def test_a_sites_admin_manages_only_its_keys(server, site, other, admin):
@@ -125,6 +136,10 @@ def test_customer_ids_sales_and_refusals_stay_within_a_site(server, site, other)
     assert foreign.post("/v1/convert", json={"visitor": "42"}).json() == {"stored": 1}
     assert server.settled_report(theirs)["conversions"] == 1
     assert server.settled_report(ours)["conversions"] == 0
+
+    # A worker stores all of its refusals together, so the other site's would show with this one.
+    own.post(f"/v1/experiments/{ours}/convert", json={"visit": visit, "status": "unheard-of"})
+    assert sum(eventually(lambda: server.report(ours)["refused"]).values()) == 1
 
 
 def test_a_visitor_is_erased_on_one_site_and_their_namesake_on_another_stays(

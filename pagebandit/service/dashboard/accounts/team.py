@@ -17,7 +17,14 @@ async def people_page(service: Service, request: Request) -> View:
     if site not in theirs:
         raise sites.unknown(site)
     members = await people.members(service.database, site)
-    return View("people", {"sites": theirs, "site": site, "members": members})
+    others = set(theirs) - {site}
+    movable = [
+        name
+        for name, live in service.catalog.by_name.items()
+        if live.experiment.definition.site in others
+    ]
+    values = {"sites": theirs, "site": site, "members": members, "movable": sorted(movable)}
+    return View("people", values)
 
 
 @page("/keys", Access.SITE_ADMIN, scoped=True)
