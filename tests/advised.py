@@ -95,7 +95,5 @@ def advised(world, visits, seed, look=None, every=None):
             run.books.update(float(run.seen[seen - 1]))
             look(report(run), run)
 
-    run = simulate(
-        world.experiment, world, Clock(visits, PER_DAY), seed, **({"watch": watch} if look else {})
-    )
+    run = simulate(world.experiment, world, Clock(visits, PER_DAY), seed, watch=watch)
     return lambda **filters: report(run, **filters)

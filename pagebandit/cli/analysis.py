@@ -9,7 +9,7 @@ from pagebandit.model.experiment.steps import step_index
 from pagebandit.model.explain.insights import Insights
 from pagebandit.model.refusal import Refusal
 from pagebandit.store.experiments import experiments
-from pagebandit.store.learning import jobs, samples
+from pagebandit.store.learning import jobs, reports
 from pagebandit.store.postgres.database import Database
 
 POLL_SECONDS = 0.1
@@ -33,6 +33,6 @@ async def analysis(database: Database, name: str, step_name: str | None, *, last
     from pagebandit.trainer.insights.job import compute
 
     note("no trainer is running, so the visits that one has counted are analysed here")
-    found = compute(await samples.extract(database, entry, step))
+    found = compute(await reports.for_analysis(database, entry, step))
     await jobs.finish(database, jobs.Job(entry.id, step), msgspec.json.encode(found))
     return found

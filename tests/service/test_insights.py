@@ -64,9 +64,9 @@ def test_the_trainer_finds_what_was_planted_in_stored_visits(server, learned):
     assert server.get(f"/v1/experiments/{name}/insights")["state"] == "none"
     found = analysed(server, name)
     assert (found["visits"], found["conversions"], found["sampled"]) == (11000, conversions, False)
-    assert [(r["conditions"], r["variant"]) for r in found["rules"]] == [
-        ({"source": "ads"}, "witty")
-    ]
+    rules = [(rule["conditions"], rule["variant"]) for rule in found["rules"]]
+    assert rules[0] == ({"source": "ads"}, "witty")
+    assert all("ads" not in conditions["source"] for conditions, _ in rules[1:])
     paid = next(segment for segment in found["segments"] if segment["name"] == "paid")
     assert paid["share"] == pytest.approx(0.5, abs=0.02)
     calibration = found["calibration"]
@@ -78,6 +78,45 @@ def test_the_trainer_finds_what_was_planted_in_stored_visits(server, learned):
     shown = command(server, "explain", name, "--last")
     assert "IF source is ads THEN title = witty" in shown.stdout, shown.stderr
     assert json.loads(command(server, "explain", name, "--json").stdout)["rules"] == found["rules"]
+
+
+def test_segments_and_explanations_say_what_results_say(server, learned):
+    found, report = analysed(server, learned[0]), server.report(learned[0])
+    rows = {segment["name"]: segment for segment in found["segments"]}
+    lifts = {"everyone": report["lift"]} | {own["name"]: own["lift"] for own in report["segments"]}
+    for row, name in ("everyone",) * 2, ("paid",) * 2, ("source is ads", "source=ads"):
+        lift = rows[row]["verdict"]["evidence"]["lift"]
+        assert lift == {key: lifts[name][key] for key in ("estimate", "low", "high")}
+    leaders = {c["feature"]: c["variant"] for c in rows["everyone"]["cells"] if c["best"]}
+    assert leaders == report["best_page"]
+
+
+def test_a_taste_that_only_an_analysis_can_see_reaches_results(server):
+    name = server.apply(planted.FEATURES, **SETTINGS | {"segments": {}})
+    world = planted.odds(lambda c: 1.5 * (c.title == 1 + (c.hour >= 12)), rate=0.1)
+    planted.store(
+        server.database_url, name, planted.simulate(world, 5000, 0), time.time() - DAY, 99
+    )
+    assert server.settled_report(name, (0, 1, 2))["answers"]["title"]["favourites"] == []
+    analysed(server, name)
+    report = server.report(name)
+    assert {one["who"]: one["variant"] for one in report["answers"]["title"]["favourites"]} == {
+        "hour is below 12": "bold",
+        "hour is at least 12": "witty",
+    }
+    assert report["next"]["action"] == "keep"
+
+
+def test_d9_traffic_after_an_empty_analysis_is_analysed_at_the_next_look(server):
+    name = server.apply(planted.FEATURES, **SETTINGS)
+
+    def page():
+        return server.http.get(f"/dashboard/experiments/{name}/segments", headers=ADMIN).text
+
+    eventually(lambda: "no matured visits" in page())
+    server.decide_all(name, [{}] * 20)
+    server.settled_report(name)
+    eventually(lambda: "From 20 visits" in page())
 
 
 def test_visitors_are_scored_without_making_visits(server, learned, tmp_path):

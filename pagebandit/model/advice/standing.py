@@ -10,6 +10,7 @@ from msgspec import Struct
 from pagebandit.model.advice.favourites import favourite_of, favourites
 from pagebandit.model.evidence.estimates import Estimates, FeatureEstimate
 from pagebandit.model.evidence.questions import MARGIN, Question, Questions
+from pagebandit.model.evidence.sequences import Reading
 from pagebandit.model.experiment.conditions import Conditions
 from pagebandit.model.experiment.experiment import Experiment, Feature, Pages
 from pagebandit.model.experiment.rules import Rules
@@ -20,6 +21,7 @@ from pagebandit.model.stats.tally import Tally
 
 WORTHWHILE = 0.1  # the smallest gain over the original that makes a variant worth having
 HOPE = 0.2  # the chance of a worthwhile variant, below which a feature needs new ideas
+UNTRIED_ERROR = 0.08  # of a log effect. Above it, the prior alone must not rule a variant out.
 DRAWS = 2000  # from a feature's posterior; the chances that follow are right to about a point
 
 
@@ -135,6 +137,7 @@ class Standing:
         open_to_all = self._for_all.shares[self.experiment.starts[f] :] > 0
         shippable = draws[:, [slot for slot in servable if open_to_all[slot]]]
         worthwhile = draws[:, servable].max(axis=1) > math.log1p(WORTHWHILE)
+        readings = [estimate.readings.get(slot) for slot in servable if slot != feature.control]
         return FeatureStanding(
             feature=feature,
             estimate=estimate,
@@ -145,7 +148,7 @@ class Standing:
             gain=estimate.dependence.gain if estimate.dependence else gain,
             limited=[slot for slot in servable if not open_to_all[slot]],
             wait=self.time_to_settle(question) or self._time_without_probes(question, estimate),
-            hopeful=bool(worthwhile.mean() > HOPE),
+            hopeful=bool(worthwhile.mean() > HOPE) or any(map(_untried, readings)),
             regret=float(shippable.max(axis=1).mean() - shippable.mean(axis=0).max()),
         )
 
@@ -157,3 +160,11 @@ class Standing:
         found = estimate.readings[rival]
         effect = max(float(estimate.posterior.mean[rival]), math.log1p(WORTHWHILE))
         return self.time_for(found.information_needed(effect, MARGIN) * found.variance)
+
+
+def _untried(reading: Reading | None) -> bool:
+    """Whether a variant's own visits are few, and leave room for it to be worthwhile."""
+    if reading is None:
+        return True
+    error = math.sqrt(reading.variance)
+    return error > UNTRIED_ERROR and reading.estimate + error > math.log1p(WORTHWHILE)

@@ -15,11 +15,11 @@ from pagebandit.store.postgres.database import Database
 
 
 async def read(database: Database, entry: Entry, measure: str) -> Personalisation:
-    experiment, forecast = entry.experiment, {}
+    if not own_fields(experiment := entry.experiment):
+        return Personalisation()
     rules: list[Rule] = []
-    for index, step in enumerate(
-        experiment.definition.steps or [""] if own_fields(experiment) else []
-    ):
+    forecast: dict[str, float] = {}
+    for index, step in enumerate(experiment.definition.steps or [""]):
         found = (await jobs.latest(database, entry.id, index)).insights
         # An edit may have changed what a rule's names mean, and rules are for one measure only.
         if found and (found.version, found.measure) == (experiment.version, measure):

@@ -5,8 +5,12 @@ from collections.abc import Collection
 from contextlib import suppress
 from datetime import date
 
+from msgspec.structs import replace
+
+from pagebandit.model.advice.standing import Personalisation
 from pagebandit.model.arrays import Damaged
 from pagebandit.model.experiment.experiment import Experiment
+from pagebandit.model.explain.reported import Reported
 from pagebandit.model.policy.policies import decode_planned, first_policy
 from pagebandit.model.policy.probes import Plan, PlannedPolicy
 from pagebandit.model.refusal import Refusal
@@ -19,13 +23,15 @@ from pagebandit.model.stats.timeline import EPOCH
 from pagebandit.model.times import DAY
 from pagebandit.model.web.faults import faults_of
 from pagebandit.store.experiments import alerts, experiments, sightings, status
-from pagebandit.store.learning import leases, policies, tallies
+from pagebandit.store.learning import leases, personalisation, policies, samples, tallies
 from pagebandit.store.postgres.database import Database
 
 UNFILTERED = Filters()
 
 
-async def report(database: Database, name: str, filters: Filters = UNFILTERED) -> Report:
+async def report(
+    database: Database, name: str, filters: Filters = UNFILTERED, *, tallies_only: bool = False
+) -> Report:
     entry, now = await experiments.named(database, name), await experiments.now(database)
     (state,) = await status.read(database, id := entry.id)
     window = state.window(entry.experiment)
@@ -51,6 +57,9 @@ async def report(database: Database, name: str, filters: Filters = UNFILTERED) -
     served = await policies.served(database, [id])
     origin, trainers = await tallies.origin(database, id), await leases.trainers_alive(database)
     setup_faults = faults_of(await sightings.read(database, entry), now)
+    known, measure = Personalisation(), filters.measure or entry.experiment.definition.optimize
+    if not tallies_only:
+        known = await personalisation.read(database, entry, measure)
     entry = await experiments.named(database, name)  # last, so that it knows every slot above
 
     def assemble() -> Report:
@@ -73,11 +82,18 @@ async def report(database: Database, name: str, filters: Filters = UNFILTERED) -
             trained=state.trained,
             random_share=random_share,
             plan=plan,
+            personalisation=known,
             policy=max((row.version for row in served), default=0),
         )
         return assembly.report(material)
 
     return await asyncio.to_thread(assemble)
+
+
+async def for_analysis(database: Database, entry: experiments.Entry, step: int) -> samples.Extract:
+    """The visits, with what the tallies say of them. The last analysis has no part in the next."""
+    found = await report(database, entry.experiment.name, tallies_only=True)
+    return replace(await samples.extract(database, entry, step), reported=Reported.of(found))
 
 
 def _exploring(

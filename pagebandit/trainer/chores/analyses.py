@@ -11,7 +11,7 @@ from subprocess import PIPE, Popen
 import msgspec
 
 from pagebandit.store.experiments import experiments
-from pagebandit.store.learning import jobs, samples
+from pagebandit.store.learning import jobs, reports, samples
 from pagebandit.store.learning.leases import Lease
 from pagebandit.store.postgres.database import Database
 from pagebandit.trainer.threads import ONE_THREAD
@@ -33,7 +33,7 @@ async def run(database: Database, leases: Mapping[int, Lease]) -> bool:
     try:
         if job.attempt > MOST_ATTEMPTS:
             raise ChildProcessError(f"it was interrupted {MOST_ATTEMPTS} times")
-        result = await _compute(samples.extract(database, entry, job.step))
+        result = await _compute(reports.for_analysis(database, entry, job.step))
     except ChildProcessError as error:
         log.error("%s: the analysis failed: %s", entry.experiment.name, error)
         await jobs.fail(database, job, f"{error}; see the trainer's log, and ask for it again")

@@ -88,7 +88,7 @@ def over_the_others(found: FeatureEstimate, slot: int) -> Estimate | None:
     weights = np.zeros(len(found.posterior.mean))
     weights[measured], weights[slot] = -1 / (len(measured) - 1), 1
     gap, variance = weights @ found.posterior.mean, weights @ found.posterior.covariance @ weights
-    reach = boundary(1 / variance) * math.sqrt(variance)
+    reach = boundary(1 / float(variance)) * math.sqrt(variance)
     return Estimate(*(math.expm1(gap + shift) for shift in (0, -reach, reach)))
 
 

@@ -2,8 +2,8 @@
 
 A finding says only that a variant does better for some visitors than for others, and findings may
 overlap. So a feature's findings are used to divide the audience, as a decision tree would, and each
-part gets the variant that is clearly best in it. A value of a field whose own visitors do better
-with another variant is left out of the rule.
+part gets the variant that is clearly best in it. A value of a field whose own visitors do not
+bear that out is left out of the rule.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -26,9 +26,9 @@ from pagebandit.trainer.insights.findings import Finding
 from pagebandit.trainer.insights.sample import Sample
 from pagebandit.trainer.insights.segments import Audience
 
-# The chance that a rule's variant is not the best in its part. It may be larger for the very part
-# and variant of a finding, which has passed a far stricter test already.
-DOUBT, DOUBT_OF_A_FINDING = 0.05, 0.25
+# The chance that a rule's variant is not the best in its part. It may be larger where a
+# stricter test has passed already: for a finding's own part, and for one value in a clear part.
+DOUBT, SUPPORTED_DOUBT = 0.05, 0.25
 NEARLY_ALL = 0.95  # of the visitors. A variant that is best for so many is a winner, not a rule.
 
 
@@ -133,7 +133,7 @@ class _Tree:
         """The part with its best variant, but for values that disagree, which may stand alone."""
         leader, doubt = self._best(part)
         found = leader is not None and Leaf(part, leader) in findings
-        clear = doubt <= (DOUBT_OF_A_FINDING if found else DOUBT)
+        clear = doubt <= (SUPPORTED_DOUBT if found else DOUBT)
         kept = dict(part)
         for at, codes in part:
             if self._cuts.cuts[at].ordered or len(codes) == 1 or not all(kept.values()):
@@ -142,7 +142,7 @@ class _Tree:
             for code in sorted(codes):
                 alone = tuple(sorted((kept | {at: frozenset([code])}).items()))
                 own, own_doubt = self._best(alone)
-                if clear and own == leader:
+                if clear and own == leader and own_doubt <= SUPPORTED_DOUBT:
                     agreeing.add(code)
                 elif own is not None and own_doubt <= DOUBT / len(codes):
                     yield Leaf(alone, own)

@@ -73,6 +73,7 @@ def simulate(
     clock: Clock,
     seed: int = 0,
     progress: Callable[[int], object] = lambda visits: None,
+    watch: Callable[[Run, int], object] = lambda run, visits: None,
 ) -> Run:
     """With the same seed, every strategy meets the same visitors, who have the same luck."""
     run, oracle = Run(experiment, clock, seed, audience.lag), Oracle(experiment, audience)
@@ -98,6 +99,7 @@ def simulate(
             found = np.array([oracle.yardsticks(kind, allowed) for kind in kinds.tolist()])
             run.best[rows[alike]], run.even[rows[alike]] = found[places].T
         progress(stop)
+        watch(run, stop)
     run.books.update(float(run.seen[-1]))
     np.maximum(run.best, run.earned, out=run.best)  # a climb may have stopped short
     return run
