@@ -157,7 +157,8 @@ def create_app(settings: Settings) -> Sanic[Any, Any]:
     async def start(app: Sanic[Any, Any]) -> None:
         service = app.ctx.service = Service(settings)
         app.ctx.load = Load()
-        work = [*service.chores(), *(partial(task, service) for task in TASKS)]
+        work = service.chores()
+        work += [partial(task, service) for task in TASKS]
         app.ctx.tasks = [asyncio.create_task(keep_running(task)) for task in work]
         gc.freeze()  # what has been loaded stays, so the collector need not walk it again
 

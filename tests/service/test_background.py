@@ -8,17 +8,18 @@ from pagebandit.service.decide.proposals import Ask
 from pagebandit.service.failover.circuit_breaker import Outage
 from pagebandit.store.traffic import visits
 from pagebandit.store.traffic.spool import Spool
-from tests.servers import Server, apply, eventually, sql
+from tests.servers import Server, apply, eventually, run, sql
 
 
 def test_o7_a_task_that_meets_an_unexpected_error_logs_it_and_goes_on(database_url, tmp_path):
     with Server(tmp_path, database_url, command="serve") as server:
         name = server.apply()
-        sql(database_url, "alter table fault rename to hidden")
-        server.post(f"/v1/experiments/{name}/missing", {"features": ["title"]})
-        eventually(lambda: 'relation "fault" does not exist' in server.log.read_text())
-        sql(database_url, "alter table hidden rename to fault")
-        assert eventually(lambda: sql(database_url, "select count from fault"))[0]["count"] == 1
+        sql(database_url, "alter table key rename to hidden")
+        eventually(lambda: 'relation "key" does not exist' in server.log.read_text())
+        sql(database_url, "alter table hidden rename to key")
+        key = run("keys", "create", "later", "--database-url", database_url).stdout.strip()
+        path, headers = f"/v1/experiments/{name}/decide", {"authorization": f"Bearer {key}"}
+        eventually(lambda: server.http.post(path, json={}, headers=headers).is_success)
 
 
 def test_o7_a_decision_that_keeps_losing_to_edits_is_no_outage(database_url, tmp_path, monkeypatch):
