@@ -31,8 +31,13 @@ KEEP_TO_THE_CALLERS_SITES_THEMSELVES = re.compile(
     r"|/v1/experiments/<name>|/ofrep/v1/evaluate/flags/<key>|/v1/(convert|upload|identify|postback)"
 )
 POSTED_BY_VIEWERS = re.compile(r"/dashboard/account|/v1/experiments/<name>/(preview|insights)")
-# The handlers of these ask for more than the route: an admin, to delete what has been started.
-ADMINS_ONLY = re.compile(r".*/experiments/<name>/delete")
+EXCEPTIONS = {
+    # Deleting an experiment that has been started takes an admin.
+    "/v1/experiments/<name>/delete": {"admin"},
+    "/dashboard/experiments/<name>/delete": {"admin"},
+    # The tag names its site in the body and has no use for a key, so a site's key is refused.
+    "/v1/decide": ADMITTED["keyless"] - {"server key"},
+}
 ROUTES = declared_routes()
 GUARDED = [route for route in ROUTES if route.access != "open"]
 
@@ -86,7 +91,7 @@ def test_every_route_admits_the_roles_and_keys_that_it_declares_and_no_others(se
     callers["token"].headers.update(ADMIN)
     wrong = []
     for route in GUARDED:
-        admitted = {"admin"} if ADMINS_ONLY.fullmatch(route.path) else ADMITTED[route.access]
+        admitted = EXCEPTIONS.get(route.path, ADMITTED[route.access])
         for who, client in callers.items():
             if (route.method, route.path) == ("POST", "/dashboard/account") and who in admitted:
                 continue  # it would count as a wrong password
