@@ -1,12 +1,15 @@
 """The stages that keep the tallies, from which every report is made."""
 
 import asyncio
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 
 import numpy as np
+from msgspec.structs import replace
 
+from pagebandit.model.credit.exclusions import Exclusions
 from pagebandit.model.credit.outcomes import ABSENT, QUIET, Outcome
 from pagebandit.model.experiment.experiment import Experiment
 from pagebandit.model.policy.policy import Policy
@@ -15,12 +18,13 @@ from pagebandit.model.stats.tally import Tally
 from pagebandit.model.stats.tallying import Ledger, Place, columns_of, tallies
 from pagebandit.store.experiments import experiments
 from pagebandit.store.experiments.experiments import Entry
-from pagebandit.store.learning import leases, queue
+from pagebandit.store.learning import leases, queue, retraining, sources
 from pagebandit.store.learning import tallies as stored
-from pagebandit.store.learning.leases import Lease
+from pagebandit.store.learning.leases import Lease, LeaseLost
 from pagebandit.store.learning.policies import Seat
 from pagebandit.store.learning.queue import Stage, StoredVisit
-from pagebandit.store.postgres.database import Database
+from pagebandit.store.postgres.database import STALL_SECONDS, Connection, Database
+from pagebandit.trainer import judging, left_out
 from pagebandit.trainer.intake import (
     ROUND_VISITS,
     Change,
@@ -30,6 +34,7 @@ from pagebandit.trainer.intake import (
     held_by,
     take,
 )
+from pagebandit.trainer.judging import Hearing
 from pagebandit.trainer.latecomers import Latecomers, Tallied
 from pagebandit.trainer.predictions import served_policies, with_predictions
 
@@ -41,6 +46,10 @@ async def count(database: Database, lease: Lease, stage: Stage, wait: float) -> 
     turn, latecomers = _shared_by_stages(database, lease)
     # The stages take turns, or a settling round could miss a place that is given meanwhile.
     async with turn:
+        hearing = await judging.hear(database, intake) if stage == Stage.COUNT else None
+        if hearing and hearing.set_aside:
+            await _set_aside(database, lease, intake, hearing)
+            raise LeaseLost  # the round is redone under the next lease, without those sources
         if changes := intake.changes:
             usual, late = await latecomers.choose(intake, stage == Stage.SETTLE)
             origin = await stored.origin(database, id) or min(c.visit.seen for c in changes)
@@ -53,7 +62,57 @@ async def count(database: Database, lease: Lease, stage: Stage, wait: float) -> 
         async with leases.leading(database, lease) as connection:
             await stored.add(connection, id, new)
             await intake.commit(connection)
+            if hearing:
+                await hearing.commit(connection)
+                counts = left_out.by_reason(intake.arrived, changes, intake.exclusions)
+                await left_out.store(connection, id, counts)
     return intake
+
+
+async def _set_aside(database: Database, lease: Lease, intake: Intake, hearing: Hearing) -> None:
+    """Stores the verdicts, and in the same transaction takes back all that those sources added.
+
+    The lease's lock keeps the other stages from committing meanwhile, and revoking it then voids
+    any round of theirs that has read these visits.
+    """
+    entry, id, before = intake.entry, lease.experiment, intake.exclusions
+    after = Exclusions(before.by_admin, before.set_aside | hearing.set_aside)
+    ids = await sources.visits_of(database, id, hearing.set_aside)
+    earliest = math.inf
+    async with leases.leading(database, lease) as connection:
+        await hearing.withdraw(database, connection)
+        for start in range(0, len(ids), ROUND_VISITS):
+            visits = await queue.visits(database, id, ids[start : start + ROUND_VISITS])
+            await _take_back(database, connection, intake, Stage.SETTLE, visits)
+            counted = await _take_back(database, connection, intake, Stage.COUNT, visits)
+            earliest = min([earliest, *(change.visit.seen for change in counted)])
+            waiting = await queue.waiting(database, id, Stage.COUNT, {v.batch for v in visits})
+            arrived = [visit for visit in visits if visit.batch not in waiting]
+            counts = left_out.by_reason(arrived, [], after)
+            counts.subtract(left_out.by_reason(arrived, counted, before))
+            await left_out.store(connection, id, counts)
+        # No learner can unlearn a visit exactly, so they start again if one may have matured.
+        if earliest + entry.experiment.delay < await experiments.now(connection) + STALL_SECONDS:
+            await retraining.relearn(connection, id, "a source was set aside")
+        await leases.revoke(connection, id)
+
+
+async def _take_back(
+    database: Database,
+    connection: Connection,
+    intake: Intake,
+    stage: Stage,
+    visits: list[StoredVisit],
+) -> list[Change]:
+    """Subtracts from a stage's tallies all that they hold of these visits, and returns that."""
+    id = intake.entry.id
+    holdings = admitted(await held_by(database, id, stage, visits), stage, intake.exclusions)
+    if undone := [Change(change.visit, change.after, ABSENT) for change in holdings]:
+        usual, _ = await Latecomers(database, id).choose(replace(intake, changes=undone), True)
+        origin = await stored.origin(database, id) or 0
+        negative = await _tallied(database, intake.entry, undone, usual, origin, stage)
+        await stored.add(connection, id, negative)
+    return holdings
 
 
 @lru_cache(maxsize=4096)

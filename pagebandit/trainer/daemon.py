@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import math
 import signal
 import time
 import uuid
@@ -14,6 +13,7 @@ from types import ModuleType
 from pagebandit.discovery import import_all
 from pagebandit.model.arrays import Damaged, unpack
 from pagebandit.model.times import parse_duration
+from pagebandit.rationed_log import RationedLog
 from pagebandit.store.experiments import experiments
 from pagebandit.store.experiments.experiments import Entry
 from pagebandit.store.learning import leases, policies, queue, retraining
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.25
 RETRY_SECONDS = 5.0  # after a round that failed for no known reason
-WARN_SECONDS = 60.0  # between warnings of an outage, which each loop meets on its own
+BACKLOG_SECONDS = 5.0  # between the log's lines on the progress through a backlog
 # Unless it has a backlog, an experiment rests this many times as long as its round took.
 REST = 2.0
 MOST_LOADED = 200  # experiments whose learners stay in memory; the rest wait in their checkpoints
@@ -44,7 +44,8 @@ class Trainer:
         self._learning: dict[int, Learning] = {}  # the least recently used first
         self._resting: dict[tuple[int, Stage], float] = {}
         self._entries: dict[int, Entry] = {}
-        self._warned = -math.inf
+        self._warn = RationedLog(log.warning)  # of an outage, which each loop meets on its own
+        self._tell = {stage: RationedLog(log.info, BACKLOG_SECONDS) for stage in Stage}
 
     async def renew(self) -> None:
         held = await leases.renew(self._database, self._id)
@@ -66,13 +67,9 @@ class Trainer:
         progress = await queue.progress(self._database, entries)
         entries = {id: entry for id, entry in entries.items() if id in progress}  # or deleted
         waits = {id: _wait(e, stage, progress[id].outcome_window) for id, e in entries.items()}
-        edited = [
-            id
-            for id, entry in entries.items()
-            if stage == Stage.LEARN and progress[id].definition != entry.experiment.version
-        ]
+        others = [id for id, entry in entries.items() if self._owed(entry, stage, progress[id])]
         backlog = False
-        for id in dict.fromkeys([*await queue.due(self._database, stage, waits), *edited]):
+        for id in dict.fromkeys([*await queue.due(self._database, stage, waits), *others]):
             started, lease = time.monotonic(), self._leases.get(id)
             if lease is None or started < self._resting.get((id, stage), 0):
                 continue
@@ -95,12 +92,32 @@ class Trainer:
             rest = 0.0 if intake.full else min(REST * took, RETRY_SECONDS)
             self._resting[id, stage] = time.monotonic() + rest
             backlog |= intake.full
+            if intake.full and self._tell[stage].due:
+                name, left = (
+                    entries[id].experiment.name,
+                    await queue.backlog(self._database, id, stage),
+                )
+                self._tell[stage]("%s: %s visits left to %s", name, f"{left:,}", stage.name.lower())
         return backlog
+
+    def _owed(self, entry: Entry, stage: Stage, progress: queue.Progress) -> bool:
+        """Whether a stage has work that no row of the queue stands for."""
+        if stage != Stage.LEARN:
+            return stage == Stage.COUNT and progress.recount
+        learning = self._learning.get(entry.id)
+        edited = progress.definition != entry.experiment.version
+        return edited or bool(learning and learning.owes_policy)
 
     async def _round(
         self, lease: Lease, stage: Stage, progress: queue.Progress, wait: float
     ) -> Intake:
         id = lease.experiment
+        if progress.recount:
+            if stage == Stage.COUNT:
+                async with leases.leading(self._database, lease) as connection:
+                    await retraining.recount(connection, id)
+                log.info("%s: recounting after the upgrade", self._entries[id].experiment.name)
+            raise LeaseLost
         if stage != Stage.LEARN:
             return await count(self._database, lease, stage, wait)
         learning = self._learning.pop(id, None)
@@ -125,7 +142,8 @@ class Trainer:
             except Damaged:
                 log.error("%s: its checkpoint is damaged; retraining", suspect.experiment.name)
                 metrics.ERRORS.labels("learn").inc()
-                await retraining.relearn(self._database, suspect.id)
+                async with self._database.transaction() as connection:
+                    await retraining.relearn(connection, suspect.id, "damaged checkpoint")
 
     async def _chore(self, chore: ModuleType) -> bool:
         try:
@@ -143,9 +161,7 @@ class Trainer:
             try:
                 more = await step()
             except Unavailable as error:
-                if time.monotonic() - self._warned > WARN_SECONDS:
-                    log.warning("Postgres is away (%s); the trainer will keep trying", error)
-                    self._warned = time.monotonic()
+                self._warn("Postgres is away (%s); the trainer will keep trying", error)
                 more = False
             await asyncio.sleep(0 if more else pause)
 
@@ -173,8 +189,9 @@ def _wait(entry: Entry, stage: Stage, usual_window: float) -> float:
 
 async def train(database_url: str) -> None:
     """The daemon, until SIGTERM or SIGINT."""
-    # One for each loop, so that those that wait for a lock keep none from the one that frees it.
-    database = Database(database_url, connections=1 + len(Stage) + len(CHORES), timeout=60)
+    # Each loop has a connection, so that those that wait for a lock keep none from the one that
+    # frees it. Setting a source aside reads through a second while it holds a lock.
+    database = Database(database_url, connections=2 + len(Stage) + len(CHORES), timeout=60)
 
     async def start() -> None:
         while True:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pagebandit.model.credit.events import Event
-from pagebandit.model.credit.exclusions import Exclusion
+from pagebandit.model.credit.exclusions import Exclusions
 from pagebandit.model.credit.outcomes import ABSENT, QUIET, Outcome, Result, outcomes
 from pagebandit.model.credit.visits import Labels, Visits
 from pagebandit.model.experiment.context import Context
@@ -38,7 +38,7 @@ class Intake(Struct, frozen=True):
     stage: Stage
     changes: list[Change]
     arrived: list[StoredVisit]  # the visits whose turn has come, whether or not they count
-    exclusions: list[Exclusion]
+    exclusions: Exclusions
     batches: list[int]
     taken: dict[bytes, Outcome]
     postponed: dict[bytes, float]  # when each began that was displayed too lately for this stage
@@ -154,10 +154,10 @@ def dated(visit: StoredVisit, outcome: Outcome) -> StoredVisit:
     return replace(visit, seen=visit.seen + outcome.late) if outcome.late else visit
 
 
-def admitted(changes: list[Change], stage: Stage, exclusions: list[Exclusion]) -> list[Change]:
+def admitted(changes: list[Change], stage: Stage, exclusions: Exclusions) -> list[Change]:
     """The changes that this stage may act on."""
-    for exclusion in exclusions:
-        changes = [c for c in changes if not exclusion.covers(c.visit.source, c.visit.seen)]
+    if exclusions.by_admin or exclusions.set_aside:
+        changes = [c for c in changes if not exclusions.reason(c.visit.source, c.visit.seen)]
     if stage != Stage.LEARN:
         changes = [change for change in changes if change.visit.group != IMPORTED]
     return changes

@@ -40,9 +40,20 @@ class Hearing(Struct, frozen=True):
     async def commit(self, connection: Connection) -> None:
         for step, counts in self.counts.items():
             await sources.save(connection, self.entry.id, step, counts)
-        await self.record(connection)
+        await self._record(connection)
 
-    async def record(self, connection: Connection) -> None:
+    async def withdraw(self, database: Database, connection: Connection) -> None:
+        """In place of `commit`: takes the sources that are set aside out of the stored counts."""
+        id, guilty = self.entry.id, self.set_aside
+        for step in range(self.entry.experiment.step_count):
+            ledger = await sources.ledger(database, id, step, guilty)
+            for source in guilty:
+                ledger.remove(source)
+            await sources.save(connection, id, step, ledger.counts)
+        await sources.remove(connection, id, guilty)
+        await self._record(connection)
+
+    async def _record(self, connection: Connection) -> None:
         """Stores the verdicts, and tells the history of each source that is set aside."""
         for source, state, finding in self.judgements:
             evidence = finding.text(self.entry.experiment)
@@ -76,7 +87,7 @@ def _news(intake: Intake) -> dict[int, dict[int, SourceCounts]]:
     definition, alike = intake.entry.experiment.definition, defaultdict[_Key, int](int)
 
     def key(visit: StoredVisit, event: str) -> _Key:
-        return visit.step, abs(visit.source or KEYED), visit.page, visit.group == HOLDOUT, event
+        return visit.step, visit.source or KEYED, visit.page, visit.group == HOLDOUT, event
 
     for visit in intake.arrived:
         if not (visit.alias_of or intake.exclusions.reason(visit.source, visit.seen)):

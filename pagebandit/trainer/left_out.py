@@ -19,7 +19,8 @@ def by_reason(
     steps = [(visit, visit.seen, 1) for visit in arrived]
     for change in changes:
         if step := (change.after.visit is None) - (change.before.visit is None):
-            steps.append((change.visit, change.visit.seen - change.after.late, step))
+            decided = change.visit.seen - max(change.before.late, change.after.late)
+            steps.append((change.visit, decided, step))
     counts = Counter[tuple[str, int]]()
     for visit, decided, step in steps:
         if visit.group == IMPORTED:

@@ -9,6 +9,7 @@ import numpy as np
 from pagebandit.cli.connect import use
 from pagebandit.model.arrays import unpack
 from pagebandit.model.ids import visit_ids, visit_keys, visitor_hash
+from pagebandit.store.learning import policies
 from pagebandit.store.postgres import schema
 from pagebandit.store.traffic import erasure, retention, visits
 from pagebandit.store.traffic.spool import Spool, SpooledVisit
@@ -41,7 +42,9 @@ def test_forget_removes_a_visitor_from_every_table_the_learner_and_the_spool(ser
         stored = b"".join(array.tobytes() for array in unpack(sql(url, own, name)[0][0]).values())
         return visit_keys([id]).tobytes() in stored or b"rare-town" in stored
 
-    assert remembered()
+    # The last few visits may be in the journal alone, and publishing afresh makes a checkpoint.
+    use(url, lambda database: policies.republish(database, int.from_bytes(id[4:7])))
+    eventually(remembered)
     hashed = visitor_hash(use(url, schema.installation_secret), "to-forget")
     spool, data_dir = Spool(server.log.parent / ".pagebandit"), server.log.parent / ".pagebandit"
     with spool.replaying() as held:

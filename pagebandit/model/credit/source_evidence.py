@@ -132,7 +132,11 @@ def log_odds(inside: Rate, rest: Rate, always: float, ratio: float, ceiling: flo
         _log_likelihood(inside, tied) + _log_likelihood(rest, max(q, tied / ratio)),
         _log_likelihood(inside, always) + _log_likelihood(rest, q),
     )
-    return _log_mixture(inside, inside.hits == inside.trials) + _log_mixture(rest, not rest.hits) - honest
+    return (
+        _log_mixture(inside, inside.hits == inside.trials)
+        + _log_mixture(rest, not rest.hits)
+        - honest
+    )
 
 
 def _log_likelihood(rate: Rate, chance: float) -> float:

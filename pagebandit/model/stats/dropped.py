@@ -40,6 +40,7 @@ LEFT_OUT = {
         "`--trusted-proxy`; if it is your server, give it a key."
     ),
     "origin": Reason("they came from a site that is not under `origins`, and got no page."),
+    "unavailable": Reason("the service was overloaded, or could store nothing, at their redirect."),
     "bad_call": Reason("the call for their page was refused, and its answer said why."),
 }
 REFUSED = {

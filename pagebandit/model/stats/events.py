@@ -1,6 +1,7 @@
 """Events other than the goal, as secondary measures and as guardrails."""
 
 from pagebandit.model.experiment.experiment import Experiment
+from pagebandit.model.experiment.groups import HOLDOUT
 from pagebandit.model.experiment.guardrails import Guardrail
 from pagebandit.model.formatting import lift_text
 from pagebandit.model.stats import lift
@@ -23,6 +24,12 @@ def sizes(tally: Tally) -> dict[str, float]:
 def _measure(tally: Tally, name: str, experiment: Experiment) -> lift.Measure:
     goal = name == experiment.definition.goal
     return lift.conversions(tally) if goal else lift.event(tally, name)
+
+
+def visitors_with(tally: Tally, name: str, experiment: Experiment, in_holdout: bool) -> float:
+    """Those who had the event in the holdout, or else outside it."""
+    arms = _measure(tally, name, experiment).items()
+    return sum(float(had) for arm, (_, had, *_) in arms if (arm.group == HOLDOUT) == in_holdout)
 
 
 def _breached(guardrail: Guardrail, found: Lift) -> bool:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import ParamSpec, TypeVar
 
+from pagebandit.rationed_log import RationedLog
 from pagebandit.store.postgres.database import Unavailable
 from pagebandit.store.traffic.orders import Busy
 from pagebandit.store.traffic.spool import Spool, SpooledEvent, SpooledVisit
@@ -18,7 +19,6 @@ T = TypeVar("T")
 # A Postgres whose disk is full answers every read, so it seems to be back until the next write.
 # An outage that begins this soon after the last one is therefore held for at least this long.
 RELAPSE_SECONDS = 3.0
-WARN_SECONDS = 60.0
 
 
 class Outage:
@@ -29,7 +29,8 @@ class Outage:
         self._spool, self.away = spool, False
         # SQLite waits for its own lock by sleeping, so a worker's calls queue here instead.
         self._turn = asyncio.Lock()
-        self._ended = self._held_until = self._warned = -math.inf
+        self._ended = self._held_until = -math.inf
+        self._warn = RationedLog(log.warning)
 
     @property
     def spool(self) -> Spool:
@@ -68,9 +69,7 @@ class Outage:
             try:
                 return await asyncio.to_thread(work, *a, **k)
             except Unavailable as error:
-                if time.monotonic() - self._warned > WARN_SECONDS:
-                    log.warning("%s", error)
-                    self._warned = time.monotonic()
+                self._warn("%s", error)
                 raise
 
     def begin(self, cause: Unavailable) -> None:

@@ -18,6 +18,7 @@ from pagebandit.service.decide.forcing import Forced, forced_by, previewed
 from pagebandit.service.decide.proposals import Ask
 from pagebandit.service.events.recorder import Identifier
 from pagebandit.service.http.route import body_reader, route
+from pagebandit.service.routes.refused_visits import count_left_out
 from pagebandit.service.snippet.frontend import frontend_of
 from pagebandit.service.state import Service
 from pagebandit.service.visitors.agents import LONGEST_AGENT, kind_of
@@ -61,9 +62,10 @@ class Decision(Struct, frozen=True, gc=False):
 
 
 read_call = body_reader(DecideCall)
+DECIDE = {"body": DecideCall, "answer": Decision, "on_refusal": count_left_out}
 
 
-@route("POST", "/v1/experiments/<name>/decide", Access.KEYLESS, body=DecideCall, answer=Decision)
+@route("POST", "/v1/experiments/<name>/decide", Access.KEYLESS, **DECIDE)
 async def decide(
     service: Service, request: Request, caller: Caller, name: str, call: DecideCall | None = None
 ) -> Decision:
@@ -92,6 +94,7 @@ async def decide(
     elif call.preview:
         placed = previewed(live, step, context, call.preview, None if keyed else catalog.secret)
     elif crawler:
+        service.dropped.add((live.id, "left_out", "crawler"))
         page = live.page_for_all(step, context, time.time())
         placed = Placed(None, "crawler", page, context, live, step)
     else:

@@ -18,6 +18,7 @@ from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.decide.forcing import forced_by, previewed
 from pagebandit.service.decide.proposals import Ask
 from pagebandit.service.http.route import route
+from pagebandit.service.routes.refused_visits import count_left_out
 from pagebandit.service.snippet.frontend import frontend_of
 from pagebandit.service.state import Service
 from pagebandit.service.visitors.agents import LONGEST_AGENT, kind_of
@@ -31,7 +32,7 @@ PURPOSE_HEADERS = ("sec-purpose", "purpose", "x-moz", "x-purpose")
 SPECULATIVE = re.compile("prefetch|preview")
 
 
-@route("GET", "/go/<name>", Access.KEYLESS)
+@route("GET", "/go/<name>", Access.KEYLESS, on_refusal=count_left_out)
 @route("HEAD", "/go/<name>", Access.KEYLESS, listed=False)
 async def redirect(service: Service, request: Request, caller: Caller, name: str) -> HTTPResponse:
     """Answers 302 with the visitor's URL, the query string kept and `{visit}` filled in."""
@@ -65,8 +66,12 @@ async def redirect(service: Service, request: Request, caller: Caller, name: str
             context,
             source=service.source(request),
         )
-        with suppress(Unavailable, Refusal):  # no outage or overload may lose a paid click
+        try:
             placed = await service.decisions.batcher(live.id, step.index).submit(ask)
+        except (Unavailable, Refusal):  # no outage or overload may lose a paid click
+            service.dropped.add((live.id, "left_out", "unavailable"))
+    elif request.method == "GET":
+        service.dropped.add((live.id, "left_out", "crawler"))
     page = placed.page if placed else live.page_for_all(step, context, time.time())
     url = (placed.step if placed else step).describe(page)[1][settings.feature]
     visit = placed.id.hex() if placed and placed.id else UNCOUNTED

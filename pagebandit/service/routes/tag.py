@@ -3,6 +3,8 @@
 import asyncio
 import re
 import time
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
@@ -16,6 +18,7 @@ from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.events.recorder import Identifier
 from pagebandit.service.http.route import body_reader, route
 from pagebandit.service.routes.decide import DecideCall, decide
+from pagebandit.service.routes.refused_visits import count_for
 from pagebandit.service.snippet.frontend import frontend_of
 from pagebandit.service.snippet.observations import Observation, sightings_of
 from pagebandit.service.snippet.pages import TagPage, Told, tag_page
@@ -55,7 +58,27 @@ class Noted(Struct, frozen=True):
 read_call, read_observation = body_reader(TagCall), body_reader(Observation)
 
 
-@route("POST", "/v1/decide", Access.KEYLESS, body=TagCall, answer=TagAnswer)
+def _count_left_out(
+    service: Service, request: Request, caller: Caller, refusal: Refusal, path: Mapping[str, str]
+) -> None:
+    """For each experiment that would have given this page view a visit."""
+    with suppress(Refusal):  # a call that cannot be read names no experiment
+        call, now = read_call(request), time.time()
+        kind, _, name = call.tag.partition("=")
+        if kind != "experiment":
+            served = service.plans.of_site(name, now).served
+        else:
+            live = service.catalog.by_name.get(name)
+            served = [service.plans.of_experiment(live, now, kind)] if live else []
+        for planned in served:
+            if planned.step_at(call.path[:LONGEST_PATH], call.step):
+                count_for(service, planned.live.id, refusal)
+
+
+DECIDE = {"body": TagCall, "answer": TagAnswer, "on_refusal": _count_left_out}
+
+
+@route("POST", "/v1/decide", Access.KEYLESS, **DECIDE)
 async def decide_page(service: Service, request: Request, caller: Caller) -> TagAnswer:
     """The tag's call: a decision of each of its site's experiments that runs on this page."""
     call, now, origin = read_call(request), time.time(), request.headers.get("origin")
@@ -70,6 +93,8 @@ async def decide_page(service: Service, request: Request, caller: Caller) -> Tag
             frontend.check_origin(origin)
         except Refusal as refusal:
             service.sightings.add((planned.live.id, "origin", frontend.refused(origin or "")))
+            if step:
+                count_for(service, planned.live.id, refusal)
             error = str(refusal)
             continue
         service.sightings.add((planned.live.id, "old_tag" if old else "tag", ""))
@@ -125,6 +150,7 @@ async def _page(
     except Refusal as refusal:
         if refusal.status in (429, 503):
             raise
+        count_for(service, planned.live.id, refusal)
         return refusal
     if step.redirected and not call.preview and made.visit != after:
         return None

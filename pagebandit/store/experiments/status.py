@@ -26,6 +26,7 @@ class Status(Struct, frozen=True):
     oldest_uncounted: float | None  # ages in seconds
     oldest_unlearned: float | None
     policy_age: float | None
+    requeued: float | None  # since a recount or a retraining began
     automatic_window: float
     counted: float | None  # when the tallies last changed
     dropped: list[Dropped]
@@ -33,11 +34,15 @@ class Status(Struct, frozen=True):
 
     def lag(self, delay: float) -> float:
         """How long the oldest matured visit has been waiting for the trainer."""
-        return max(0.0, (self.oldest_uncounted or 0) - delay, (self.oldest_unlearned or 0) - delay)
+        return self._waited(max(self.oldest_uncounted or 0, self.oldest_unlearned or 0) - delay)
 
     def overdue(self, delay: float) -> float:
         """Like `lag`, but counting is due at once."""
-        return max(self.oldest_uncounted or 0.0, self.lag(delay))
+        return max(self._waited(self.oldest_uncounted or 0), self.lag(delay))
+
+    def _waited(self, age: float) -> float:
+        """A visit that was queued again has waited only since then, however old it is."""
+        return max(0.0, age if self.requeued is None else min(age, self.requeued))
 
     def window(self, experiment: Experiment) -> float:
         given = experiment.definition.outcome_window

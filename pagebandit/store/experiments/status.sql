@@ -8,6 +8,7 @@ select e.id, p.trained, p.loss,
     (select date_part('epoch', now() - min(seen)) from queue where (experiment, stage, events) = (e.id, 1, false)),
     (select date_part('epoch', now() - max(published))
         from serving s join policy using (experiment, version, step, "group") where s.experiment = e.id),
+    date_part('epoch', now() - p.requeued),
     p.outcome_window,
     (select date_part('epoch', updated) from tally where (experiment, part, segment, start) = (e.id, 0, '', -1)),
     (select coalesce(json_agg(json_build_array(kind, reason, count, recent) order by kind, count desc, reason), '[]')

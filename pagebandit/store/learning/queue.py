@@ -50,6 +50,7 @@ class Family(NamedTuple):
 class Progress(Struct, frozen=True):
     definition: int
     outcome_window: float
+    recount: bool  # an upgrade has asked for it
 
 
 async def due(database: Database, stage: Stage, waits: Mapping[int, float]) -> list[int]:
@@ -149,6 +150,11 @@ async def save_unmatched(
     )
 
 
+async def backlog(database: Database, experiment: int, stage: Stage) -> int:
+    """The visits that wait in a stage, whether or not they are due."""
+    return int(await database.value(SQL["backlog"], experiment, stage))
+
+
 async def progress(database: Database, experiments: Iterable[int]) -> dict[int, Progress]:
     rows = await database.fetch(SQL["progress"], list(experiments))
-    return {id: Progress(definition, window) for id, definition, window in rows}
+    return {id: Progress(*row) for id, *row in rows}

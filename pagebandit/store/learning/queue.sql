@@ -61,10 +61,11 @@ select nextval('batch'), now(), $1, 0, true, array_agg(visit) from (
 ) numbered group by part
 
 -- name: visits
--- The columns are the fields of `StoredVisit`. `offset 0` is explained at `past`.
+-- The columns are the fields of `StoredVisit`. `offset 0` is explained at `past`. Sources that
+-- 0.1.0 stored may be negated.
 select v.* from unnest($2::bytea[]) as n (id), lateral (
     select id, origin, alias_of, step, date_part('epoch', seen), awaits_display, interruptions,
-        batch, definition, source, "group", group_probability, page, probability,
+        batch, definition, abs(source), "group", group_probability, page, probability,
         variant_probabilities, context
     from visit where experiment = $1 and id = n.id offset 0
 ) v
@@ -97,5 +98,8 @@ insert into unmatched (experiment, visit, events)
 select $1, * from unnest($3::bytea[], $4::integer[])
 on conflict (experiment, visit) do update set events = excluded.events
 
+-- name: backlog
+select coalesce(sum(cardinality(visits)), 0) from queue where (experiment, stage, events) = ($1, $2, false)
+
 -- name: progress
-select experiment, definition, outcome_window from progress where experiment = any($1::integer[])
+select experiment, definition, outcome_window, recount from progress where experiment = any($1::integer[])

@@ -1,6 +1,6 @@
 """Leaving visits out, and working an experiment out again from the visits that are stored."""
 
-from pagebandit.model.credit.exclusions import Exclusion
+from pagebandit.model.credit.exclusions import Exclusion, Exclusions
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.times import parse_moment
 from pagebandit.store.experiments import experiments
@@ -10,10 +10,18 @@ from pagebandit.store.postgres import queries
 from pagebandit.store.postgres.database import Connection, Database
 
 SQL = queries.load(__name__)
+# Why stored visits are left out. A recount works these out again, and keeps the workers' counts.
+STORED_REASONS = ["excluded", "set_aside", "duplicate", "not_displayed"]
 
 
-async def exclusions(database: Database, experiment: int) -> list[Exclusion]:
-    return [Exclusion(*row) for row in await database.fetch(SQL["exclusions"], experiment)]
+async def exclusions(database: Database, experiment: int) -> Exclusions:
+    by_admin, set_aside = [], set()
+    for state, source, since, until in await database.fetch(SQL["exclusions"], experiment):
+        if state == "set_aside":
+            set_aside.add(source)
+        else:
+            by_admin.append(Exclusion(source, since, until))
+    return Exclusions(by_admin, set_aside)
 
 
 async def exclude(
@@ -29,7 +37,7 @@ async def exclude(
     if all(part is None for part in parts.values()):
         raise Refusal("name a `source`, a period (`from`, `until`), or both")
     if source is not None and not 0 < source < 2**31:
-        raise Refusal("must be the number that the alert gives", "source")
+        raise Refusal("must be the number that the report gives", "source")
     start = None if since is None else parse_moment(since, "from")
     end = None if until is None else parse_moment(until, "until", end_of_day=True)
     if start is not None and end is not None and start >= end:
@@ -42,14 +50,22 @@ async def exclude(
 
 
 async def include(database: Database, name: str, exclusion: int, author: str) -> str:
-    """Takes an exclusion back."""
+    """Takes an exclusion back. If it was a source's, the trainer never sets that aside again."""
     async with database.transaction() as connection:
         id = await _hold(connection, name)
-        if not 0 < exclusion < 2**31 or not await connection.fetch(SQL["include"], id, exclusion):
+        found = 0 < exclusion < 2**31 and await connection.fetch(SQL["include"], id, exclusion)
+        if not found:
             raise Refusal(
                 "there is none with this number; the history lists them", "exclusion", 404
             )
-        return await _redo(connection, id, author, f"took back exclusion {exclusion}")
+        ((state, source),), said = found, f"took back exclusion {exclusion}"
+        if source is not None:
+            said += f", and trusts source {source} from now on"
+            await connection.execute(SQL["keep"], id, source)
+        if state != "doubted":
+            return await _redo(connection, id, author, said)
+        await experiments.note(connection, id, author, [said])
+        return said
 
 
 async def retrain(database: Database, name: str, author: str) -> str:
@@ -57,15 +73,18 @@ async def retrain(database: Database, name: str, author: str) -> str:
         return await _redo(connection, await _hold(connection, name), author, "started afresh")
 
 
-async def relearn(database: Database, experiment: int) -> None:
-    """Replaces a damaged checkpoint by learning from the stored visits again. Counts stay."""
-    async with database.transaction() as connection:
-        await leases.revoke(connection, experiment)
-        await connection.execute(SQL["drop_learning"], experiment)
-        await connection.execute(SQL["requeue"], experiment, Stage.LEARN)
-        await experiments.note(
-            connection, experiment, "trainer", ["damaged checkpoint; retraining"]
-        )
+async def recount(connection: Connection, experiment: int) -> None:
+    """Does what an upgrade has asked for."""
+    await leases.revoke(connection, experiment)
+    await _redo(connection, experiment, "trainer", "upgraded")
+
+
+async def relearn(connection: Connection, experiment: int, why: str) -> None:
+    """Has the learners start again from the stored visits. The tallies stay."""
+    await leases.revoke(connection, experiment)
+    await connection.execute(SQL["drop_learning"], experiment)
+    await connection.execute(SQL["requeue"], experiment, Stage.LEARN)
+    await experiments.note(connection, experiment, "trainer", [f"{why}; retraining"])
 
 
 async def _hold(connection: Connection, name: str) -> int:
@@ -77,6 +96,7 @@ async def _hold(connection: Connection, name: str) -> int:
 async def _redo(connection: Connection, id: int, author: str, why: str) -> str:
     if (first_day := await connection.fetchval(SQL["first_day"], id)) is not None:
         await tallies.clear(connection, id, first_day)
+        await connection.execute(SQL["drop_left_out"], id, first_day, STORED_REASONS)
     for query in ("drop_learning", "drop_counting"):
         await connection.execute(SQL[query], id)
     await connection.execute(SQL["requeue"], id, Stage.COUNT)

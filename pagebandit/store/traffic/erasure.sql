@@ -19,7 +19,12 @@ with scope as (
     union select experiment, id from visit where origin = any(array(select id from origins))
 ), visits as (
     delete from visit v using theirs t where (v.experiment, v.id) = (t.experiment, t.id)
-    returning v.experiment, v.id, v.context
+    returning v.experiment, v.id, v.context, v.step, abs(v.source) as source
+), sources as (
+    -- The counts of an address that nobody else has used would tell of this visitor alone.
+    delete from source s using (
+        select experiment, step, source, count(*) from visits group by 1, 2, 3
+    ) v where (s.experiment, s.step, s.source) = (v.experiment, v.step, v.source) and s.visits <= v.count
 ), events as (
     delete from event e using theirs t where (e.visit, e.experiment) = (t.id, t.experiment)
 ), outcomes as (

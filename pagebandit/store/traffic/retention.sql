@@ -40,6 +40,9 @@ with outcomes as (
     delete from outcome where visit < $1
 ), identities as (
     delete from identity where visit < $1
+), sources as (
+    -- Their sum, which names no address, stays in the pool that others are compared with.
+    delete from source where source > 0 and updated < now() - make_interval(secs => $2)
 ), visitor_events as (
     delete from visitor_event where seen < now() - make_interval(secs => $2)
 )

@@ -16,7 +16,7 @@ from pagebandit.store.experiments.experiments import Entry
 from pagebandit.store.learning import tallies
 from pagebandit.store.learning.leases import Lease, LeaseLost, leading
 from pagebandit.store.postgres.database import Database
-from pagebandit.trainer import metrics
+from pagebandit.trainer import judging, metrics
 
 log = logging.getLogger(__name__)
 
@@ -54,16 +54,28 @@ async def run(database: Database, leases: Mapping[int, Lease]) -> bool:
     raised = await alerts.raised(database)
     for entry in entries:
         if entry.state_at(now) == "running":
-            await _guard(database, entry, raised[entry.id])
+            traffic = totals[entry.id].get((Part.TRAFFIC, EVERYONE), {})
+            with suppress(LeaseLost):
+                await _guard(database, leases[entry.id], entry, traffic, raised[entry.id])
         _checked[entry.id] = now, entry.revision, due[entry.id].unmatched
     return False
 
 
-async def _guard(database: Database, entry: Entry, raised: list[alerts.Alert]) -> None:
+async def _guard(
+    database: Database, lease: Lease, entry: Entry, traffic: Tally, raised: list[alerts.Alert]
+) -> None:
     """Each breach pauses once, so whoever resumes in spite of it is not overruled."""
-    guardrails = entry.experiment.definition.guardrails
-    pausing = {GUARDRAIL + name for name, guardrail in guardrails.items() if guardrail.pause}
-    if breaches := [a.check for a in raised if a.check.name in pausing and not a.paused]:
+    unanswered = {alert.check.name: alert.check for alert in raised if not alert.paused}
+    breaches = [
+        check
+        for event, guardrail in entry.experiment.definition.guardrails.items()
+        if guardrail.pause and (check := unanswered.get(GUARDRAIL + event))
+        if not await judging.in_question(database, entry, traffic, event)
+    ]
+    if breaches:
+        # Setting a source aside revokes the lease, so this fails if `traffic` still holds one.
+        async with leading(database, lease):
+            pass
         why = " ".join(check.message for check in breaches)
         await operations.halt(database, entry.experiment.name, "paused", "guardrail", why)
         for check in breaches:
