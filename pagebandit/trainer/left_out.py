@@ -1,4 +1,4 @@
-"""Counts the stored visits that no statistic uses. With those that are tallied, they make up all."""
+"""Counts the stored visits that no statistic uses. All the others are in the tallies."""
 
 from collections import Counter
 from collections.abc import Iterable

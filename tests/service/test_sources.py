@@ -95,10 +95,10 @@ def test_addresses_that_send_a_guardrails_event_pause_nothing_but_real_harm_does
     def outside_the_holdout(decision):
         return None if decision["group"] == "holdout" else "error"
 
-    # Five events each breach the guardrail, and are too few for a verdict.
+    # Seven events each breach the guardrail, and are too few for a verdict.
     for number in range(100, 104):
         sent = 0
-        while sent < 5:
+        while sent < 7:
             sent += Address(server, name, number).visit(1, outside_the_holdout)
     alert = {"experiment": name, "check": "guardrail:error"}
     eventually(lambda: server.metric("pagebandit_alert", **alert))

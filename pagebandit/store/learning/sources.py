@@ -49,7 +49,7 @@ async def remove(connection: Connection, experiment: int, sources: Iterable[int]
 
 async def verdicts(database: Database, experiment: int) -> dict[int, str]:
     """The state of each source that has one."""
-    return {source: state for source, state in await database.fetch(SQL["verdicts"], experiment)}
+    return {row[0]: row[1] for row in await database.fetch(SQL["verdicts"], experiment)}
 
 
 async def record(
