@@ -92,9 +92,11 @@ def decided(counts: SourceCounts) -> float:
 
 def weight(counts: SourceCounts) -> float:
     """Of each of the source's visits, in the pool."""
-    for event in counts.keys() - {DECIDED, DISPLAY}:
+    for event in {DISPLAY, *counts} - {DECIDED}:
         for split in splits(counts, event, FEWEST_HITS):
-            hits, trials = split.rates(counts)[0]
-            if hits > EXTREME_SHARE * trials:
+            inside, rest = split.rates(counts)
+            # Displays may still be on their way, so missing ones tell only on some pages alone.
+            telling = event != DISPLAY or rest.hits < (1 - EXTREME_SHARE) * rest.trials
+            if telling and inside.hits > EXTREME_SHARE * inside.trials:
                 return 0.0
     return MOST_WEIGHT / max(decided(counts), MOST_WEIGHT)
