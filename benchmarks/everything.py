@@ -22,6 +22,7 @@ COMMANDS = [
     "--help", "list", "report x", "history x", "policies x", "download x", "preview x", "dashboard",
     "keys list", "doctor", "pause x", "ship x photo=b", "resume x", "clone x y", "archive y",
     "apply x.toml", "apply goal.toml", "retention 400d", "forget u7", "backup copy", "retrain x",
+    "sites list", "people invite someone", "people list", "delete x --dry-run", "delete x --yes",
 ]  # fmt: skip
 CALLS = {
     "decide": {"visitor": "u5", "explain": True},
