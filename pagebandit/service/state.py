@@ -46,7 +46,7 @@ class Service:
         self.recorder = Recorder(self._fast, self.catalog, self.outage)
         self.countries = Countries(settings, self.gate.proxies)
         self.plans = Plans(self.catalog)
-        self.faults = self.sightings = Counts(sightings.add_counts)
+        self.sightings = Counts(sightings.add_counts)
         self.dropped = Counts(dropped.add)
         # Anyone may call the webhook, so its look-ups share one statement at a time.
         self.stripe_secrets = Batcher("stripe", partial(payments.secrets, self.database))
