@@ -1,15 +1,15 @@
-"""A short run of the simulation that docs/statistics.md reports in full."""
-
-from importlib import import_module
-from pathlib import Path
+"""A short run of the simulation that the docs report in full. It guards loss and power alike."""
 
 import numpy as np
 
+from benchmarks.intervals import measure
 
-def test_intervals_cover_and_find_a_lift_while_the_learner_allocates(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
-    scores = import_module("intervals").simulate("drifting", runs=8, visits=6000, seed=1000)
-    assert np.mean(scores["lift: covered throughout"]) >= 0.94
-    assert np.mean(scores["revenue lift: covered throughout"]) >= 0.94
-    assert sum(scores["effects: all covered throughout"]) >= 7
-    assert np.mean(scores["lift: ever claimed"]) > 0.1
+
+def test_with_every_default_little_is_lost_and_the_winners_and_the_lift_are_proven():
+    scores = measure("drift", runs=6, visits=30_000, seed=1000)
+    assert np.mean(scores["lost"]) < 0.27
+    assert sum(scores["found"]) >= 8  # of twelve
+    assert sum(scores["lift claimed"]) >= 5
+    assert sum(scores["lift covered"]) >= 5
+    assert np.mean(scores["covered"]) > 0.85
+    assert sum(scores["false"]) <= 1

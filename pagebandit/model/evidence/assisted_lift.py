@@ -20,7 +20,7 @@ from pagebandit.model.stats.intervals import FEWEST_HITS, FEWEST_VISITORS, Side,
 from pagebandit.model.stats.report import Interval, Lift
 from pagebandit.model.stats.tally import CONTROLS, MIX, PREDICTED, Table, Tally
 
-LIFT_TEST = Test(better=0.06, worse=0.01, centre=0.22, spread=0.15)
+LIFT_TEST = Test(better=0.055, worse=0.008, centre=0.22, spread=0.15)
 # The controls' trial is a sum over features, of which each has a small side and a large one. This
 # is the share that its large side is taken to have, which sets the skew of its likelihood.
 LARGE_SIDE = 0.8

@@ -54,7 +54,10 @@ class Likelihood(Struct, frozen=True):
         return Gaussian(covariance @ self.score, covariance)
 
 
-def fit(tally: Tally, experiment: Experiment, revenue: bool) -> Likelihood:
+def fit(
+    tally: Tally, experiment: Experiment, revenue: bool, precision: float = VAGUE_PRECISION
+) -> Likelihood:
+    """The approximation is made at the mode under a prior with this precision."""
     count, starts = sum(experiment.sizes), experiment.starts.tolist()
     exposure, won = np.zeros((2, count, count))
     hits, visits, sizes, weights, outcomes = np.zeros((5, count))
@@ -72,23 +75,23 @@ def fit(tally: Tally, experiment: Experiment, revenue: bool) -> Likelihood:
                 sizes[row] += side.size
                 weights[row] += side.w
                 outcomes[row] += side.w * side.mean
-    mode, information = _mode(exposure, won)
-    score = (information + VAGUE_PRECISION * np.eye(count)) @ mode
+    mode, information = _mode(exposure, won, precision)
+    score = (information + precision * np.eye(count)) @ mode
     information += _across_features(tally, experiment, information)
     rates = outcomes / np.maximum(weights, 1e-300)
     return Likelihood(information, score, mode, exposure, pairs, hits, visits, sizes, rates)
 
 
-def _mode(exposure: Array, won: Array) -> tuple[Array, Array]:
+def _mode(exposure: Array, won: Array, precision: float) -> tuple[Array, Array]:
     """By Newton's method, with the information there."""
     mode, played = np.zeros(len(won)), won + won.T
-    prior = VAGUE_PRECISION * np.eye(len(won))
+    prior = precision * np.eye(len(won))
     for _ in range(30):
         expected = exposure * np.exp(mode)[:, None]
         shares = expected / np.maximum(expected + expected.T, 1e-300)
         edges = played * shares * shares.T
         information = np.diag(edges.sum(axis=1)) - edges
-        slope = (won - played * shares).sum(axis=1) - VAGUE_PRECISION * mode
+        slope = (won - played * shares).sum(axis=1) - precision * mode
         step = np.linalg.solve(information + prior, slope)
         mode += step / max(1.0, longest := np.abs(step).max())
         if longest < 1e-4:

@@ -81,7 +81,7 @@ class Heterogeneity:
                 by_field[int(key.partition("=")[0])][key] = tally
         for field, parts in by_field.items():
             parts[REST] = total([everyone, *map(negated, parts.values())])
-            found = [_segment(key, fit(own, experiment, revenue)) for key, own in parts.items()]
+            found = [_segment(key, own, experiment, revenue) for key, own in parts.items()]
             if len(kept := [one for one in found if one.likelihood.visits.any()]) > 1:
                 self._fields[field] = kept
         self._stratified: dict[int, list[_Stratified]] = {}
@@ -146,7 +146,9 @@ class Heterogeneity:
         return Dependence(best.field, preferences, gain) if gain > 0 else None
 
 
-def _segment(key: str, likelihood: Likelihood) -> _Segment:
+def _segment(key: str, tally: Tally, experiment: Experiment, revenue: bool) -> _Segment:
+    # Where one variant wins every conversion, a likelihood is flat at its own distant peak.
+    likelihood = fit(tally, experiment, revenue, precision=SPREADS[-1] ** -2)
     prior = np.eye(len(likelihood.score)) / SPREADS[-2] ** 2
     return _Segment(
         key, likelihood, np.linalg.solve(likelihood.information + prior, likelihood.score)

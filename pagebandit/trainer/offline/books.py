@@ -11,7 +11,7 @@ from pagebandit.model.advice.standing import Personalisation
 from pagebandit.model.arrays import Array
 from pagebandit.model.credit.visits import Labels
 from pagebandit.model.evidence.assisted_lift import measured_lift
-from pagebandit.model.evidence.estimates import Estimates
+from pagebandit.model.evidence.estimates import Estimates, by_segment
 from pagebandit.model.evidence.planner import Knowledge, first_recent_day, knowledge
 from pagebandit.model.evidence.questions import Questions
 from pagebandit.model.experiment.context import Context
@@ -61,7 +61,7 @@ class Books:
     """Takes visits with what they will do in the end, and tallies only what has happened by now."""
 
     def __init__(self, experiment: Experiment, window: float) -> None:
-        self.experiment, self._window, self._now = experiment, window, -np.inf
+        self.experiment, self.window, self._now = experiment, window, -np.inf
         self._tallies: dict[tuple[int, str], dict[int, Tally]] = defaultdict(dict)
         self._new: list[tuple[Ledger, Sequence[Context]]] = []
         self._unsettled: list[tuple[Ledger, Sequence[Context]]] = []
@@ -79,9 +79,9 @@ class Books:
         self._add(counted, settled=False)
         due, waiting = [], []
         for ledger, contexts in self._unsettled + self._new:
-            ripe, own = _take(ledger, contexts, ledger.seen <= now - self._window)
-            due.append((_as_of(ripe, ripe.seen + self._window), own))
-            waiting.append(_take(ledger, contexts, ledger.seen > now - self._window))
+            ripe, own = _take(ledger, contexts, ledger.seen <= now - self.window)
+            due.append((_as_of(ripe, ripe.seen + self.window), own))
+            waiting.append(_take(ledger, contexts, ledger.seen > now - self.window))
         self._add(due, settled=True)
         self._now, self._new = now, []
         self._unsettled = [(ledger, contexts) for ledger, contexts in waiting if contexts]
@@ -106,21 +106,24 @@ class Books:
         return {at: tally for at, tally in periods if at != ALL_TIME and first <= at <= last}
 
     def knowledge(self) -> Knowledge:
-        first = first_recent_day(self._now, self._window)
+        first = first_recent_day(self._now, self.window)
         recent = {part: self._between(part, EVERYONE, first, np.inf) for part in Part}
         return knowledge(self.experiment, self._totals(), recent)
 
-    def _estimates(self) -> tuple[Tally, Estimates]:
+    def estimates(self) -> tuple[Tally, Estimates]:
+        """The settled results and estimates, in what the experiment optimizes."""
         totals, revenue = self._totals(), self.experiment.definition.optimize == "revenue"
         results, effects = (totals.get((p, EVERYONE), {}) for p in (Part.RESULTS, Part.EFFECTS))
-        return results, Estimates(effects, self.experiment, revenue)
+        return results, Estimates(
+            effects, self.experiment, revenue, by_segment(self.experiment, totals)
+        )
 
     def lift(self) -> Lift:
         """The report's, in what the experiment optimizes."""
-        return measured_lift(*self._estimates())
+        return measured_lift(*self.estimates())
 
     def questions(self) -> Questions:
-        return Questions(self.experiment, *self._estimates(), self._now)
+        return Questions(self.experiment, *self.estimates(), self._now)
 
     def report(self, filters: Filters = UNFILTERED, known: Personalisation | None = None) -> Report:
         experiment, totals = self.experiment, self._totals()
@@ -146,7 +149,7 @@ class Books:
             filters=filters,
             state="running",
             currency=experiment.definition.currency,
-            window=self._window,
+            window=self.window,
             origin=int(ORIGIN),
             traffic=found[Part.TRAFFIC],
             results=found[Part.RESULTS],
