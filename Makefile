@@ -3,7 +3,7 @@ PYTHON ?= python3
 RUN = .venv/bin/python -m
 OLDEST = .venv/oldest
 
-.PHONY: demo test test-slow test-oldest lint install postgres browser faketime
+.PHONY: tag demo test test-slow test-oldest lint install postgres browser faketime
 
 demo: install
 	$(RUN) pagebandit demo
@@ -12,6 +12,7 @@ test: install .venv/test.done browser faketime
 	$(RUN) pytest -q -n 2 --dist loadfile
 
 test-slow: install .venv/test.done browser tests/frameworks/node_modules
+	@sh scripts/install.sh slow
 	$(RUN) pytest -q -m slow
 
 # The demo, and the tests of what it does not use, on the lowest allowed version of each dependency.
@@ -21,6 +22,9 @@ test-oldest: install
 	$(RUN) uv pip install --quiet --python $(OLDEST) httpx hypothesis psutil pytest
 	$(OLDEST)/bin/python -m pytest -q -m "" tests/cli/test_demo.py tests/cli/test_going_live.py \
 		tests/offline/test_tables.py tests/service/test_visitors.py tests/store/test_connecting.py
+
+tag:
+	sh scripts/build_tag.sh
 
 lint: .venv/test.done
 	$(RUN) ruff check .

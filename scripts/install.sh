@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs what `make` needs and the machine lacks: install.sh python|postgres|browser|faketime|peers
+# Installs what `make` needs and the machine lacks: install.sh python|postgres|browser|faketime|slow|peers
 # Where it cannot, it prints the one line that does.
 set -u
 
@@ -64,6 +64,12 @@ faketime)
     # The fault tests move Postgres's clock with it, and no other process's.
     [ "$(uname)" != Linux ] || ls /usr/lib/*/faketime/libfaketime.so.1 >/dev/null 2>&1 ||
         debian libfaketime || give_up "libfaketime (its tests are skipped)" libfaketime libfaketime || true
+    ;;
+slow)
+    # Other browsers, and a WordPress. Without them, or without geckodriver, those tests skip.
+    wanted="chromium-driver firefox-esr webkit2gtk-driver xvfb libnss3-tools caddy"
+    wanted="$wanted wordpress wordpress-theme-twentytwentythree mariadb-server php-cli php-mysql"
+    dpkg -s $wanted >/dev/null 2>&1 || debian --no-install-recommends $wanted || true
     ;;
 peers)
     # What the tests of deploy/ run against. Without them, those tests skip.

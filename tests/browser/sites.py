@@ -4,6 +4,7 @@ import itertools
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from pagebandit.service.snippet.markup import tag
@@ -34,19 +35,24 @@ def aside(work, *arguments, **options):
 
 
 class Site:
-    """Serves `pages`, by path, each as (body, headers)."""
+    """Serves `pages`, by path, each as (body, headers). A path in `gates` waits for its event."""
 
     def __init__(self, host="localhost"):
-        pages = self.pages = {}
+        pages, gates, asked = self.pages, self.gates, self.asked = {}, {}, []
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
-                body, headers = pages.get(self.path.partition("?")[0], ("", {}))
+                path = self.path.partition("?")[0]
+                asked.append(self.path)
+                if path in gates:
+                    gates[path].wait(60)
+                body, headers = pages.get(path, ("", {}))
                 self.send_response(200 if body else 404)
                 for name, value in ({"content-type": "text/html; charset=utf-8"} | headers).items():
                     self.send_header(name, value)
                 self.end_headers()
-                self.wfile.write(body.encode())
+                with suppress(ConnectionError):
+                    self.wfile.write(body.encode())
 
             def log_message(self, *details):
                 pass
@@ -60,6 +66,8 @@ class Site:
         return self.url + path
 
     def close(self):
+        for gate in self.gates.values():
+            gate.set()
         self._server.shutdown()
         self._server.server_close()
 
@@ -106,6 +114,16 @@ class Sites:
         context.on("weberror", lambda error: self.errors.append(error.error))
         return context.new_page()
 
+    def open(self, body=PAGE, path="/", head=None, **options):
+        """A new visitor's tab, once the page has been displayed."""
+        page = self.browser(**options)
+        page.goto(self.site.add(path, self.tag() if head is None else head, body))
+        shown(page)
+        return page
+
+    def faults(self, name):
+        return {(f["kind"], f["subject"]) for f in self.server.report(name)["faults"]}
+
     def rows(self, name, table, columns):
         query = f"""select {columns} from {table}
             where experiment = (select id from experiment where name = $1) order by 1"""
@@ -138,6 +156,18 @@ def titles(page):
 def shown(page):
     """Waits for the display, and returns what analytics tools were told of it."""
     return until(page, lambda: page.evaluate("window.dataLayer?.[0].pagebandit"))
+
+
+def calls(page):
+    """Returns a list that gets the last word of each call to the service."""
+    made = []
+    page.on("request", lambda r: "/v1/" in r.url and made.append(r.url.rpartition("/")[2]))
+    return made
+
+
+def variant(selector, value):
+    """The sections of an experiment in which every visitor gets this value."""
+    return {"f": {"selector": selector, "variants": {"new": value}}}
 
 
 def hold_decisions(page):

@@ -11,6 +11,6 @@ window.pagebandit.show = (edits) => {
   changes?.undo();
   changes = makeChanges(edits);
   changes.keep();
-  return changes.failed;
+  return [...changes.failed];
 };
 import(new URL("pagebandit-picker.js", import.meta.url));

@@ -32,12 +32,12 @@ const isParsed = (node) =>
 
 /**
  * Takes a decision's `edits`. `keep` applies them, and is called again after every change to the
- * page. It returns whether an element is still being parsed. `failed` lists the features that could
+ * page. It returns whether an element is still being parsed. `failed` holds the features that could
  * not be applied.
  */
 export const makeChanges = (edits) => {
   const undos = [];
-  const failed = [];
+  const failed = new Set();
   const features = Object.entries(edits).map(([name, [selector, changes]]) => {
     const feature = { originals: new Set() };
     const edited = new Map();
@@ -51,16 +51,9 @@ export const makeChanges = (edits) => {
             if (!isParsed(element) && changes.some(([, name]) => !name)) unfinished = true;
             else edited.set(element, changes.flatMap((change) => editsOf(element, change, feature, undos)));
           }
-        for (const [element, made] of edited) {
-          made.forEach((edit) => edit());
-          // A CSS transition would begin at the original's colour.
-          if (!made.settled)
-            for (const animation of element.getAnimations({ subtree: true }))
-              if (animation.transitionProperty) animation.finish();
-          made.settled = true;
-        }
+        for (const [, made] of edited) made.forEach((edit) => edit());
       } catch {
-        if (!failed.includes(name)) failed.push(name);
+        failed.add(name);
       }
       return unfinished;
     };
@@ -68,6 +61,6 @@ export const makeChanges = (edits) => {
   return {
     failed,
     keep: () => features.filter((keep) => keep())[0],
-    undo: () => undos.splice(0).reverse().forEach((undo) => undo()),
+    undo: () => undos.splice(0).forEach((undo) => undo()),
   };
 };

@@ -11,7 +11,7 @@ export const observe = (run, fact, subject) => {
     tag: setup.tag,
     fact,
     subject,
-    variants: pageOf(run)?.variants,
+    variants: pageOf(run)?.decision.variants,
     found: run.plan.watched.filter((selector) => find(selector)[0]),
     preview: !!preview,
     listening: !!listeners[0],

@@ -39,11 +39,10 @@ export const watchForms = (sent) => {
     });
   };
   listen("submit", submitted);
-  // A `submit` event does not leave its shadow root, but the click or key that causes it does.
-  for (const type of ["click", "keydown"])
-    listen(type, (event) =>
-      event.composedPath().forEach((node) => node.nodeType == 11 && listen("submit", submitted, node)),
-    );
+  // A `submit` event does not leave its shadow root, but the click before it does, also for Enter.
+  listen("click", (event) => {
+    for (const node of event.composedPath()) if (node.nodeType == 11) listen("submit", submitted, node);
+  });
 
   // `form.submit()` fires no `submit` event.
   const { prototype } = HTMLFormElement;

@@ -43,7 +43,7 @@ export const load = (options, service, name) => {
   // What follows `?` or `=` in a hash may be a secret, and is no part of a route.
   tag.path = () => location.pathname + location.hash.split(/[?=]/)[0];
 
-  const id = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  const id = "" + crypto.getRandomValues(new Uint32Array(4));
   tag.ask = (after) => {
     const now = new Date();
     const person = stored(":person") || { id, visits: -1, last: 0 };

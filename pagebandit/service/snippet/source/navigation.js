@@ -1,6 +1,6 @@
 // A router changes the address first and the page when it is ready, which may be seconds later.
 // Until then the old page is on screen: it keeps its variants, and does not get the new page's.
-import { find } from "./dom.js";
+import { elementsOf } from "./dom.js";
 import { runs, stepAt } from "./runs.js";
 import { tag } from "./tag.js";
 
@@ -11,8 +11,7 @@ let shown, since, removed;
 
 /** A new page is on screen once much of the text has gone, or a tested element is new or reworded. */
 const swapped = (records) => {
-  const selectors = runs.flatMap((run) => [run.step, stepAt(run)].flatMap((step) => step?.selectors || []));
-  const tested = selectors.flatMap((selector) => find(selector));
+  const tested = runs.flatMap((run) => [run.step, stepAt(run)].flatMap(elementsOf));
   return records.some(({ target, attributeName, addedNodes, removedNodes }) => {
     for (const node of target == document.head ? [] : removedNodes) removed += node.textContent.length;
     const touches = (element) =>

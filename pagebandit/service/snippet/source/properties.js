@@ -3,7 +3,7 @@
 import { listen } from "./dom.js";
 
 /** Sets a property, and again if the page puts the original back, or whatever it puts if `insists`. */
-const propertyEdit = (get, set, value, undos, insists) => {
+const propertyEdit = (element, get, set, value, undos, insists) => {
   const before = get();
   let left = {};
   undos.push(() => get() === left && set(before));
@@ -12,6 +12,9 @@ const propertyEdit = (get, set, value, undos, insists) => {
     if (get() === left || !(get() === before || insists || /^data:/.test(before))) return;
     set(value);
     left = get();
+    // A CSS transition would begin at the original's colour.
+    for (const animation of element.getAnimations({ subtree: true }))
+      if (animation.transitionProperty) animation.finish();
   };
 };
 
@@ -26,14 +29,17 @@ export const attributeEdit = (element, name, value, undos) => {
         listen(type, () => element.complete && hidden.cancel(), element);
     }
   };
-  return propertyEdit(() => element.getAttribute(name), set, value, undos, name == "srcset" && !value);
+  return propertyEdit(element, () => element.getAttribute(name), set, value, undos, name == "srcset" && !value);
 };
 
-export const styleEdit = ({ style }, name, value, undos) => {
+export const styleEdit = (element, name, value, undos) => {
+  const { style } = element;
   if (value && !CSS.supports(name, value)) throw value;
   const set = (text) => style.setProperty(name, text, text == value ? "important" : "");
-  return propertyEdit(() => style.getPropertyValue(name), set, value, undos, name == "display");
+  return propertyEdit(element, () => style.getPropertyValue(name), set, value, undos, name == "display");
 };
 
-export const classEdit = ({ classList }, name, value, undos) =>
-  propertyEdit(() => classList.contains(name), (on) => classList.toggle(name, on), value, undos);
+export const classEdit = (element, name, value, undos) => {
+  const set = (on) => element.classList.toggle(name, on);
+  return propertyEdit(element, () => element.classList.contains(name), set, value, undos);
+};

@@ -5,7 +5,7 @@
 //   displayed  the visit that has been counted on this page
 //   first      this is that visit's first page
 import { display } from "./display.js";
-import { find } from "./dom.js";
+import { elementsOf } from "./dom.js";
 import { makeChanges } from "./edits.js";
 import { observe } from "./faults.js";
 import { awaitsHydration } from "./hydration.js";
@@ -13,8 +13,6 @@ import { allRuns, pageOf } from "./runs.js";
 import { listeners, stored, tag } from "./tag.js";
 
 export const tell = (run, listener) => queueMicrotask(listener.bind(0, pageOf(run).decision));
-
-const elementsOf = (run) => run.step.selectors.flatMap((selector) => find(selector));
 
 /** A run that the visitor is in already goes first. An uncounted page has no rank. */
 const rank = (run) => pageOf(run)?.rank && +!run.visit + pageOf(run).rank;
@@ -24,7 +22,7 @@ const isExcluded = (run, elements) => {
   if (!rank(run)) return;
   if (!run.visit && run.plan.rivals.some((name) => stored(name)?.visit)) return true;
   for (const [name, other] of allRuns)
-    if (rank(other) && rank(other) < rank(run) && elementsOf(other).some((each) => elements.includes(each))) {
+    if (rank(other) && rank(other) < rank(run) && elementsOf(other.step).some((each) => elements.includes(each))) {
       observe(run, "overlap", name);
       return true;
     }
@@ -39,7 +37,7 @@ export const withdraw = ({ screen }) => {
 export const render = (run, asking) => {
   const { screen, plan } = run;
   const page = pageOf(run);
-  const elements = elementsOf(run);
+  const elements = elementsOf(run.step);
   screen.missed ||= !screen.changes && (tag.late || !screen.veiled) && (elements[0] || listeners[0]);
   if (!page || screen.missed || isExcluded(run, elements)) {
     withdraw(run);

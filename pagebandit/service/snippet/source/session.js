@@ -6,7 +6,7 @@ import { observe } from "./faults.js";
 import { reachPage, reachSecond, watchGoals } from "./goals.js";
 import { shownPath } from "./navigation.js";
 import { render, withdraw } from "./render.js";
-import { addRun, adopt, pageOf, runs, save, stepAt } from "./runs.js";
+import { addRun, adopt, allRuns, pageOf, runs, save, stepAt } from "./runs.js";
 import { preview, setup, tag } from "./tag.js";
 import { watch } from "./watch.js";
 
@@ -35,15 +35,14 @@ const receive = async (pending) => {
     // What the service does not give again has been withdrawn.
     for (const run of runs) delete run.pages[stepAt(run, asked)?.name];
     for (const { plan, page } of answer.pages) {
+      // The browser's copy of the script may be older than this experiment, or this edit of it.
       const added = addRun(plan);
       if (added) enter(added, bodyHidden);
-      for (const run of runs)
-        if (run.plan.name == plan.name) {
-          run.plan = plan;
-          run.answered = run.pages[page.step] = page;
-        }
+      const run = allRuns.get(plan.name);
+      run.plan = plan;
+      run.answered = run.pages[page.step] = page;
     }
-    for (const run of runs) if (stepAt(run, asked)) save(run);
+    runs.forEach((run) => stepAt(run, asked) && save(run));
   }
   update();
 };
@@ -94,8 +93,8 @@ const tick = () => {
   for (const run of document.hidden ? [] : runs) {
     const { screen } = run;
     if (screen.displayed) reachSecond(run);
-    const isNews = screen.changes && (preview || (pageOf(run).rank && (screen.first || !screen.displayed)));
-    if (isNews && document.readyState != "loading" && ++screen.waited == CHECK_AFTER) observe(run, "checked");
+    const takesPart = screen.changes && (preview || pageOf(run).rank);
+    if (takesPart && ++screen.waited == CHECK_AFTER) observe(run, "checked");
   }
 };
 

@@ -88,15 +88,17 @@ def test_context_is_filled_in_once_it_is_named(sites):
     ]
 
 
-def test_a_selector_that_matches_nothing_is_in_the_report(sites):
-    selectors = {"title": "h1", "lost": "#typo", "broken": "a[["}
-    name = sites.apply({f: {"selector": s, "variants": {"a": "A"}} for f, s in selectors.items()})
-    page = sites.browser()
-    page.goto(sites.site.add("/", sites.tag()))
-    until(page, lambda: sites.rows(name, "sighting", "kind").count(("missing",)) == 2)
+def test_selectors_that_match_nothing_are_in_the_report_until_they_are_corrected(sites):
+    def sections(*selectors):
+        return {f"f{i}": {"selector": s, "variants": {"a": "A"}} for i, s in enumerate(selectors)}
+
+    goals = [{"click": "#buy"}, {"submit": "#no-form"}]
+    name, page = sites.apply(sections("h1", "#typo", "a[["), goals=goals), sites.open()
+    faults = {("selector", "#typo"), ("selector", "a[["), ("goal", "#no-form")}
+    until(page, lambda: sites.faults(name) == faults)
     assert titles(page)[-1] == "A"
-    faults = [f for f in sites.server.report(name)["faults"] if f["kind"] == "selector"]
-    assert [(fault["subject"], fault["count"]) for fault in faults] == [("#typo", 1), ("a[[", 1)]
+    sites.apply(sections("h1", "#rest", "a[["), name, goals=goals[:1])
+    assert sites.faults(name) == {("selector", "a[[")}
 
 
 def test_a_crawler_and_a_page_on_a_foreign_origin_count_nothing(sites):
@@ -108,9 +110,10 @@ def test_a_crawler_and_a_page_on_a_foreign_origin_count_nothing(sites):
     page.goto(sites.shop.add("/", sites.tag()))
     until(page, lambda: titles(page)[-1] == "Original")
     assert sites.rows(name, "visit", "id") == []
+    until(page, lambda: sites.faults(name) == {("origin", sites.shop.url)})
 
 
-def test_a_funnel_s_steps_follow_the_paths_and_two_tags_share_a_page(sites):
+def test_a_funnel_s_steps_follow_the_paths_and_two_experiments_share_a_page(sites):
     sections = {
         step: {"selector": "h1", "step": step, "variants": {"new": step}} for step in ("in", "out")
     }
