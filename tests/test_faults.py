@@ -81,7 +81,7 @@ def test_a_sale_reaches_a_visit_whose_statement_took_effect_long_after(deploymen
 def test_a_sale_that_waited_for_room_reaches_a_visit_that_was_replayed_meanwhile(
     deployment, connected, name
 ):
-    with deployment.postgres.no_room_for("event"):
+    with deployment.postgres.no_room_for("visitor_event"):
         with deployment.postgres.cut_off():
             deployment.services[0].decide(name, "cy")
             connected.convert(name, key=True, visitor="cy", value=30)

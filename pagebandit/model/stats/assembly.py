@@ -155,6 +155,7 @@ def report(material: Material) -> Report:
         faults=material.faults,
         left_out=dropped.counts(material.evidence.dropped, "left_out"),
         refused=dropped.counts(material.evidence.dropped, "refused"),
+        no_rate=dropped.counts(material.evidence.dropped, "no_rate"),
         sources=material.evidence.sources,
         losses=health.losses(material.evidence),
         trained=material.trained,

@@ -275,8 +275,9 @@ class Report(Counts, frozen=True, kw_only=True):
     faults: list[Fault]
     left_out: dict[str, int]  # visits that no statistic uses, by reason
     refused: dict[str, int]  # sales, by cause
+    no_rate: dict[str, int]  # sales whose value is left out, by currency
     sources: list[SourceVerdict]  # the latest first
-    losses: list[str]  # those three in plain words, with what to do
+    losses: list[str]  # those four in plain words, with what to do
     trained: int
     unmatched: int
     random_share: float

@@ -4,13 +4,14 @@ The trainer reads only the table `event`. Each change to what is known of a visi
 with the change that it causes there. `model/credit/placement.py` has the rule.
 """
 
+import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import asynccontextmanager
 from typing import TypeAlias
 
 import asyncpg
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from pagebandit.model.credit import placement
 from pagebandit.model.credit.placement import EVERY_EXPERIMENT, Candidate, Order
@@ -64,7 +65,7 @@ class SiteOrders:
             if unnumbered := [_key(call)[:3] for call in batch if not call.id]:
                 columns = zip(*unnumbered, strict=True)
                 await self._connection.execute(SQL["forget_unnumbered"], self._site, *columns)
-            rows = [(*astuple(call)[:9], not self._known_in(call)) for call in batch]
+            rows = [(*astuple(c)[:9], not self._known_in(c), self._not_before(c)) for c in batch]
             await self._connection.execute(ADD, self._site, *zip(*rows, strict=True))
             visitors = {call.visitor for call in batch if call.visitor}
             await self._place(visitors, set(map(_key, batch)))
@@ -111,6 +112,12 @@ class SiteOrders:
         theirs = {c.experiment for c in self._visits.get(order.visitor or b"", ())}
         return theirs if order.experiment == EVERY_EXPERIMENT else theirs & {order.experiment}
 
+    def _not_before(self, call: Order) -> float | None:
+        """A call came after the visits that are stored, and after any that is still in a spool."""
+        if theirs := self._visits.get(call.visitor or b""):
+            return max(candidate.began for candidate in theirs)
+        return time.time() if call.seen is None else None
+
     async def _place(
         self,
         visitors: Collection[bytes],
@@ -154,7 +161,8 @@ class SiteOrders:
     ) -> list[Order]:
         orders, found = [], set()
         for *fields, waiting in await self._connection.fetch(SQL["read"], self._site, visitors):
-            orders.append(order := Order(*fields, new=tuple(fields[:4]) in new))
+            order = Order(*fields)
+            orders.append(replace(order, new=True) if _key(order) in new else order)
             if waiting and self._known_in(order):
                 found.add((order.visitor, order.experiment))
         if found:

@@ -12,14 +12,19 @@ using unnest($2::bytea[], $3::integer[], $4::text[]) as n (visitor, experiment, 
 where (e.visitor, e.site, e.experiment, e.name, e.id) = (n.visitor, $1, n.experiment, n.name, '')
 
 -- name: add
+-- A spooled call comes with the time of its arrival, and any other arrives now. If `not_before` is
+-- still to come, Postgres's clock has been set back, and must not make the sale seem too early.
 insert into visitor_event as e
     (site, visitor, experiment, name, id, value, currency, status, happened, seen, waiting)
 select $1, visitor, experiment, name, id, value, currency, status, to_timestamp(happened),
-    least(to_timestamp(seen), now()), waiting
+    case when to_timestamp(not_before) > now() then to_timestamp(not_before)
+        else least(to_timestamp(seen), now()) end,
+    waiting
 from unnest(
     $2::bytea[], $3::integer[], $4::text[], $5::text[], $6::double precision[], $7::text[],
-    $8::smallint[], $9::double precision[], $10::double precision[], $11::boolean[]
-) as n (visitor, experiment, name, id, value, currency, status, happened, seen, waiting)
+    $8::smallint[], $9::double precision[], $10::double precision[], $11::boolean[],
+    $12::double precision[]
+) as n (visitor, experiment, name, id, value, currency, status, happened, seen, waiting, not_before)
 on conflict (visitor, site, experiment, name, id) do update set {merge}
 
 -- name: read
