@@ -1,5 +1,6 @@
 """Server-rendered pages: each recipe in examples/recipes, run as a real server and opened."""
 
+import json
 import os
 import shutil
 import socket
@@ -79,9 +80,13 @@ def next_app(name, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def start(request, server, name, tmp_path_factory):
+def key(server):
+    return server.post("/v1/keys", {"name": "recipes"}, True)["key"]
+
+
+@pytest.fixture(scope="module")
+def start(request, server, key, name, tmp_path_factory):
     """Starts a recipe's server against a service, and gives its page's URL."""
-    key = server.post("/v1/keys", {"name": "recipes"}, True)["key"]
     folder = tmp_path_factory.mktemp("recipes")
     for recipe in RECIPES.glob("*.*"):
         copy(recipe, folder / recipe.name, name)
@@ -198,3 +203,32 @@ def test_a_page_that_next_prefetches_counts_only_once_it_is_opened(server, name,
         assert tab.inner_text("h1") == "New"
         assert len(until(tab, lambda: displayed(server, name)[before:])) == 1
     assert not errors
+
+
+def in_node(server, key, name, cookie="", **options):
+    """What the client decides for one request."""
+    script = f"""
+        import {{ decide }} from {json.dumps((CLIENT / "index.js").as_uri())};
+        const [name, cookie, options] = JSON.parse(process.argv[1]);
+        console.log(JSON.stringify(await decide(name, {{ headers: {{ cookie }} }}, options)));"""
+    options |= {"control": {"title": CONTROL}, "url": server.url, "key": key, "timeout": 30_000}
+    command = program("node"), "--input-type=module", "-e", script
+    return json.loads(subprocess.check_output([*command, json.dumps([name, cookie, options])]))
+
+
+def test_the_client_needs_consent_and_lets_no_cookie_pose_as_a_customer(server, key, name):
+    refused = in_node(server, key, name, consent=False)
+    assert (refused["values"], refused["cookies"], refused["html"]) == ({"title": CONTROL}, [], "")
+    visit = server.decide(name, "customer-1", key=True)["visit"]
+    assert in_node(server, key, name, visitor="customer-1")["visit"] == visit
+    assert in_node(server, key, name, "pb_visitor=customer-1")["visit"] not in (visit, "uncounted")
+
+
+def test_the_tag_sends_its_goals_to_the_visit_that_the_server_made(server, key, sites):
+    name = sites.apply({"title": {"variants": {"new": "New"}}}, goals=[{"click": "h1"}])
+    page = in_node(server, key, name)
+    tab = sites.browser()
+    tab.goto(sites.site.add("/", sites.tag(), f"<h1>New</h1>{page['html']}"))
+    until(tab, lambda: tab.click("h1") or "conversion" in sites.events(name))
+    assert set(sites.rows(name, "event", "encode(visit, 'hex')")) == {(page["visit"],)}
+    assert sites.counts(name) == (1, 1)

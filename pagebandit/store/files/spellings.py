@@ -69,7 +69,7 @@ def time_readings(text: str) -> Readings:
     """In seconds since 1970. No zone means UTC."""
     if (seconds := _plain_time(text)) is not None:
         return {DAY_FIRST: seconds, MONTH_FIRST: seconds}
-    text, readings = " ".join(text.lower().split()), {}
+    text, readings = " ".join(text.lower().split()), Readings()
     for pattern, conventions in DATES:
         if match := pattern.fullmatch(text):
             with suppress(ValueError):  # There may be no such day or hour.

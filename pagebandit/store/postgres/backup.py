@@ -22,7 +22,7 @@ FIRST_LINES = 100  # the settings stand within these
 def back_up(database_url: str, file: Path) -> None:
     """A consistent copy, taken while all runs. A failure leaves an earlier file as it was."""
     clients, (connect, environment) = _clients(), _connection(database_url)
-    asking = [clients[max(clients)] / "psql", *connect, "-XAtc", "show server_version_num"]
+    asking = [f"{clients[max(clients)]}/psql", *connect, "-XAtc", "show server_version_num"]
     server = int(_run(asking, environment)) // 10_000
     # pg_dump refuses a newer server. The oldest that will do writes what most versions can read.
     if not (version := min((major for major in clients if major >= server), default=0)):
@@ -34,7 +34,7 @@ def back_up(database_url: str, file: Path) -> None:
         partial = Path(folder, "backup")
         partial.touch(mode=0o600)
         options = "--format=custom", "--compress=1", f"--file={partial}"
-        _run([clients[version] / "pg_dump", *connect, *PORTABLE, *options], environment)
+        _run([f"{clients[version]}/pg_dump", *connect, *PORTABLE, *options], environment)
         partial.replace(file)
 
 
@@ -94,7 +94,7 @@ def _connection(database_url: str) -> tuple[list[str], dict[str, str]]:
     return ["--no-password", f"--dbname={url}"], environment
 
 
-def _run(command: list[str | Path], environment: dict[str, str]) -> bytes:
+def _run(command: list[str], environment: dict[str, str]) -> bytes:
     done = subprocess.run(command, env=environment, capture_output=True, check=False)
     if done.returncode:
         raise Refusal(_one_line(done.stderr) or f"{command[0]} failed")
