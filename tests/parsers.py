@@ -39,7 +39,9 @@ from pagebandit.model.policy.policies import decode_policy, encode_policy, first
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.web import automatic, links, postbacks, stripe
 from pagebandit.service.auth.sessions import Sessions
-from pagebandit.service.dashboard.draft import Draft, draft_of, tables_from
+from pagebandit.service.dashboard.editing.form import Form, form_of
+from pagebandit.service.dashboard.editing.mistakes import Mistakes
+from pagebandit.service.dashboard.editing.saving import edited
 from pagebandit.service.events.recorder import event_call
 from pagebandit.service.http import addresses
 from pagebandit.service.http.route import json_reader
@@ -90,7 +92,7 @@ def run(definition, old=None):
     msgspec.json.decode(msgspec.json.encode(experiment), type=type(experiment))
     again = parse_definition(download(experiment).encode())
     assert again.features.keys() == definition.features.keys()
-    draft_of(experiment)
+    form_of(experiment)
     assert experiment.ends > -math.inf
     for step, name in enumerate(definition.steps or [""]):
         on_paths(definition.paths_of(name), "/offers/a")
@@ -173,9 +175,10 @@ def experiment_edit(data):
     run(convert_definition(tables), FULL if len(data) % 2 else None)
 
 
-@parser(2 * MOST_BYTES, msgspec.json.encode(draft_of(FULL)))
-def editor_form(data, read=json_reader(Draft)):  # noqa: B008
-    run(convert_definition(tables_from(read(data), FULL)), FULL)
+@parser(2 * MOST_BYTES, msgspec.json.encode(form_of(FULL)))
+def editor_form(data, read=json_reader(Form)):  # noqa: B008
+    tables, _, _ = edited(read(data), FULL, FULL, {}, Mistakes(0))
+    run(convert_definition(tables), FULL)
 
 
 @parser(BODY, "15m", " 1.5 D")
@@ -344,7 +347,8 @@ def url(data):
     links.preview_url(links.service_url(page), "x", {"title": "bold"})
 
 
-SESSIONS = Sessions(Settings(database_url="", data_dir="", rate_limit=0, admin_token="token"))
+SETTINGS = Settings(database_url="", data_dir="", rate_limit=0, admin_token="token")
+SESSIONS = Sessions(SETTINGS, database=None)
 
 
 @parser(HEADER, "99999999999.4f")

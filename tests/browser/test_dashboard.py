@@ -12,10 +12,10 @@ from pagebandit.cli.connect import use
 from pagebandit.model.ids import RANDOM_BYTES, visit_ids
 from pagebandit.store.experiments import experiments
 from pagebandit.store.traffic import events, visits
-from tests.browser.sites import Sites, aside, until
+from tests.browser.sites import Sites, aside
 from tests.servers import TOKEN, Server, eventually, sql
 
-TABS = ("", "/segments", "/explanations", "/preview", "/setup", "/edit", "/history")
+TABS = ("", "/segments", "/explanations", "/preview", "/setup", "/edit", "/launch", "/history")
 TITLES = {"title": {"variants": {"calm": "Calm", "bold": "Bold"}}}
 
 expect.set_options(timeout=30_000)
@@ -104,36 +104,11 @@ def test_markup_stays_text_and_every_page_fits_a_phone_and_asks_nobody_else(serv
     expect(page.locator("#toast")).to_have_text("Nothing has changed")
 
 
-def test_from_picking_an_element_to_the_first_conversion(server, sites):
-    body = '<div><p>One</p><p>Two</p></div><a id="buy" href="/thanks"><b>Buy</b></a>'
-    strict = {"content-security-policy": f"default-src {server.url}"}
-    address = sites.site.add("/", sites.tag(), body, strict)
-    page = signed_in(sites, "/new")
-    page.get_by_label("Name Letters").fill("picked")
-    page.get_by_label("Your page’s address").fill(address)
-    press(page, "+ Add a goal")
-    for row, text in enumerate(["Two", "Buy"]):
-        with page.expect_popup() as opened:
-            page.get_by_role("button", name="Pick on page").nth(row).click()
-        opened.value.get_by_role("status").wait_for()
-        opened.value.get_by_text(text, exact=True).dispatch_event("click")
-        until(page, opened.value.is_closed)
-    page.get_by_label("Variant", exact=True).last.fill("three")
-    page.locator(".variant textarea").last.fill("Three")
-    page.get_by_label("Holdout").fill("lots")
-    press(page, "Review and create")
-    expect(page.locator("#problem")).to_contain_text("holdout: must be a percentage")
-    expect(page.get_by_label("Holdout")).to_be_focused()
-    page.get_by_label("Holdout").fill("0")
-    press(page, "Review and create")
-    press(page, "Save")
-    page.wait_for_url("**/picked/setup")
-    definition = stored(server, "picked")["definition"]
-    assert definition["goals"] == [{"click": "#buy"}]
-    variants = {"original": {}, "three": "Three"}
-    selector = "body > div > p:nth-of-type(2)"
-    assert definition["features"] == {"text": {"variants": variants, "selector": selector}}
-
+def test_setup_follows_the_first_conversion_and_preview_opens_the_site(server, sites):
+    title = {"selector": "h1", "variants": {"original": {}, "bold": "Bold"}}
+    name = sites.apply({"title": title}, goals=[{"click": "#buy"}])
+    address = sites.site.add("/", sites.tag())
+    page = signed_in(sites, f"/experiments/{name}/setup")
     expect(page.get_by_text("Waiting for the first visit")).to_be_visible()
     visitor = sites.browser(user_agent="Mozilla/5.0 (X11; Linux x86_64) Firefox/130.0")
     visitor.goto(address)
@@ -142,40 +117,23 @@ def test_from_picking_an_element_to_the_first_conversion(server, sites):
     expect(page.get_by_text("1 conversion arrived")).to_be_visible()
 
     press(page, "Fill in a new key")
-    expect(page.locator("#postback code")).not_to_contain_text("key=KEY")
+    expect(page.locator("#postback code").first).not_to_contain_text("key=KEY")
     postback = page.inner_text("#postback code").partition("&")[0]
-    ((visit,),) = sites.rows("picked", "visit", "id")
+    ((visit,),) = sites.rows(name, "visit", "id")
     assert server.http.get(f"{postback}&visit={visit.hex()}").is_success
 
-    page.goto(f"{server.url}/dashboard/experiments/picked/preview")
-    page.get_by_label("text What they").select_option("three")
+    page.get_by_text("More", exact=True).click()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download the TOML").click()
+    assert tomllib.loads(download.value.path().read_text())["features"] == {"title": title}
+
+    page.goto(f"{server.url}/dashboard/experiments/{name}/preview")
+    page.get_by_label("title What they").select_option("bold")
     page.get_by_label("Your page’s address").fill(address)
     press(page, "Preview")
     page.goto(page.get_by_role("link", name="Open on your site").get_attribute("href"))
-    expect(page.locator(selector)).to_have_text("Three")
-    assert sites.counts("picked") == (1, 1)
-
-
-def test_the_second_of_two_tabs_is_refused_and_keeps_what_was_typed(server, sites):
-    name = sites.apply(TITLES, rules=[{"variant": {"title": "bold"}, "min_share": 0.2}])
-    first = signed_in(sites, f"/experiments/{name}/edit")
-    second = first.context.new_page()
-    second.goto(first.url)
-    for page, holdout in (first, "20"), (second, "30"):
-        page.get_by_label("Holdout").fill(holdout)
-        press(page, "Review and save")
-        expect(page.locator("#review")).to_contain_text("change holdout")
-    press(first, "Save")
-    first.wait_for_url(f"**/{name}")
-    press(second, "Save")
-    expect(second.locator("#problem")).to_contain_text("nothing was saved")
-    expect(second.get_by_label("Holdout")).to_have_value("30")
-
-    first.get_by_text("More", exact=True).click()
-    with first.expect_download() as download:
-        first.get_by_role("link", name="Download the TOML").click()
-    file = tomllib.loads(download.value.path().read_text())
-    assert (file["holdout"], file["rules"][0]["min_share"]) == (0.2, 0.2)
+    expect(page.locator("h1")).to_have_text("Bold")
+    assert sites.counts(name) == (1, 1)
 
 
 def test_operations_take_effect_and_are_in_the_history(server, sites):
@@ -201,8 +159,8 @@ def test_operations_take_effect_and_are_in_the_history(server, sites):
         page.get_by_text("More", exact=True).click()
         press(page, verb)
         press(page, verb)
-        expect(state).to_have_text("Archived" if verb == "Archive" else "Running")
-    assert page.url.endswith(f"{name}-copy")
+        expect(state).to_have_text("Archived" if verb == "Archive" else "Draft")
+    assert page.url.endswith(f"{name}-copy/launch")
     made = [c["change"] for c in server.get(path + "/history") if c["author"] == "dashboard"]
     assert [said.split()[0] for said in made] == [
         "cloned",

@@ -24,10 +24,10 @@ ADMITTED = {
 PUBLIC = re.compile(
     r"/|/healthz|/readyz|/openapi.json|/pagebandit(-\w+)?\.js|/demo(/<file>)?|/go/<name>"
     r"|/v1/experiments/<name>/(decide|convert|observe)|/v1/(convert|decide)|/v1/stripe(/<site>)?"
-    r"|/dashboard/(static/<name>|login|logout|enter|join|reset)"
+    r"|/dashboard/(static/<name>|login|logout|enter|join|reset|picked)"
 )
 KEEP_TO_THE_CALLERS_SITES_THEMSELVES = re.compile(
-    r"/dashboard(/account|/people|/keys|/new|/save)?|/v1/(overview|sites|keys(/<id>/revoke)?)"
+    r"/dashboard(/account|/people|/keys|/new|/glance|/save)?|/v1/(overview|sites|keys(/<id>/revoke)?)"
     r"|/v1/experiments/<name>|/ofrep/v1/evaluate/flags/<key>|/v1/(convert|upload|identify|postback)"
 )
 POSTED_BY_VIEWERS = re.compile(r"/dashboard/account|/v1/experiments/<name>/(preview|insights)")

@@ -71,7 +71,7 @@ on("submit", "form[data-call]", async (form, event) => {
     const answer = await post(call, body);
     if (problem) problem.textContent = "";
     if (reveals) reveal(document.getElementById(reveals), answer.key ?? answer.link);
-    else proceed(answer.change ?? "done", goes && goes + (body.name ?? ""));
+    else proceed(answer.change ?? "done", goes?.replace("{name}", encodeURIComponent(body.name)));
   } catch (error) {
     if (problem) problem.textContent = error.message;
     else toast(error.message);

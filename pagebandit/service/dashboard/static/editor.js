@@ -1,132 +1,105 @@
-// The editor: rows that come and go, the review before saving, and the element picker's other end.
-// The service does all validation, and draft.py describes what is sent.
-"use strict";
+// The editor's way to save: mistakes are marked at their fields, and changes are reviewed first.
+import { editor, idOf, mark, read, rowOf, valueOf } from "./editor_form.js";
+import { runOn } from "./editor_page.js";
+import { pageAddress, sendSightings } from "./stage.js";
 
-const editor = document.getElementById("editor");
 const review = document.getElementById("review");
 const problem = document.getElementById("problem");
-const site = document.getElementById("site");
+const opened = Number(editor.dataset.version);
 
-const SCOPE = "[data-row], [data-table], form";
-const own = (selector, scope) =>
-  all(selector, scope).filter((element) => element.parentElement.closest(SCOPE) === scope);
-const fieldOf = (row, key) => own(`[data-key="${key}"]`, row)[0];
-
-function read(scope) {
-  const table = {};
-  for (const field of own("[data-key]", scope)) {
-    table[field.dataset.key] = /checkbox|radio/.test(field.type) ? field.checked : field.value;
-  }
-  for (const list of own("[data-list]", scope)) table[list.dataset.list] = [...list.children].map(read);
-  for (const part of own("[data-table]", scope)) {
-    table[part.dataset.table] = { ...table[part.dataset.table], ...read(part) };
-  }
-  return table;
-}
-
-function groupRadios() {
-  all(".feature", editor).forEach((feature, index) => {
-    const radios = all("[type=radio]", feature);
-    const chosen = radios.find((radio) => radio.checked) ?? radios[0];
-    for (const radio of radios) radio.name = feature.dataset.group ??= `control-${index}-${Date.now()}`;
-    if (chosen) chosen.checked = true;
-  });
-}
-
-on("click", "[data-adds]", (button) => {
-  const list = button.previousElementSibling;
-  list.append(document.getElementById(button.dataset.adds).content.cloneNode(true));
-  groupRadios();
-  list.lastElementChild.querySelector("input:not([type=hidden]), select").focus();
-});
-
-on("click", "[data-removes]", (button) => {
-  const row = button.closest("[data-row]");
-  row.parentElement.nextElementSibling.focus();
-  row.remove();
-  groupRadios();
-});
-
-on("input", "[list=automatic]", (field) => {
-  const known = all("#automatic option").find((option) => option.value === field.value);
-  if (known) fieldOf(field.closest("[data-row]"), "kind").value = known.dataset.kind;
-});
-
-groupRadios();
-let saved = JSON.stringify(read(editor));
-addEventListener("beforeunload", (event) => {
-  if (JSON.stringify(read(editor)) !== saved) event.preventDefault();
-});
-
-async function save(dryRun) {
-  problem.textContent = "";
-  for (const field of all("[aria-invalid]")) field.removeAttribute("aria-invalid");
+function isSelector(text) {
   try {
-    const version = Number(editor.dataset.version);
-    return await post("/dashboard/save", { draft: read(editor), version, dry_run: dryRun });
+    document.querySelector(text);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** What only a browser can judge: selectors, colours, and a date that is half typed. */
+function browserMistakes() {
+  const mistakes = [];
+  const note = (field, message, key = field.dataset.key) =>
+    mistakes.push({ row: rowOf(field) === editor ? "" : idOf(rowOf(field)), key, message });
+  const edited = (selector) =>
+    all(selector, editor).filter((field) => field.value.trim() && field.value !== field.defaultValue);
+  for (const field of edited("[data-key=selector], :is([data-kind=click], [data-kind=submit]) [data-key=target]")) {
+    if (isSelector(field.value)) continue;
+    const tag = field.value.match(/^\s*<(\w+)/)?.[1];
+    note(field, `This is not a CSS selector. Pick the element on your page${tag ? `, or write ${tag}` : ""}.`);
+  }
+  for (const field of edited(":is([data-kind=color], [data-kind=background]) > textarea")) {
+    const supports = (value) => CSS.supports(rowOf(field).dataset.kind, value.trim());
+    if (supports(field.value)) continue;
+    const mended = `#${field.value.trim()}`;
+    note(field, `This is not a colour. Choose one, or write it like ${supports(mended) ? mended : "#ff6600"}.`);
+  }
+  for (const field of all(".moment input", editor).filter((input) => input.validity.badInput)) {
+    note(field, "Complete the day and the time, or clear them.", field.closest(".moment").dataset.table);
+  }
+  return mistakes;
+}
+
+function showMistakes(mistakes) {
+  const unplaced = mark(mistakes).map(({ message }) => message);
+  const marked = all("[aria-invalid]", editor);
+  const count = marked.length === 1 ? "One field needs" : `${marked.length} fields need`;
+  problem.textContent = [marked.length ? `Nothing was saved. ${count} a correction.` : "", ...unplaced].join(" ").trim();
+  const first = marked[0] && document.getElementById(marked[0].getAttribute("aria-describedby"));
+  first?.scrollIntoView({ block: "center" });
+  (marked[0]?.querySelector("select, input") ?? marked[0])?.focus({ preventScroll: true });
+}
+
+function showReview({ changes, conflicts, warnings, version }) {
+  const item = (textContent) => Object.assign(document.createElement("li"), { textContent });
+  review.querySelector("ul").replaceChildren(...changes.map(item));
+  document.getElementById("conflicts").textContent = conflicts.length
+    ? `Someone else changed ${conflicts.join(", ")} after you opened this form. The list above says what becomes of their change.`
+    : "";
+  document.getElementById("warnings").textContent = warnings.join(" ");
+  review.dataset.version = version;
+  review.showModal();
+}
+
+let unsaved = JSON.stringify(read(editor));
+addEventListener("beforeunload", (event) => {
+  if (unsaved && JSON.stringify(read(editor)) !== unsaved) event.preventDefault();
+});
+
+/** Without `reviewed`, the service only says what would change. */
+async function save(button, reviewed = null) {
+  const own = browserMistakes();
+  button.disabled = true;
+  try {
+    const answer = await post("/dashboard/save", { form: read(editor), opened, reviewed: own.length ? null : reviewed });
+    const mistakes = [...own, ...answer.mistakes];
+    review.close();
+    showMistakes(mistakes);
+    if (mistakes.length) return;
+    if (!answer.saved) return answer.changes.length ? showReview(answer) : toast("Nothing has changed");
+    unsaved = null;
+    // The save stands even if this is lost, since the launch check then looks at the page again.
+    await sendSightings(answer.name).catch(() => {});
+    const isDraft = !opened || document.querySelector(".pill.draft");
+    proceed("saved", `/dashboard/experiments/${answer.name}${isDraft ? "/launch" : ""}`);
   } catch (error) {
     review.close();
-    problem.textContent =
-      error.field === "version"
-        ? "Someone changed this experiment after you opened it, so nothing was saved. " +
-          "Open it in a new tab to see their change, and make yours there."
-        : error.message;
-    const field = all("[data-table] [data-key], [data-key=more]", editor).find(
-      (candidate) => candidate.dataset.key === error.field,
-    );
-    field?.closest("details")?.setAttribute("open", "");
-    field?.setAttribute("aria-invalid", "true");
-    field?.focus();
+    problem.textContent = `${error.message} What you typed is still here, and it is safe to save again.`;
+  } finally {
+    button.disabled = false;
   }
 }
 
-editor.addEventListener("submit", async (event) => {
+editor.addEventListener("submit", (event) => {
   event.preventDefault();
-  const plan = await save(true);
-  if (!plan) return;
-  if (!plan.changes.length) return toast("Nothing has changed");
-  const item = (text) => Object.assign(document.createElement("li"), { textContent: text });
-  review.querySelector("ul").replaceChildren(...plan.changes.map(item));
-  review.showModal();
+  const unplaced = ["origins", "paths"].filter((key) => !valueOf(editor, key));
+  if (!opened && pageAddress()) runOn(pageAddress(), unplaced);
+  // A draft reaches no visitor, so a new experiment needs no review.
+  save(document.getElementById("submit"), opened ? null : 0);
 });
+on("click", "#confirm", (button) => save(button, Number(review.dataset.version)));
 
-on("click", "#confirm", async (button) => {
-  button.disabled = true;
-  const applied = await save(false);
-  button.disabled = false;
-  if (!applied) return;
-  saved = JSON.stringify(read(editor));
-  const page = applied.version === 1 ? "/setup" : "";
-  proceed(`saved as version ${applied.version}`, `/dashboard/experiments/${applied.name}${page}`);
-});
-
-// Only the window that was opened here is listened to, and all it can do is fill in one row.
-let picking;
-site.value ||= localStorage.getItem("site") ?? "";
-
-on("click", "[data-picks]", (button) => {
-  const url = URL.canParse(site.value) && new URL(site.value);
-  if (!url || !/^https?:$/.test(url.protocol)) {
-    site.focus();
-    return toast("First enter your page’s address, starting with https://");
-  }
-  const service = new URL(editor.dataset.service);
-  if (service.host !== location.host) {
-    toast(`Type the selector that the picker shows, or open the dashboard at ${service.origin}`);
-  }
-  localStorage.setItem("site", site.value);
-  url.searchParams.set("pb_pick", "1");
-  picking = { tab: open(url), field: button.previousElementSibling.querySelector("input") };
-});
-
-addEventListener("message", ({ source, data }) => {
-  if (!picking?.tab || source !== picking.tab || typeof data?.selector !== "string") return;
-  const { field, tab } = picking;
-  picking = null;
-  tab.close();
-  field.value = data.selector;
-  const name = fieldOf(field.closest("[data-row]"), "name");
-  if (name) name.value ||= String(data.role);
-  field.focus();
-  toast(`Picked ${data.selector}`);
-});
+// Enter in a field would save a form that is half done.
+on("keydown", "#editor input", (_, event) => event.key === "Enter" && event.preventDefault());
+// Each site has its own tag and its own values, which come with the page.
+on("change", "select[data-key=site]", (select) => location.assign(`?site=${encodeURIComponent(select.value)}`));
