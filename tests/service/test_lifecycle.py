@@ -166,6 +166,9 @@ def test_a_draft_shows_its_variants_only_to_its_own_preview_token(server):
     assert (refusal.status_code, refusal.text) == (403, guess.text)
     for path in "/pagebandit.js", f"/pagebandit.js?experiment={name}":
         assert not re.search("unreleased|Friday|urgency", server.http.get(path).text)
+    for tag in "site=default", f"experiment={name}":
+        asked = {"tag": tag, "preview": f"pb_preview={name}"}
+        assert name not in server.http.post("/v1/decide", json=asked).text
     assert name not in server.http.get("/pagebandit.js").text
 
     post(server, name, "delete", confirm=name)

@@ -12,6 +12,7 @@ from pagebandit.model.experiment.context import Context
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.decide.assignment import Placed
 from pagebandit.service.decide.live import Live, Step
+from pagebandit.store.experiments.experiments import UNRELEASED
 
 
 class Forced(Struct, frozen=True, forbid_unknown_fields=True):
@@ -51,11 +52,11 @@ def _served(live: Live, step: Step, context: Context, variants: dict[str, str]) 
         live.experiment.live_features.keys() - step.experiment.live_features,
     )
     own = {feature: name for feature, name in variants.items() if feature not in elsewhere}
-    if live.entry.state_at(now) == "running":
+    if (state := live.entry.state_at(now)) == "running":
         with suppress(Refusal):
             if page := step.still_allowed(step.experiment.page(own).tobytes(), context, now):
                 return page
-    else:
+    elif state not in UNRELEASED:
         page = live.page_for_all(step, context, now)
         if own.items() <= step.describe(page)[0].items():
             return page

@@ -15,8 +15,9 @@ from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.http.response import Response
 from pagebandit.service.http.route import read_query, route
 from pagebandit.service.snippet.markup import built
-from pagebandit.service.snippet.plans import UNRELEASED, Planned
+from pagebandit.service.snippet.plans import Planned
 from pagebandit.service.state import Service
+from pagebandit.store.experiments.experiments import UNRELEASED
 
 # A browser runs its copy at once and asks for a newer one meanwhile, so a returning visitor waits
 # for nothing, and a new experiment reaches them one load later.

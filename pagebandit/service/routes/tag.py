@@ -22,8 +22,9 @@ from pagebandit.service.routes.refused_visits import count_for
 from pagebandit.service.snippet.frontend import frontend_of
 from pagebandit.service.snippet.observations import Observation, sightings_of
 from pagebandit.service.snippet.pages import TagPage, Told, tag_page
-from pagebandit.service.snippet.plans import UNRELEASED, Planned, StepPlan
+from pagebandit.service.snippet.plans import Planned, StepPlan
 from pagebandit.service.state import Service
+from pagebandit.store.experiments.experiments import UNRELEASED
 
 LONGEST_PATH = 2000
 

@@ -20,9 +20,8 @@ from pagebandit.model.experiment.targeting import Goal
 from pagebandit.model.web.overlap import Places, places_of, selectors_at, shared
 from pagebandit.service.decide.catalog import Catalog
 from pagebandit.service.decide.live import Live
-from pagebandit.store.experiments.experiments import State
+from pagebandit.store.experiments.experiments import UNRELEASED, State
 
-UNRELEASED = ("draft", "scheduled")
 FRESH_SECONDS = 0.1  # for this long, calls share one look through the catalog
 TagKind: TypeAlias = Literal["site", "experiment"]
 

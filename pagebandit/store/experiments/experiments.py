@@ -26,6 +26,7 @@ _decode = msgspec.json.Decoder(Experiment).decode
 State: TypeAlias = Literal[
     "draft", "scheduled", "running", "paused", "shipped", "archived", "ended"
 ]
+UNRELEASED = ("draft", "scheduled")  # the states in which no visitor has seen it yet
 # Settings on which a stored outcome depends, so that changing one has all events read again.
 _credit_settings = attrgetter(
     "goal",
