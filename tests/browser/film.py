@@ -31,3 +31,7 @@ class Film:
 
     def has(self, channel):
         return any(count for _, count in self.pixels(channel))
+
+    def stop(self):
+        self._session.remove_listener("Page.screencastFrame", self._keep)
+        self._session.detach()

@@ -61,3 +61,21 @@ def test_crawlers_and_link_checkers_get_the_control_uncounted(server):
     assert not visits(server, name)
     assert "set-cookie" not in follow(server, f"/go/{name}").headers
     assert follow(server, f"/go/{server.apply()}").status_code == 404
+
+
+@pytest.mark.parametrize("header", ["sec-purpose", "purpose", "x-moz"])
+def test_b19_a_prefetch_is_refused_so_that_the_real_click_is_counted(server, header):
+    name = server.apply({"page": URLS}, redirect={"feature": "page"})
+    answer = follow(server, f"/go/{name}", **{header: "prefetch"})
+    assert (answer.status_code, answer.headers["cache-control"]) == (503, "no-store")
+    assert not visits(server, name)
+
+
+def test_b24_a_preview_link_forces_the_destination_and_counts_nothing(server):
+    name = server.apply({"page": URLS}, redirect={"feature": "page"})
+    query = f"pb_preview={name}&pb.page=b"
+    answers = [follow(server, f"/go/{name}?{query}") for _ in range(8)]
+    went = {answer.headers["location"] for answer in answers}
+    assert went == {f"https://b.example/uncounted/gr%C3%B6%C3%9Fe?{query}"}
+    assert not visits(server, name)
+    assert "set-cookie" not in answers[0].headers

@@ -1,14 +1,17 @@
 """Going live, and the history of changes."""
 
+import time
+
 from sanic import Request
 
 from pagebandit.model.stats.report import Filters
 from pagebandit.model.web import links, networks, stripe
+from pagebandit.model.web.faults import old_tag_fault
 from pagebandit.service.auth.access import Access
 from pagebandit.service.dashboard.experiment import EXPERIMENT, current, view_of
 from pagebandit.service.dashboard.rendering import View, page
 from pagebandit.service.state import Service
-from pagebandit.store.experiments import experiments
+from pagebandit.store.experiments import experiments, sightings
 from pagebandit.store.learning import policies, reports
 
 
@@ -16,6 +19,7 @@ from pagebandit.store.learning import policies, reports
 async def setup_page(service: Service, request: Request, name: str) -> View:
     live = await current(service, name)
     definition = live.experiment.definition
+    seen = await sightings.read(service.database, live.entry)
     return view_of(
         service,
         live,
@@ -24,6 +28,7 @@ async def setup_page(service: Service, request: Request, name: str) -> View:
         networks=networks,
         stripe_events=stripe.KINDS,
         selectors={feature: definition.selector_of(feature) for feature in definition.features},
+        old_tag=old_tag_fault(seen, time.time()),
         report=await reports.report(service.database, name, Filters()),
     )
 
