@@ -85,7 +85,7 @@ class Sites:
     def __exit__(self, *error):
         for closing in [*self._contexts, self.site, self.shop]:
             closing.close()
-        assert not self.errors
+        assert not self.errors, self.errors
 
     def apply(self, sections=None, name=None, **settings):
         """By default every visitor gets the title "Variant", so a test knows what to expect."""
