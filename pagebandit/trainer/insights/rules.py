@@ -26,9 +26,11 @@ from pagebandit.trainer.insights.findings import Finding
 from pagebandit.trainer.insights.sample import Sample
 from pagebandit.trainer.insights.segments import Audience
 
-# The chance that a rule's variant is not the best in its part. It may be larger where a
-# stricter test has passed already: for a finding's own part, and for one value in a clear part.
-DOUBT, SUPPORTED_DOUBT = 0.05, 0.25
+# A doubt is the chance that a part's leader is not its best variant. More is tolerated where a
+# stricter test has passed already: in a finding's own part, and for one value within a clear part.
+DOUBT, DOUBT_OF_A_FINDING, DOUBT_OF_A_MEMBER = 0.05, 0.25, 0.5
+# For a value that stands alone. Where a field has many, they share the second figure instead.
+DOUBT_OF_A_VALUE, DOUBT_OF_ALL_VALUES = 0.1, 0.3
 NEARLY_ALL = 0.95  # of the visitors. A variant that is best for so many is a winner, not a rule.
 
 
@@ -133,18 +135,18 @@ class _Tree:
         """The part with its best variant, but for values that disagree, which may stand alone."""
         leader, doubt = self._best(part)
         found = leader is not None and Leaf(part, leader) in findings
-        clear = doubt <= (SUPPORTED_DOUBT if found else DOUBT)
+        clear = doubt <= (DOUBT_OF_A_FINDING if found else DOUBT)
         kept = dict(part)
         for at, codes in part:
             if self._cuts.cuts[at].ordered or len(codes) == 1 or not all(kept.values()):
                 continue
-            agreeing = set()
+            agreeing, alone_doubt = set(), min(DOUBT_OF_A_VALUE, DOUBT_OF_ALL_VALUES / len(codes))
             for code in sorted(codes):
                 alone = tuple(sorted((kept | {at: frozenset([code])}).items()))
                 own, own_doubt = self._best(alone)
-                if clear and own == leader and own_doubt <= SUPPORTED_DOUBT:
+                if clear and own == leader and own_doubt <= DOUBT_OF_A_MEMBER:
                     agreeing.add(code)
-                elif own is not None and own_doubt <= DOUBT / len(codes):
+                elif own is not None and own_doubt <= alone_doubt:
                     yield Leaf(alone, own)
             kept[at] = frozenset(agreeing)
         if clear and leader is not None and all(kept.values()):
