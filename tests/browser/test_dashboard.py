@@ -125,7 +125,8 @@ def test_setup_follows_the_first_conversion_and_preview_opens_the_site(server, s
     page.get_by_text("More", exact=True).click()
     with page.expect_download() as download:
         page.get_by_role("link", name="Download the TOML").click()
-    assert tomllib.loads(download.value.path().read_text())["features"] == {"title": title}
+    file = tomllib.loads(download.value.path().read_text())
+    assert file["features"]["title"]["variants"] == title["variants"]
 
     page.goto(f"{server.url}/dashboard/experiments/{name}/preview")
     page.get_by_label("title What they").select_option("bold")

@@ -39,6 +39,8 @@ def changes(old: Experiment | None, new: Experiment) -> list[str]:
             said += _list_changes(*LISTS[key], before, after)
         elif key not in ("features", "context", "segments"):
             said += _setting_changes(key, before, after)
+    # A line break or a control character would garble a terminal, and Postgres cannot hold a NUL.
+    said = ["".join(c if c.isprintable() else " " for c in sentence) for sentence in said]
     return said or ["change only the order in which things are listed"]
 
 

@@ -11,6 +11,8 @@ from pagebandit.model.stats.outlook import needed
 from pagebandit.model.times import DAY
 
 LIFTS = (0.1, 0.2, 0.5)  # the sizes of gain for which the wait is told
+# A day in which a leader emerges, and a day for which the last visitors' outcomes are awaited.
+LEAD_TIME = 2 * DAY
 
 
 def appearance(selector: str | None, value: Any) -> str:
@@ -51,4 +53,5 @@ def seconds_to_answer(definition: Definition, daily: float, rate: float, lift: f
     """
     variants = max(len(feature.variants) for feature in definition.features.values())
     information_per_visitor = rate / (1 - rate) / (2 * max(2, variants))
-    return DAY * needed(lift) / (information_per_visitor * daily * definition.traffic)
+    visitors = needed(lift) / information_per_visitor
+    return LEAD_TIME + DAY * visitors / (daily * definition.traffic)

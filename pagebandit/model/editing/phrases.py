@@ -27,8 +27,7 @@ def quoted(text: str, beside: str = "") -> str:
         start = max(0, alike - KEPT_BEFORE_A_DIFFERENCE)
         rest = text[start:]
         text = "…" * bool(start) + rest[:LONGEST_QUOTE] + "…" * (len(rest) > LONGEST_QUOTE)
-    # A line break or a control character would garble a terminal, and Postgres cannot hold a NUL.
-    return "“" + "".join(c if c.isprintable() else " " for c in text) + "”"
+    return f"“{text}”"
 
 
 def share_text(share: float) -> str:
@@ -45,7 +44,7 @@ def value_text(value: Any, beside: Any = None) -> str:
         return msgspec.json.encode(value).decode()
     other = beside if isinstance(beside, dict) else {}
     parts = [
-        f"{VALUE_KEYS.get(key, quoted(key)[1:-1])} {value_text(part, other.get(key))}"
+        f"{VALUE_KEYS.get(key, key[:LONGEST_QUOTE])} {value_text(part, other.get(key))}"
         for key, part in value.items()
     ]
     return ", ".join(parts) or "none"

@@ -61,6 +61,11 @@ def titled(**section):
         ({"holdout": 0.1}, {"holdout": 0.2}, "change holdout from 10% to 20%"),
         ({}, {"exploration": {"end": 0.05}}, "change exploration.end from 0.1% to 5%"),
         ({}, {"paths": ["/a", "/b"]}, "change paths from none to “/a”, “/b”"),
+        (
+            {},
+            {"audience": {"device": "a\0b"}},
+            "change audience from all visitors to visitors whose device is a b",
+        ),
         ({}, {"guardrails": {"refund": {}}}, "add guardrails.refund"),
     ],
 )

@@ -7,6 +7,7 @@ from msgspec import Struct
 from pagebandit.model.experiment.audience import audience_test
 from pagebandit.model.experiment.experiment import Experiment
 from pagebandit.model.stats.report import Overview
+from pagebandit.service.decide.live import Live
 from pagebandit.service.state import Service
 from pagebandit.store.learning import reports
 from pagebandit.store.traffic import contexts
@@ -22,43 +23,46 @@ class SiteTraffic(Struct, frozen=True):
 
 
 async def traffic_for(service: Service, draft: Experiment) -> SiteTraffic | None:
-    """From the busiest experiment on the same paths, or else the busiest of the site."""
-    lives = service.catalog.by_name
-    rows = [
-        row
-        for row in await reports.overview(service.database, [draft.definition.site])
-        if any(row.recent_visits)
-        and row.name in lives
-        and lives[row.name].experiment.definition.traffic
+    """From the experiment that is most like the draft, and of those the busiest."""
+    ours, lives = draft.definition, service.catalog.by_name
+    candidates = [
+        (row, lives[row.name])
+        for row in await reports.overview(service.database, [ours.site])
+        if any(row.recent_visits) and row.name in lives
     ]
-    if not rows:
-        return None
-    paths = draft.definition.paths
-    row = max(rows, key=lambda r: (lives[r.name].experiment.definition.paths == paths, _daily(r)))
-    live = lives[row.name]
-    other = live.experiment
-    daily, share = _daily(row) / other.definition.traffic, None
-    if not draft.definition.audience:
-        share = 1.0
-    elif draft.definition.audience.keys() <= other.live_fields.keys():
-        visitors, enters = (
-            await contexts.latest(service.database, {live.id: other}),
-            audience_test(draft),
+
+    def likeness(candidate: tuple[Overview, Live]) -> tuple[bool, bool, float]:
+        theirs = candidate[1].experiment.definition
+        return (
+            theirs.paths == ours.paths,
+            theirs.audience in ({}, ours.audience),
+            _daily(candidate[0]),
         )
-        fields = {
-            name
-            for name, (_, kind) in other.live_fields.items()
-            if draft.definition.context.get(name) == kind
-        }
-        inside = [
-            enters(draft.context({name: seen.get(name) for name in fields})) for seen in visitors
-        ]
-        share = fmean(inside) if any(inside) else None
+
+    if not candidates:
+        return None
+    row, live = max(candidates, key=likeness)
+    share = await _audience_share(service, draft, live)
+    daily = _daily(row) / (live.experiment.definition.traffic or 1) * (share or 1)
     rate = row.conversions / row.visits if row.conversions >= FEWEST_CONVERSIONS else None
-    return SiteTraffic(row.name, daily * (share or 1), rate, share is not None)
+    return SiteTraffic(row.name, daily, rate, bool(share))
+
+
+async def _audience_share(service: Service, draft: Experiment, other: Live) -> float | None:
+    """How many of the other's visitors are in the draft's audience, if its fields can tell."""
+    ours, theirs = draft.definition, other.experiment.definition
+    if ours.audience == theirs.audience:
+        return 1.0
+    if theirs.audience:
+        return None
+    shared = [name for name, kind in ours.context.items() if theirs.context.get(name) == kind]
+    visitors = await contexts.latest(service.database, {other.id: other.experiment})
+    enters = audience_test(draft)
+    inside = [enters(draft.context({name: seen.get(name) for name in shared})) for seen in visitors]
+    return fmean(inside) if inside else None
 
 
 def _daily(row: Overview) -> float:
-    """The first and the last day with visits may be only parts of days, so they count last."""
+    """The first and the last day with visits may be only parts of days, so they are left out."""
     days = [visits for visits in row.recent_visits if visits]
     return fmean(days[1:-1]) if len(days) > 2 else max(days)

@@ -2,6 +2,7 @@
 // Only that frame or window is listened to, and all that it sends is treated as untrusted text.
 
 const PATIENCE = 2500; // milliseconds after the page has loaded, until the tag counts as missing
+const LOAD_PATIENCE = 20_000; // for a page that never finishes loading
 const WINDOW_PATIENCE = 6000; // from opening a window, whose load cannot be observed
 
 const element = (id) => document.getElementById(id);
@@ -98,6 +99,7 @@ export function openPage(url = pageAddress(), detached = Boolean(peer && !frame)
   frame.sandbox = "allow-scripts allow-same-origin allow-forms";
   frame.addEventListener("load", () => expectHello(PATIENCE));
   screen.append(frame);
+  expectHello(LOAD_PATIENCE);
   peer = frame.contentWindow;
   fit();
 }
@@ -160,4 +162,4 @@ on("keydown", "#address", (_, event) => {
   openPage();
 });
 new ResizeObserver(fit).observe(screen);
-if (address.value) openPage();
+if ("opensAtOnce" in stage.dataset) openPage();
