@@ -43,7 +43,7 @@ def photograph(server, path):
 async def prepare(database, experiments, features, variants, days):
     large = await create(database, "large", features, variants)
     last, _ = await fill(database, large, days, VISITS // DAYS)
-    brief = [(place, tally) for place, tally in last if not place.segment and place.part % 2 == 0]
+    brief = [(place, tally) for place, tally in last if not place.segment]
     for number in range(1, experiments):
         other = await create(database, f"other-{number}", 4, 4)
         async with database.transaction() as connection:
@@ -79,7 +79,7 @@ def measure(server, people):
     sign_in(server, admin.name)
     print(f"signing in: {1000 * (time.perf_counter() - started):.0f} ms")
     print(f"{'page (ms)':44} first  median  slowest of 10")
-    for path in sorted(paths):
+    for path in sorted([*paths, "/dashboard?sort=lift"]):
         first, *rest = [milliseconds(admin.get, path) for _ in range(11)]
         print(f"{path:44} {first:5.0f} {statistics.median(rest):7.0f} {max(rest):8.0f}")
     print("decisions alone:", decisions(server, lambda times: len(times) < 400))

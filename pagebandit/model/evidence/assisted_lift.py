@@ -139,15 +139,17 @@ def _controls(rows: dict[int, list[Side]]) -> tuple[float, float] | None:
 def _modelled(mix: Table, estimates: Estimates) -> tuple[ModelledLifts, float]:
     """By the variants' effects, with the variance of the whole."""
     lifts, variance = np.zeros(mix.sums.shape[1]), 0.0
-    for f, feature in estimates.features.items():
-        rows = (mix.keys >> 8 == f) & mix.sums.any(axis=1)
-        slots, weights = mix.keys[rows] & 255, mix.sums[rows].clip(0) + 1e-12
-        if len(slots):
-            mean, covariance = feature.as_served
-            worth = weights * np.exp(mean[slots, None])
-            lifts += np.log(worth.sum(axis=0) / weights.sum(axis=0))
-            slope = worth[:, 0] / worth[:, 0].sum()
-            variance += float(slope @ covariance[np.ix_(slots, slots)] @ slope)
+    shown = mix.sums.any(axis=1)
+    keys, weights = mix.keys[shown], np.maximum(mix.sums[shown], 0) + 1e-12
+    features, slots = keys >> 8, keys & 255
+    for f, (mean, covariance) in estimates.as_served.items():
+        if len(rows := (features == f).nonzero()[0]):
+            own, shares = slots[rows], weights[rows]
+            ratios = np.exp(mean[own])
+            worth = ratios @ shares
+            lifts += np.log(worth / shares.sum(axis=0))
+            slope = ratios * shares[:, 0] / worth[0]
+            variance += float(slope @ covariance[own][:, own] @ slope)
     return ModelledLifts(*lifts.tolist()), variance
 
 

@@ -80,24 +80,38 @@ class Estimates:
     @cached_property
     def features(self) -> dict[int, FeatureEstimate]:
         """By feature slot, in the order of the file."""
-        pooled, segments = self._likelihood.posterior(), dict(self._segments)
+        segments = dict(self._segments)
         everyone = segments.pop(EVERYONE, {})
         if not self._likelihood.hits.any():
             segments = {}
         tastes = Heterogeneity(segments, everyone, self._experiment, self.revenue)
-        return {
-            f: self._feature(f, pooled, tastes) for f in self._experiment.live_features.values()
-        }
+        return {f: self._feature(f, tastes) for f in self._experiment.live_features.values()}
+
+    @cached_property
+    def as_served(self) -> dict[int, Gaussian]:
+        """Each feature's `as_served`, which is all that a lift needs and far quicker to get."""
+        features = self._experiment.features
+        return {f: shrink(pooled, features[f].control) for f, pooled in self._pooled.items()}
+
+    @cached_property
+    def _pooled(self) -> dict[int, Gaussian]:
+        """Each feature's log effects against its control, before any shrinking."""
+        (mean, covariance), found = self._likelihood.posterior(), {}
+        for f in self._experiment.live_features.values():
+            feature, start = self._experiment.features[f], int(self._experiment.starts[f])
+            own = slice(start, start + len(feature.variants))
+            found[f] = against(Gaussian(mean[own], covariance[own, own]), feature.control)
+        return found
 
     @cached_property
     def _likelihood(self) -> Likelihood:
         return fit(self._tally, self._experiment, self.revenue)
 
-    def _feature(self, f: int, all_slots: Gaussian, tastes: Heterogeneity) -> FeatureEstimate:
+    def _feature(self, f: int, tastes: Heterogeneity) -> FeatureEstimate:
         feature, start = self._experiment.features[f], int(self._experiment.starts[f])
         control, live = feature.control, list(feature.live.values())
         own = slice(start, start + len(feature.variants))
-        pooled = against(Gaussian(all_slots.mean[own], all_slots.covariance[own, own]), control)
+        pooled = self._pooled[f]
         correction, may_depend = tastes.correction(f)
         shift, spread = against(correction, control)
         # A variant that is only for some visitors has its effect among those.
@@ -106,7 +120,6 @@ class Estimates:
             pooled.mean + shift * general, pooled.covariance + spread * np.outer(general, general)
         )
         posterior = shrink(whole, control)
-        as_served = shrink(pooled, control)
         effects, readings = {}, {}
         for slot in set(range(len(feature.variants))) - {control}:
             variance = float(whole.covariance[slot, slot])
@@ -130,7 +143,7 @@ class Estimates:
             effects,
             readings,
             posterior,
-            as_served,
+            self.as_served[f],
             leader,
             dependence,
             may_depend,

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from pagebandit.model.advice.answers import answers
 from pagebandit.model.advice.favourites import conditions_of
@@ -259,7 +259,23 @@ def _segments(totals: Mapping[tuple[int, str], Tally], everyone: Standing) -> li
     return found
 
 
-def overview(
+class Glance(Struct, frozen=True):
+    """An experiment's row in the overview. Its lifts take most of the time, so they are measured
+    only when asked for."""
+
+    row: Overview  # without its lifts
+    experiment: Experiment
+    results: Tally
+    effects: Tally
+
+    def lift(self, revenue: bool) -> Lift:
+        return measured_lift(self.results, Estimates(self.effects, self.experiment, revenue))
+
+    def whole(self) -> Overview:
+        return replace(self.row, lift=self.lift(False), revenue_lift=self.lift(True))
+
+
+def glance(
     experiment: Experiment,
     traffic: Tally,
     results: Tally,
@@ -270,15 +286,12 @@ def overview(
     created: float,
     alerts: list[Check],
     now: float,
-) -> Overview:
+) -> Glance:
     recent: Array = np.zeros(RECENT_DAYS)
     if pulse := traffic.get(PULSE):
         ago = (int(now // DAY) - pulse.keys // DAY).clip(0)
         recent = np.bincount(ago, pulse.sums[:, VISITS], RECENT_DAYS)[RECENT_DAYS - 1 :: -1]
-    converted, spent = (
-        measured_lift(results, Estimates(effects, experiment, revenue)) for revenue in (False, True)
-    )
-    return Overview(
+    row = Overview(
         **asdict(counts_of(_all_arms(traffic))),
         name=experiment.name,
         site=experiment.definition.site,
@@ -286,8 +299,9 @@ def overview(
         currency=currency,
         optimize=experiment.definition.optimize,
         created=created,
-        lift=converted,
-        revenue_lift=spent,
+        lift=Lift(),
+        revenue_lift=Lift(),
         alerts=alerts,
         recent_visits=recent.astype(int).tolist(),
     )
+    return Glance(row, experiment, results, effects)

@@ -1,12 +1,15 @@
 """All experiments at a glance."""
 
+import asyncio
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 from sanic import Request
 
+from pagebandit.model.stats.assembly import Glance
 from pagebandit.model.stats.report import Lift, Overview
 from pagebandit.service.auth.access import Access
 from pagebandit.service.dashboard.rendering import View, caller_of, page
@@ -25,10 +28,6 @@ class Listing(Struct, frozen=True):
     page: Annotated[int, Meta(ge=1)] = 1
 
 
-def main_lift(row: Overview) -> Lift:
-    return row.revenue_lift if row.optimize == "revenue" else row.lift
-
-
 SHOWN: dict[str, Callable[[Overview], bool]] = {
     "all": lambda row: row.state != "archived",
     "attention": lambda row: row.state != "archived" and bool(row.alerts),
@@ -42,17 +41,34 @@ ORDERS: dict[str, Callable[[Overview], Any]] = {
     "": lambda row: (not row.alerts, row.state != "running", -sum(row.recent_visits), -row.created),
     "name": lambda row: row.name.lower(),
     "visits": lambda row: -row.visits,
-    "lift": lambda row: math.inf if (lift := main_lift(row).estimate) is None else -lift,
 }
+
+
+def _page_of(
+    rows: list[Overview], glances: list[Glance], sort: str, number: int
+) -> list[tuple[Overview, Lift]]:
+    """One page's rows. Only their lifts are measured, unless the order depends on all of them."""
+    by_name = {glance.row.name: glance for glance in glances}
+
+    @cache
+    def lift(name: str) -> Lift:
+        return by_name[name].lift(revenue=by_name[name].row.optimize == "revenue")
+
+    def by_lift(row: Overview) -> float:
+        return math.inf if (estimate := lift(row.name).estimate) is None else -estimate
+
+    rows = sorted(rows, key=ORDERS.get(sort, by_lift))
+    return [(row, lift(row.name)) for row in rows[(number - 1) * PER_PAGE :][:PER_PAGE]]
 
 
 @page("", Access.VIEWER, scoped=True)
 async def overview_page(service: Service, request: Request) -> View:
     listing = read_query(request, Listing)
-    everything = await reports.overview(service.database, caller_of(request).sites)
+    glances = await reports.glances(service.database, caller_of(request).sites)
+    everything = [glance.row for glance in glances]
     found = [row for row in everything if listing.search.strip().lower() in row.name.lower()]
     found = [row for row in found if listing.site in ("", row.site)]
-    rows = sorted(filter(SHOWN[listing.show], found), key=ORDERS[listing.sort])
+    rows = list(filter(SHOWN[listing.show], found))
     pages = max(1, math.ceil(len(rows) / PER_PAGE))
     number = min(listing.page, pages)
     values = {
@@ -60,7 +76,7 @@ async def overview_page(service: Service, request: Request) -> View:
         "sites": sorted({row.site for row in everything}),
         "exist": bool(everything),
         "counts": {show: sum(map(test, found)) for show, test in SHOWN.items()},
-        "rows": [(row, main_lift(row)) for row in rows[(number - 1) * PER_PAGE :][:PER_PAGE]],
+        "rows": await asyncio.to_thread(_page_of, rows, glances, listing.sort, number),
         "number": number,
         "pages": pages,
     }

@@ -120,6 +120,11 @@ def _seconds(filters: Filters) -> tuple[int, int]:
 
 async def overview(database: Database, sites: Collection[str] | None = None) -> list[Overview]:
     """The experiments of these sites, or else of all, by name."""
+    found = await glances(database, sites)
+    return await asyncio.to_thread(lambda: [glance.whole() for glance in found])
+
+
+async def glances(database: Database, sites: Collection[str] | None) -> list[assembly.Glance]:
     entries, now = await experiments.read(database, sites=sites), await experiments.now(database)
     states = {row.experiment: row for row in await status.read(database)}
     ripe = {e.id: now - states[e.id].window(e.experiment) for e in entries}
@@ -136,7 +141,7 @@ async def overview(database: Database, sites: Collection[str] | None = None) -> 
 
     return await asyncio.to_thread(
         lambda: [
-            assembly.overview(
+            assembly.glance(
                 entry.experiment,
                 totals[entry.id].get((Part.TRAFFIC, EVERYONE), {}),
                 totals[entry.id].get((Part.RESULTS, EVERYONE), {}),
