@@ -12,7 +12,8 @@ FROM_AGENT = ("device", "browser", "system")
 UTM = ("utm_source", "utm_medium", "utm_campaign", "utm_term", "utm_content")
 LONGEST_URL = 1000
 WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
-# The kinds that each may be declared as, the usual one first. As any other it is the user's own.
+# The kinds that each field may be declared as, the usual one first. A field that is declared as
+# another kind is taken to be the user's own, and is not filled in.
 AUTOMATIC: dict[str, tuple[Kind, ...]] = {
     **dict.fromkeys((*FROM_AGENT, "language", "referrer", *UTM, "country"), ("category",)),
     "hour": ("number", "category"),
@@ -49,11 +50,12 @@ def arrival_fields(arrival: Arrival) -> dict[str, Any]:
 
 
 def language_of(accept_language: str) -> str | None:
-    """The first choice without its region: `de` for `de-CH,de;q=0.9`."""
+    """The browser's first choice of language without its region: `de` for `de-CH,de;q=0.9`."""
     code = accept_language[:8].partition(",")[0].partition(";")[0].partition("-")[0].strip()
     return code if code.isascii() and code.isalpha() else None
 
 
+# Parsing a URL is slow beside the rest of a decision, and a campaign's visitors share theirs.
 @lru_cache(512)
 def _utm(query: str) -> dict[str, str]:
     pairs = [(name.lower(), text) for name, text in parse_qsl(query.lstrip("?"))]

@@ -57,7 +57,7 @@ class Outage:
         self.check()
         try:
             return await work(*a, **k)
-        except Busy:
+        except Busy:  # It is a kind of `Unavailable`, but no reason to leave Postgres.
             raise
         except Unavailable as error:
             self.begin(error)

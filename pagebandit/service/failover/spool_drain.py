@@ -29,9 +29,10 @@ from pagebandit.store.traffic.visits import NewVisit
 log = logging.getLogger(__name__)
 
 AT_ONCE = 1000
-PROBE_SECONDS = 0.2
-IDLE_SECONDS = 2.0  # outside an outage too, since another worker may have left something behind
-LOCK_SECONDS = 5.0  # that it waits for a site's orders, before it tries again
+PROBE_SECONDS = 0.2  # between attempts to reach Postgres during an outage
+# The spool is also looked at outside an outage, since another worker may have left work in it.
+IDLE_SECONDS = 2.0
+LOCK_SECONDS = 5.0  # the longest wait for a site's orders, after which the batch is tried again
 
 
 class SpoolDrain:
@@ -70,13 +71,13 @@ class SpoolDrain:
         return await self._waiting() < AT_ONCE // 10
 
     async def _waiting(self) -> int:
-        with suppress(Unavailable):  # a spool that cannot be read must not prolong an outage
+        with suppress(Unavailable):  # A spool that cannot be read must not prolong an outage.
             return await self._outage.locally(self._outage.spool.waiting)
         return 0
 
     async def _replay(self) -> int:
         now = await experiments.now(self._database)
-        ahead = time.time() - now
+        ahead = time.time() - now  # All stored times are by Postgres's clock, not this machine's.
         work = await self._outage.locally(self._outage.spool.oldest, AT_ONCE, ahead)
         await self._store_visits([item for item in work.values() if isinstance(item, SpooledVisit)])
         await self._store_interruptions(
@@ -88,6 +89,7 @@ class SpoolDrain:
 
     async def _store_visits(self, spooled: Sequence[SpooledVisit]) -> None:
         def statement(item: SpooledVisit) -> tuple[int, int, int, int]:
+            """Visits that agree in all of this can be stored by one statement."""
             return item.experiment, item.step, item.definition, int(item.seen)
 
         database = self._database
@@ -101,10 +103,11 @@ class SpoolDrain:
                 log.error("dropped spooled visits of a version that this database does not have")
                 continue
             for item in items:
+                # A funnel's later step may know its visitor only by the visit of an earlier one.
                 known = item.after and await visits.visitor_of(database, id, item.after)
                 item.visit.visitor = known or item.visit.visitor
                 new.append(item.visit)
-            if len(live.steps) > 1:
+            if len(live.steps) > 1:  # Their other steps could not be looked up during the outage.
                 others = await visits.assigned(database, id, [visit.visitor for visit in new])
                 origins = {old.visitor: old.origin or old.id for old in others if old.step != step}
                 for visit in new:

@@ -8,7 +8,7 @@ from pagebandit.model.experiment.definition import DISPLAY
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.web.postbacks import Unexpanded
 from pagebandit.model.web.refusals import cause_of
-from pagebandit.service.auth.access import Caller, postback_key
+from pagebandit.service.auth.access import Caller, bearer_key, postback_key
 from pagebandit.service.events.refused import concerned
 from pagebandit.service.state import Service
 
@@ -24,9 +24,10 @@ def count_refused(
 ) -> None:
     """A caller without any key of ours is counted only where they name an experiment or a visit."""
     text, catalog = text_of(request), service.catalog
-    if f'"{DISPLAY}"' in text:  # no sale
+    if f'"{DISPLAY}"' in text:  # The event that confirms a visit is not a sale.
         return
-    key = caller.key or service.gate.keyring.revoked(postback_key(request) or "")
+    sent = postback_key(request) if request.path == "/v1/postback" else bearer_key(request)
+    key = caller.key or service.gate.keyring.revoked(sent or "")
     site = key.site if key else None
     live = catalog.by_name.get(path.get("name", ""))
     if live and site in (None, live.experiment.definition.site):

@@ -114,8 +114,8 @@ class SiteOrders:
 
     def _not_before(self, call: Order) -> float | None:
         """A call came after the visits that are stored, and after any that is still in a spool."""
-        if theirs := self._visits.get(call.visitor or b""):
-            return max(candidate.began for candidate in theirs)
+        if self._known_in(call):
+            return max(candidate.began for candidate in self._visits[call.visitor or b""])
         return time.time() if call.seen is None else None
 
     async def _place(
