@@ -92,6 +92,9 @@ def test_a_rollback_serves_an_old_policy_while_learning_goes_on(server):
     assert (report["policy"], report["trained"]) == (first, 200)
     assert titles(server.decide_all(name, visitors(200, 200))).count("a") > 70  # an even split
     server.operate(name, "resume")
+    # The policy may be published a few seconds after the last conversion was learned.
+    eventually(lambda: server.decide(name, key=True, explain=True)["rates"]["title"]["b"] > 0.8)
+    server.wait_for_workers()
     # A variant with no conversion keeps a sixteenth of the visitors for a while, so about 13.
     assert titles(server.decide_all(name, visitors(200, 400))).count("a") < 30
     missing = server.http.post(
