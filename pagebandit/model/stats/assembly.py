@@ -259,7 +259,7 @@ def _segments(totals: Mapping[tuple[int, str], Tally], everyone: Standing) -> li
     return found
 
 
-class Glance(Struct, frozen=True):
+class LazyOverview(Struct, frozen=True):
     """An experiment's row in the overview. Its lifts take most of the time, so they are measured
     only when asked for."""
 
@@ -275,7 +275,7 @@ class Glance(Struct, frozen=True):
         return replace(self.row, lift=self.lift(False), revenue_lift=self.lift(True))
 
 
-def glance(
+def lazy_overview(
     experiment: Experiment,
     traffic: Tally,
     results: Tally,
@@ -286,7 +286,7 @@ def glance(
     created: float,
     alerts: list[Check],
     now: float,
-) -> Glance:
+) -> LazyOverview:
     recent: Array = np.zeros(RECENT_DAYS)
     if pulse := traffic.get(PULSE):
         ago = (int(now // DAY) - pulse.keys // DAY).clip(0)
@@ -304,4 +304,4 @@ def glance(
         alerts=alerts,
         recent_visits=recent.astype(int).tolist(),
     )
-    return Glance(row, experiment, results, effects)
+    return LazyOverview(row, experiment, results, effects)

@@ -1,4 +1,4 @@
-"""All experiments at a glance."""
+"""All experiments at a lazy."""
 
 import asyncio
 import math
@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 from sanic import Request
 
-from pagebandit.model.stats.assembly import Glance
+from pagebandit.model.stats.assembly import LazyOverview
 from pagebandit.model.stats.report import Lift, Overview
 from pagebandit.service.auth.access import Access
 from pagebandit.service.dashboard.rendering import View, caller_of, page
@@ -45,10 +45,10 @@ ORDERS: dict[str, Callable[[Overview], Any]] = {
 
 
 def _page_of(
-    rows: list[Overview], glances: list[Glance], sort: str, number: int
+    rows: list[Overview], lazies: list[LazyOverview], sort: str, number: int
 ) -> list[tuple[Overview, Lift]]:
     """One page's rows. Only their lifts are measured, unless the order depends on all of them."""
-    by_name = {glance.row.name: glance for glance in glances}
+    by_name = {lazy.row.name: lazy for lazy in lazies}
 
     @cache
     def lift(name: str) -> Lift:
@@ -64,8 +64,8 @@ def _page_of(
 @page("", Access.VIEWER, scoped=True)
 async def overview_page(service: Service, request: Request) -> View:
     listing = read_query(request, Listing)
-    glances = await reports.glances(service.database, caller_of(request).sites)
-    everything = [glance.row for glance in glances]
+    lazies = await reports.lazy_overview(service.database, caller_of(request).sites)
+    everything = [lazy.row for lazy in lazies]
     found = [row for row in everything if listing.search.strip().lower() in row.name.lower()]
     found = [row for row in found if listing.site in ("", row.site)]
     rows = list(filter(SHOWN[listing.show], found))
@@ -76,7 +76,7 @@ async def overview_page(service: Service, request: Request) -> View:
         "sites": sorted({row.site for row in everything}),
         "exist": bool(everything),
         "counts": {show: sum(map(test, found)) for show, test in SHOWN.items()},
-        "rows": await asyncio.to_thread(_page_of, rows, glances, listing.sort, number),
+        "rows": await asyncio.to_thread(_page_of, rows, lazies, listing.sort, number),
         "number": number,
         "pages": pages,
     }

@@ -120,11 +120,13 @@ def _seconds(filters: Filters) -> tuple[int, int]:
 
 async def overview(database: Database, sites: Collection[str] | None = None) -> list[Overview]:
     """The experiments of these sites, or else of all, by name."""
-    found = await glances(database, sites)
-    return await asyncio.to_thread(lambda: [glance.whole() for glance in found])
+    found = await lazy_overview(database, sites)
+    return await asyncio.to_thread(lambda: [lazy.whole() for lazy in found])
 
 
-async def glances(database: Database, sites: Collection[str] | None) -> list[assembly.Glance]:
+async def lazy_overview(
+    database: Database, sites: Collection[str] | None
+) -> list[assembly.LazyOverview]:
     entries, now = await experiments.read(database, sites=sites), await experiments.now(database)
     states = {row.experiment: row for row in await status.read(database)}
     ripe = {e.id: now - states[e.id].window(e.experiment) for e in entries}
@@ -141,7 +143,7 @@ async def glances(database: Database, sites: Collection[str] | None) -> list[ass
 
     return await asyncio.to_thread(
         lambda: [
-            assembly.glance(
+            assembly.lazy_overview(
                 entry.experiment,
                 totals[entry.id].get((Part.TRAFFIC, EVERYONE), {}),
                 totals[entry.id].get((Part.RESULTS, EVERYONE), {}),

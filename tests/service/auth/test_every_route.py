@@ -38,6 +38,7 @@ EXCEPTIONS = {
     # The tag names its site in the body and has no use for a key, so a site's key is refused.
     "/v1/decide": ADMITTED["keyless"] - {"server key"},
 }
+CONTEXT = {"utm_source": "category"}
 ROUTES = declared_routes()
 GUARDED = [route for route in ROUTES if route.access != "open"]
 
@@ -45,8 +46,11 @@ GUARDED = [route for route in ROUTES if route.access != "open"]
 @pytest.fixture(scope="module")
 def ours(server):
     site = new_site(server)
-    name = server.apply({"title": ["calm", "confidential"]}, site=site, notes="classified")
-    server.decide(name, "someone")
+    name = server.apply(
+        {"title": ["calm", "confidential"]}, site=site, notes="classified", context=CONTEXT
+    )
+    server.decide(name, "someone", context={"utm_source": "confidential"})
+    server.settled_report(name, stages=(0,))
     return SimpleNamespace(site=site, name=name, callers=callers_of(server, site))
 
 
@@ -120,6 +124,18 @@ def test_to_another_sites_callers_every_route_answers_as_if_ours_did_not_exist(s
                 assert (real.status_code, text) == (absent.status_code, absent.text), route.path
             assert [secret for secret in secrets if secret in text] == [], (route.path, who)
     assert server.get(f"/v1/experiments/{ours.name}/history") == before
+
+
+def test_the_pages_of_another_sites_own_experiment_draw_nothing_from_ours(server, ours):
+    """It changes the same element and has the same field, so they overlap in all but their site."""
+    admin = person(server, other := new_site(server), "admin")
+    features = {"title": {"variants": {"a": "A", "b": "B"}}}
+    body = {"definition": {"site": other, "features": features, "context": CONTEXT}, "draft": True}
+    answers = [admin.put(f"/v1/experiments/{other}-test", json=body)]
+    answers += [call(admin, r, f"{other}-test", other) for r in GUARDED if r.method == "GET"]
+    assert sum(answer.is_success for answer in answers) > 20
+    for answer in answers:
+        assert not re.search(rf"\b{ours.name}\b|{ours.site}|confidential", answer.text), answer.url
 
 
 def test_a_high_role_on_one_site_adds_nothing_to_a_low_one_on_another(server, ours):

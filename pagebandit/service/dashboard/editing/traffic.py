@@ -26,9 +26,9 @@ async def traffic_for(service: Service, draft: Experiment) -> SiteTraffic | None
     """From the experiment that is most like the draft, and of those the busiest."""
     ours, lives = draft.definition, service.catalog.by_name
     candidates = [
-        (row, lives[row.name])
-        for row in await reports.overview(service.database, [ours.site])
-        if any(row.recent_visits) and row.name in lives
+        (lazy.row, lives[lazy.row.name])
+        for lazy in await reports.lazy_overview(service.database, [ours.site])
+        if any(lazy.row.recent_visits) and lazy.row.name in lives
     ]
 
     def likeness(candidate: tuple[Overview, Live]) -> tuple[bool, bool, float]:
