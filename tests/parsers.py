@@ -50,7 +50,7 @@ from pagebandit.service.visitors import agents
 from pagebandit.store.files import spellings
 from pagebandit.store.files.logs import read_log, with_even_split
 from pagebandit.store.files.writing import table_writer
-from pagebandit.trainer.learner_runner import Pupil
+from pagebandit.trainer.learner_runner import LearnerRunner
 
 HEADER, BODY, FILE = 8_000, 64_000, 2_000_000  # bytes
 
@@ -297,7 +297,7 @@ def csv_upload(data):
 VIEW = SHOP.view(0, "learner")
 POLICY = encode_policy(first_policy("network", VIEW), VIEW.options.identity)
 COUNTING = FULL.view(0, "counting")
-CHECKPOINT = Pupil.new(COUNTING, (0, "counting")).checkpoint()
+CHECKPOINT = LearnerRunner.new(COUNTING, (0, "counting")).checkpoint()
 
 
 @parser(FILE, POLICY)

@@ -127,8 +127,9 @@ class Trainer:
             intake = await learning.round(wait, progress.definition)
         except Damaged:
             await self._relearn(self._entries[id])
-            raise LeaseLost from None
-        self._learning[id] = learning  # only now, since a failure leaves it ahead of its checkpoint
+            raise LeaseLost from None  # Retraining has revoked the lease.
+        # It is put back only now, since a round that failed leaves it ahead of what is stored.
+        self._learning[id] = learning
         if len(self._learning) > MOST_LOADED:
             del self._learning[next(iter(self._learning))]
         return intake

@@ -14,7 +14,7 @@ from pagebandit.trainer.learner import Learner
 from pagebandit.trainer.strategies import learner_class, learns_from
 
 
-class Pupil:
+class LearnerRunner:
     def __init__(
         self, view: Experiment, seat: Seat, learner: Learner, since: dict[str, float]
     ) -> None:

@@ -21,7 +21,7 @@ from pagebandit.store.postgres.database import Database
 from pagebandit.store.traffic import erasure
 from pagebandit.trainer import left_out
 from pagebandit.trainer.intake import Change, Intake, dated, take
-from pagebandit.trainer.learner_runner import Pupil, alters_label
+from pagebandit.trainer.learner_runner import LearnerRunner, alters_label
 from pagebandit.trainer.pacing import WriteBudget
 from pagebandit.trainer.planning import Planning
 from pagebandit.trainer.strategies import publish_all
@@ -38,7 +38,7 @@ class Learning:
 
     def __init__(self, database: Database, lease: Lease) -> None:
         self.lease, self._database = lease, database
-        self._pupils: dict[Seat, Pupil] = {}
+        self._runners: dict[Seat, LearnerRunner] = {}
         self._version, self._planning = 0, Planning(database, lease.experiment)
         self._checkpoints = WriteBudget(CHECKPOINT_BYTES_A_VISIT)
         self._policies = WriteBudget(POLICY_BYTES_A_VISIT, POLICY_BYTES_A_SECOND, POLICIES_IN_A_ROW)
@@ -73,7 +73,7 @@ class Learning:
             for budget in self._checkpoints, self._policies:
                 budget.earn(len(changes))
             # In threads, so that leases are renewed and visits counted meanwhile.
-            await asyncio.to_thread(_teach, self._pupils, changes, erased, now)
+            await asyncio.to_thread(_teach, self._runners, changes, erased, now)
             if edited or self.owes_policy:
                 plan = await self._planning.current(experiment, self._unpublished, now)
                 published = await asyncio.to_thread(self._publish, plan, now)
@@ -93,7 +93,7 @@ class Learning:
                 await journal.append(connection, id, JournalEntry(now, taught, bool(published)))
             if active:
                 trained = sum(change.before.visit is None for change in changes)
-                losses = (pupil.learner.loss for pupil in self._pupils.values())
+                losses = (runner.learner.loss for runner in self._runners.values())
                 loss = next((loss for loss in losses if loss is not None), None)
                 await policies.advance(connection, id, trained, loss, experiment.version)
             if published:
@@ -103,14 +103,14 @@ class Learning:
         return intake
 
     def _publish(self, plan: Plan, now: float) -> dict[Seat, bytes]:
-        pupils, latest = self._pupils, _policies_of(self._pupils, now)
-        data = {seat: encode_policy(latest[seat], pupils[seat].identity, plan) for seat in pupils}
+        runners, latest = self._runners, _policies_of(self._runners, now)
+        data = {seat: encode_policy(latest[seat], runners[seat].identity, plan) for seat in runners}
         self._policies.spend(sum(map(len, data.values())))
         self._unpublished = 0
         return data
 
     def _checkpoint(self) -> dict[Seat, Checkpoint]:
-        saved = {seat: pupil.checkpoint() for seat, pupil in self._pupils.items()}
+        saved = {seat: runner.checkpoint() for seat, runner in self._runners.items()}
         self._checkpoints.spend(sum(len(checkpoint.data) for checkpoint in saved.values()))
         return saved
 
@@ -123,18 +123,18 @@ class Learning:
             view = experiment.view(*seat)
             identity = view.options.identity
             # All in threads, since importing a strategy takes seconds, and an edit may refit.
-            if (pupil := self._pupils.get(seat)) and pupil.identity == identity:
-                await asyncio.to_thread(pupil.edit, view)
+            if (runner := self._runners.get(seat)) and runner.identity == identity:
+                await asyncio.to_thread(runner.edit, view)
             elif seat in stored and stored[seat].strategy == identity:
-                pupil = await asyncio.to_thread(Pupil.restore, view, seat, stored[seat])
-                restored[seat] = pupil
+                runner = await asyncio.to_thread(LearnerRunner.restore, view, seat, stored[seat])
+                restored[seat] = runner
             else:
-                pupil = await asyncio.to_thread(Pupil.new, view, seat)
+                runner = await asyncio.to_thread(LearnerRunner.new, view, seat)
                 if found := await self._ancestors(entry, step, identity):
                     ancestors = [(old, unpack(data)) for old, data in found]
-                    await asyncio.to_thread(pupil.learner.inherit, ancestors)
-            seated[seat] = pupil
-        self._pupils, self._version = seated, experiment.version
+                    await asyncio.to_thread(runner.learner.inherit, ancestors)
+            seated[seat] = runner
+        self._runners, self._version = seated, experiment.version
         if restored:
             await self._redo_journal(restored)
 
@@ -150,7 +150,7 @@ class Learning:
             found += [(entry.experiment.view(step), data) for data in alike[:1]]
         return found
 
-    async def _redo_journal(self, restored: dict[Seat, Pupil]) -> None:
+    async def _redo_journal(self, restored: dict[Seat, LearnerRunner]) -> None:
         """Brings learners from their checkpoints to the last commit, without any erased visits."""
         database, id = self._database, self.lease.experiment
         entries = await journal.read(database, id)
@@ -164,18 +164,18 @@ class Learning:
             ]
             await asyncio.to_thread(_teach, restored, changes, [], entry.now)
             # Publishing is when a fixed group takes its page from another group's policy.
-            if entry.published and restored.keys() == self._pupils.keys():
+            if entry.published and restored.keys() == self._runners.keys():
                 await asyncio.to_thread(_policies_of, restored, entry.now)
 
 
 def _teach(
-    pupils: dict[Seat, Pupil], changes: list[Change], erased: list[bytes], now: float
+    runners: dict[Seat, LearnerRunner], changes: list[Change], erased: list[bytes], now: float
 ) -> None:
-    for pupil in pupils.values():
-        pupil.teach(changes, now)
+    for runner in runners.values():
+        runner.teach(changes, now)
         if erased:
-            pupil.learner.forget(visit_keys(erased))
+            runner.learner.forget(visit_keys(erased))
 
 
-def _policies_of(pupils: dict[Seat, Pupil], now: float) -> dict[Seat, Policy]:
-    return publish_all({seat: pupil.learner for seat, pupil in pupils.items()}, now)
+def _policies_of(runners: dict[Seat, LearnerRunner], now: float) -> dict[Seat, Policy]:
+    return publish_all({seat: runner.learner for seat, runner in runners.items()}, now)

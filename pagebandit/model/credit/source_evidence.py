@@ -53,7 +53,7 @@ SET_ASIDE = Tolerance(always=3, taste=4, ceiling=0.5)
 DOUBTED = Tolerance(always=1, taste=1.5, ceiling=1)
 
 
-class Finding(Struct, frozen=True):
+class SourceFinding(Struct, frozen=True):
     log_odds: float
     split: Split
     own: tuple[Rate, Rate]
@@ -95,7 +95,7 @@ class Suspect:
         tolerance: Tolerance,
         odds: float = VERDICT_ODDS,
         fewest_hits: int = FEWEST_HITS,
-    ) -> Finding | None:
+    ) -> SourceFinding | None:
         """The strongest evidence in any of these events, if it reaches the odds."""
         findings = [
             self._tested(split, tolerance)
@@ -105,14 +105,16 @@ class Suspect:
         best = max(findings, key=lambda found: found.log_odds, default=None)
         return best if best and best.log_odds >= math.log(odds) else None
 
-    def _tested(self, split: Split, tolerance: Tolerance) -> Finding:
+    def _tested(self, split: Split, tolerance: Tolerance) -> SourceFinding:
         own, (usual, usual_rest) = split.rates(self._counts), split.rates(self._others)
         high, low = _wilson(usual, BENEFIT), _wilson(usual_rest, -BENEFIT)
         ratio = tolerance.taste * max(1.0, high / max(low, 1e-6 if self._lone else NEGLIGIBLE_RATE))
         ceiling = max(tolerance.ceiling, tolerance.taste * high, LONE_CEILING * self._lone)
         if split.event == DISPLAY:  # a whole office may block the tag, which favours no page
             ceiling = 1.0
-        return Finding(log_odds(*own, tolerance.always * high, ratio, ceiling), split, own, usual)
+        return SourceFinding(
+            log_odds(*own, tolerance.always * high, ratio, ceiling), split, own, usual
+        )
 
 
 def log_odds(inside: Rate, rest: Rate, always: float, ratio: float, ceiling: float) -> float:

@@ -12,7 +12,7 @@ from pagebandit.model.credit.source_evidence import (
     SET_ASIDE,
     SUSPICION_HITS,
     SUSPICION_ODDS,
-    Finding,
+    SourceFinding,
     Suspect,
 )
 from pagebandit.model.experiment.definition import DISPLAY, Definition
@@ -26,7 +26,7 @@ GROWTH = 1.2
 class Judgement(NamedTuple):
     source: int
     state: Literal["set_aside", "doubted"]
-    finding: Finding
+    finding: SourceFinding
 
 
 def judged_events(result: Result | None, definition: Definition) -> list[str]:

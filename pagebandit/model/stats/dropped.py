@@ -71,7 +71,7 @@ def _no_rate(currency: str) -> Reason:
     )
 
 
-class Subject(NamedTuple):
+class DropKind(NamedTuple):
     noun: str
     verb: str
     reason: Callable[[str], Reason]
@@ -80,10 +80,10 @@ class Subject(NamedTuple):
     share: float
 
 
-SUBJECTS: dict[Kind, Subject] = {
-    "left_out": Subject("visit", "left out", LEFT_OUT.__getitem__, "Visits counted", 50, 0.25),
-    "refused": Subject("sale", "refused", REFUSED.__getitem__, "Sales accepted", 5, 0.1),
-    "no_rate": Subject("sale", "counted without a value", _no_rate, "Currencies known", 5, 0.1),
+SUBJECTS: dict[Kind, DropKind] = {
+    "left_out": DropKind("visit", "left out", LEFT_OUT.__getitem__, "Visits counted", 50, 0.25),
+    "refused": DropKind("sale", "refused", REFUSED.__getitem__, "Sales accepted", 5, 0.1),
+    "no_rate": DropKind("sale", "counted without a value", _no_rate, "Currencies known", 5, 0.1),
 }
 
 

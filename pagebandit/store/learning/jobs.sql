@@ -12,7 +12,8 @@ select case
 from job where (experiment, step) = ($1, $2)
 
 -- name: begin
--- The job that has waited longest, among those of these experiments.
+-- Takes the job that has waited longest, among those of these experiments. It stays due until it
+-- is finished, so one whose trainer was killed is begun again.
 update job set attempts = attempts + 1 where (experiment, step) = (
     select experiment, step from job where experiment = any($1::integer[]) and due is not null
     order by due limit 1

@@ -10,7 +10,8 @@ from pagebandit.store.postgres import queries
 from pagebandit.store.postgres.database import Connection, Database
 
 SQL = queries.load(__name__)
-# How long a dead trainer's experiments wait. Safety does not rest on it, but on the epoch.
+# A dead trainer's experiments wait this long for another. Two trainers can never both write,
+# whatever this is, since each write checks the lease's epoch.
 LEASE_SECONDS = 4.0
 
 

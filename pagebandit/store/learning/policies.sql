@@ -4,11 +4,13 @@ from serving s join policy p using (experiment, version, step, "group")
 where s.experiment = any($1::integer[])
 
 -- name: next_version
--- Taking the experiment's row first keeps the order of locks the same as an admin's.
+-- Raising the revision makes the workers load the new policy. It also locks the experiment's row
+-- before any policy's, as an admin's commands do, so the two cannot deadlock.
 update experiment set revision = revision + 1 where id = $1
 returning (select coalesce(max(version), 0) + 1 from policy where experiment = $1)
 
 -- name: publish
+-- Stores a policy, and serves it unless a rollback has pinned an earlier one.
 with added as (
     insert into policy (experiment, step, "group", version, trained, data)
     values ($1, $2, $3, $4, (select trained from progress where experiment = $1), $5)
@@ -62,10 +64,11 @@ insert into checkpoint values ($1, $2, $3, $4, $5)
 on conflict (experiment, step, "group") do update set strategy = $4, data = $5
 
 -- name: drop_checkpoints
--- Those of groups that are gone, whose buffers nobody would erase a visitor from.
+-- Removes the checkpoints of groups that are gone, since nobody would erase a visitor from them.
 delete from checkpoint where experiment = $1 and "group" <> all($2::text[])
 
 -- name: republish
+-- No version is 0, so the trainer takes the experiment for edited.
 update progress set definition = 0 where experiment = $1
 
 -- name: advance

@@ -1,4 +1,6 @@
 -- name: at
+-- `offset 0` keeps the planner from merging the subquery into a join, so that each place is one
+-- look-up in the primary key, and the experiment's other tallies are never read.
 select n.part, n.segment, n.start, t.data
 from unnest($2::smallint[], $3::text[], $4::bigint[]) as n (part, segment, start), lateral (
     select data from tally
@@ -16,8 +18,8 @@ where (experiment, part, segment) = ($1, $2, $3) and start between greatest($4::
 order by start
 
 -- name: totals
--- The sums of some parts ($3), for one segment ($4) or all. With each settled part's come its
--- periods that start after a time ($2).
+-- The sums for all time (start -1) of some parts ($3), for one segment ($4) or all. A settled part
+-- (2 and up) comes with its periods that start after a time ($2), which the caller subtracts.
 select a.experiment, a.part, a.segment, a.data, array(
     select data from tally t
     where (t.experiment, t.part, t.segment) = (a.experiment, a.part, a.segment)
@@ -29,6 +31,8 @@ select a.experiment, a.part, a.segment, a.data, array(
 ) a
 
 -- name: segments
+-- `+ 0` hides the primary key from the planner, which would walk every period by it. The partial
+-- index holds only the sums for all time.
 select segment from tally where experiment = $1 and start = -1 and part + 0 = 0
 
 -- name: visits_with
@@ -48,6 +52,7 @@ order by 1
 select min(start) from tally where (experiment, part, segment) = ($1, 0, '') and start >= 0
 
 -- name: clear
+-- Removes the periods from a time ($2) on, and returns the sums that the caller must work out again.
 with gone as (delete from tally where experiment = $1 and start >= $2)
 select part, segment, data from tally where experiment = $1 and start = -1
 

@@ -19,14 +19,14 @@ from pagebandit.trainer.threads import ONE_THREAD
 log = logging.getLogger(__name__)
 
 PAUSE_SECONDS = 0.5
-NICENESS = 10  # learning and decisions come first, yet a busy machine does not starve it
+NICENESS = 10  # Learning and decisions come first, yet a busy machine does not starve the analysis.
 LONGEST_SECONDS = 900
-MOST_ATTEMPTS = 3  # so that a job that brings its trainer down is not begun for ever
+MOST_ATTEMPTS = 3  # A job that brings its trainer down must not be begun again for ever.
 COMMAND = (sys.executable, "-P", "-m", "pagebandit.trainer.insights.job")
 
 
 async def run(database: Database, leases: Mapping[int, Lease]) -> bool:
-    """The result is stored whoever leads by then: it is as good as the next leader's would be."""
+    """Storing the result needs no lease, since another leader would compute the same one."""
     if not leases or not (job := await jobs.begin(database, leases)):
         return False
     (entry,) = await experiments.read(database, ids=[job.experiment])

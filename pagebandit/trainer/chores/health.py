@@ -23,7 +23,8 @@ log = logging.getLogger(__name__)
 PAUSE_SECONDS = 2.0
 # An experiment is checked on every pass for this long after a change, and otherwise this often.
 IDLE_SECONDS = 30.0
-_checked: dict[int, tuple[float, int, int]] = {}  # when, and its revision and unmatched events then
+# By experiment: when it was last checked, and its `_signs` at that time.
+_checked: dict[int, tuple[float, object]] = {}
 
 
 async def run(database: Database, leases: Mapping[int, Lease]) -> bool:
@@ -31,8 +32,8 @@ async def run(database: Database, leases: Mapping[int, Lease]) -> bool:
     due = {}
     for row in await status.read(database):
         if (id := row.experiment) in leases and id in revisions:
-            at, *was = _checked.get(id, (0.0, 0, 0))
-            busy = now - (row.counted or 0) < IDLE_SECONDS or was != [revisions[id], row.unmatched]
+            at, signs = _checked.get(id, (0.0, None))
+            busy = now - (row.counted or 0) < IDLE_SECONDS or signs != _signs(revisions[id], row)
             if busy or not 0 <= now - at < IDLE_SECONDS:
                 due[id] = row
     if not due:
@@ -57,8 +58,13 @@ async def run(database: Database, leases: Mapping[int, Lease]) -> bool:
             traffic = totals[entry.id].get((Part.TRAFFIC, EVERYONE), {})
             with suppress(LeaseLost):
                 await _guard(database, leases[entry.id], entry, traffic, raised[entry.id])
-        _checked[entry.id] = now, entry.revision, due[entry.id].unmatched
+        _checked[entry.id] = now, _signs(entry.revision, due[entry.id])
     return False
+
+
+def _signs(revision: int, row: status.Status) -> object:
+    """All that a check depends on and that can change while the tallies do not."""
+    return revision, row.unmatched, row.dropped, row.sources
 
 
 async def _guard(
