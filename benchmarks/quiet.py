@@ -54,7 +54,7 @@ def totals(server):
             (select pid from pg_stat_activity where backend_type = 'checkpointer')""",
     )
     postmaster = psutil.Process(backend).parent()
-    trainer = server.children("train")
+    trainer = server.children("trainer")
     service = {psutil.Process(server.popen.pid), *server.children()} - {*trainer}
     roles = service, trainer, [postmaster, *postmaster.children()]
     return np.array([time.monotonic(), logged, stored, *(sum(map(cpu, r)) for r in roles)])
@@ -71,14 +71,15 @@ def measure(server, seconds, work):
     before = totals(server)
     work()
     time.sleep(max(0.0, before[0] + seconds - time.monotonic()))
-    took, logged, stored, *used = totals(server) - before
+    took, logged, _, *used = totals(server) - before
     shares = [f"{100 * part / took:.1f}%" for part in used]
-    return took, logged, stored, "CPU: service {}, trainer {}, Postgres {}".format(*shares)
+    return took, logged, "CPU: service {}, trainer {}, Postgres {}".format(*shares)
 
 
 def main(options):
     rng = np.random.default_rng(0)
     with scratch() as (folder, url), Server(folder, url, "--trusted-proxy", "127.0.0.1") as server:
+        empty = totals(server)[2]
         settings = {"context": CONTEXT, "holdout": "auto", "outcome_window": "3s"}
         names = [server.apply(FEATURES, **settings) for _ in range(options.experiments)]
         for name in names:
@@ -93,16 +94,17 @@ def main(options):
                 time.sleep(max(0.0, start + number / options.rate - time.monotonic()))
                 visit(server, name, rng)
 
+        sql(url, "vacuum analyze")  # or else autovacuum's work on the training would be measured
         # This is the dearest moment, since each page that changes next is logged whole.
         sql(url, "checkpoint")
-        _, logged, stored, used = measure(server, options.seconds + 4, trickle)
-        logged, stored = logged / visits / 1000, stored / visits / 1000
-        print(f"a visit: {logged:.1f} kB of log, {stored:.1f} kB of disk; {used}")
+        _, logged, used = measure(server, options.seconds + 4, trickle)
+        print(f"with visitors: {logged / visits / 1000:.1f} kB of log a visit; {used}")
         if options.idle:
             time.sleep(options.rest)
-            took, logged, _, used = measure(server, options.idle, lambda: None)
+            took, logged, used = measure(server, options.idle, lambda: None)
             print(f"idle: {logged / took * 86400 / 1e6:.0f} MB of log a day; {used}")
-        print(f"database: {totals(server)[2] / 1e6:.0f} MB")
+        stored = totals(server)[2]
+        print(f"disk: {stored / 1e6:.0f} MB, of which the empty database took {empty / 1e6:.0f}")
 
 
 if __name__ == "__main__":

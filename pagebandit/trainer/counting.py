@@ -39,8 +39,8 @@ from pagebandit.trainer.latecomers import Latecomers, Tallied
 from pagebandit.trainer.predictions import served_policies, with_predictions
 
 
-async def count(database: Database, lease: Lease, stage: Stage, wait: float) -> Intake:
-    """One round. Settling counts only what a visit did while it waited."""
+async def count(database: Database, lease: Lease, stage: Stage, wait: float) -> tuple[Intake, int]:
+    """One round, and the bytes that it wrote. Settling counts what a visit did while it waited."""
     id, new = lease.experiment, list[tuple[Place, Tally]]()
     intake = await take(database, id, stage, wait)
     turn, latecomers = _shared_by_stages(database, lease)
@@ -60,13 +60,13 @@ async def count(database: Database, lease: Lease, stage: Stage, wait: float) -> 
                     database, intake, Tallied(known, usual.events), late, origin
                 )
         async with leases.leading(database, lease) as connection:
-            await stored.add(connection, id, new)
+            written = await stored.add(connection, id, new)
             await intake.commit(connection)
             if hearing:
                 await hearing.commit(connection)
                 counts = left_out.by_reason(intake.arrived, changes, intake.exclusions)
                 await left_out.store(connection, id, counts)
-    return intake
+    return intake, written
 
 
 async def _set_aside(database: Database, lease: Lease, intake: Intake, hearing: Hearing) -> None:

@@ -12,6 +12,7 @@ from types import ModuleType
 
 from pagebandit.discovery import import_all
 from pagebandit.model.arrays import Damaged, unpack
+from pagebandit.model.formatting import count_text
 from pagebandit.model.times import parse_duration
 from pagebandit.rationed_log import RationedLog
 from pagebandit.store.experiments import experiments
@@ -21,7 +22,7 @@ from pagebandit.store.learning.leases import Lease, LeaseLost
 from pagebandit.store.learning.queue import Stage
 from pagebandit.store.postgres.database import Database, Unavailable
 from pagebandit.store.postgres.schema import migrate
-from pagebandit.trainer import chores, metrics
+from pagebandit.trainer import chores, metrics, pacing
 from pagebandit.trainer.counting import count
 from pagebandit.trainer.intake import Intake
 from pagebandit.trainer.learning import Learning
@@ -74,7 +75,7 @@ class Trainer:
             if lease is None or started < self._resting.get((id, stage), 0):
                 continue
             try:
-                intake = await self._round(lease, stage, progress[id], waits[id])
+                intake, written = await self._round(lease, stage, progress[id], waits[id])
             except LeaseLost:
                 continue
             except Unavailable:
@@ -89,15 +90,14 @@ class Trainer:
             took = time.monotonic() - started
             metrics.ROUND_VISITS.labels(stage.name.lower()).observe(len(intake.changes))
             metrics.ROUND_SECONDS.labels(stage.name.lower()).observe(took)
-            rest = 0.0 if intake.full else min(REST * took, RETRY_SECONDS)
+            paced = pacing.rest_after(stage, written, len(intake.changes))
+            rest = 0.0 if intake.full else max(paced, min(REST * took, RETRY_SECONDS))
             self._resting[id, stage] = time.monotonic() + rest
             backlog |= intake.full
             if intake.full and self._tell[stage].due:
-                name, left = (
-                    entries[id].experiment.name,
-                    await queue.backlog(self._database, id, stage),
-                )
-                self._tell[stage]("%s: %s visits left to %s", name, f"{left:,}", stage.name.lower())
+                left = count_text(await queue.backlog(self._database, id, stage), "visit")
+                name, verb = entries[id].experiment.name, stage.name.lower()
+                self._tell[stage]("%s: %s left to %s", name, left, verb)
         return backlog
 
     def _owed(self, entry: Entry, stage: Stage, progress: queue.Progress) -> bool:
@@ -110,7 +110,8 @@ class Trainer:
 
     async def _round(
         self, lease: Lease, stage: Stage, progress: queue.Progress, wait: float
-    ) -> Intake:
+    ) -> tuple[Intake, int]:
+        """What the round took in, and the bytes of tallies that it wrote."""
         id = lease.experiment
         if progress.recount:
             if stage == Stage.COUNT:
@@ -132,7 +133,7 @@ class Trainer:
         self._learning[id] = learning
         if len(self._learning) > MOST_LOADED:
             del self._learning[next(iter(self._learning))]
-        return intake
+        return intake, 0
 
     async def _relearn(self, entry: Entry) -> None:
         """Replaces the damaged checkpoint, which may be that of an experiment it starts from."""

@@ -65,7 +65,7 @@ class Hearing(Struct, frozen=True):
 
 async def hear(database: Database, intake: Intake) -> Hearing:
     """Reads and judges, and writes nothing."""
-    entry, counts, judgements = intake.entry, {}, []
+    entry, counts, judgements = intake.entry, {}, list[Judgement]()
     for step, news in _news(intake).items():
         ledger = await sources.ledger(database, entry.id, step, news)
         due = ledger.add(news)

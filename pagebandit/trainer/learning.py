@@ -19,18 +19,12 @@ from pagebandit.store.learning.policies import Checkpoint, Seat
 from pagebandit.store.learning.queue import Stage
 from pagebandit.store.postgres.database import Database
 from pagebandit.store.traffic import erasure
-from pagebandit.trainer import left_out
+from pagebandit.trainer import left_out, pacing
 from pagebandit.trainer.intake import Change, Intake, dated, take
 from pagebandit.trainer.learner_runner import LearnerRunner, alters_label
 from pagebandit.trainer.pacing import WriteBudget
 from pagebandit.trainer.planning import Planning
 from pagebandit.trainer.strategies import publish_all
-
-# A checkpoint holds up to 3 MB, so it is written only once enough visits have come to carry it.
-# More would shorten the journal that a restart has to redo, and lengthen Postgres's log.
-CHECKPOINT_BYTES_A_VISIT = 4000
-# A policy is paid for by time too, so that what the last visits taught is never long in coming.
-POLICY_BYTES_A_VISIT, POLICY_BYTES_A_SECOND, POLICIES_IN_A_ROW = 4000, 4000, 3
 
 
 class Learning:
@@ -40,8 +34,8 @@ class Learning:
         self.lease, self._database = lease, database
         self._runners: dict[Seat, LearnerRunner] = {}
         self._version, self._planning = 0, Planning(database, lease.experiment)
-        self._checkpoints = WriteBudget(CHECKPOINT_BYTES_A_VISIT)
-        self._policies = WriteBudget(POLICY_BYTES_A_VISIT, POLICY_BYTES_A_SECOND, POLICIES_IN_A_ROW)
+        self._checkpoints = WriteBudget(pacing.CHECKPOINTS)
+        self._policies = WriteBudget(pacing.POLICIES, pacing.POLICIES_IN_A_ROW)
         self._unpublished = 0  # changes that were learned after the last policy
 
     @property

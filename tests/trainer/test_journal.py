@@ -3,7 +3,7 @@
 from pagebandit.model.arrays import unpack
 from pagebandit.model.flatten import unflatten
 from pagebandit.trainer.network.state import State
-from pagebandit.trainer.pacing import WriteBudget
+from pagebandit.trainer.pacing import Pace, WriteBudget
 from tests.servers import eventually, sql
 
 OWN = "where experiment = (select id from experiment where name = $1)"
@@ -40,7 +40,7 @@ def test_a_leader_that_takes_over_redoes_the_journal_and_repeats_nothing(server)
 
 
 def test_a_budget_writes_no_more_than_its_visits_have_paid_for():
-    budget, written = WriteBudget(per_change=1000, saved_writes=3), []
+    budget, written = WriteBudget(Pace(per_change=1000, per_second=0), saved_writes=3), []
     budget.earn(10**6)
     for visit in range(1000):
         budget.earn(1)

@@ -70,7 +70,7 @@ def _count_left_out(
             served = service.plans.of_site(name, now).served
         else:
             live = service.catalog.by_name.get(name)
-            served = [service.plans.of_experiment(live, now, kind)] if live else []
+            served = [service.plans.of_experiment(live, now, "experiment")] if live else []
         for planned in served:
             if planned.step_at(call.path[:LONGEST_PATH], call.step):
                 count_for(service, planned.live.id, refusal)

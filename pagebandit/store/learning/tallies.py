@@ -1,6 +1,7 @@
 """Tallies by part, segment and period. The trainer keeps them; reports never scan visits."""
 
 import asyncio
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -14,34 +15,44 @@ from pagebandit.store.postgres.database import Connection, Database
 
 SQL = queries.load(__name__)
 NEVER = 2**62
+ZLIB_START = 0x78  # 0.1.0 stored its tallies uncompressed, and none of those starts with this
+
+
+def _unpacked(data: bytes) -> Tally:
+    return decode(zlib.decompress(data) if data[0] == ZLIB_START else data)
 
 
 async def at(
     source: Database | Connection, experiment: int, places: Iterable[Place]
 ) -> dict[Place, Tally]:
     rows = await source.fetch(SQL["at"], experiment, *zip(*places, strict=True))
-    return {Place(part, segment, start): decode(data) for part, segment, start, data in rows}
+    return {Place(part, segment, start): _unpacked(data) for part, segment, start, data in rows}
 
 
-async def add(connection: Connection, experiment: int, new: Iterable[tuple[Place, Tally]]) -> None:
-    """Adds to each period and to all time. The lease's lock keeps other writers out meanwhile."""
+async def add(connection: Connection, experiment: int, new: Iterable[tuple[Place, Tally]]) -> int:
+    """Adds to each period and to all time, and returns the bytes written.
+
+    The lease's lock keeps other writers out meanwhile.
+    """
     parts: dict[Place, list[Tally]] = defaultdict(list)
     for place, tally in new:
         for own in {place, Place(place.part, place.segment, ALL_TIME)}:
             parts[own].append(tally)
     if not parts:
-        return
+        return 0
     stored = await at(connection, experiment, parts)
     sums = {place: total([stored.get(place, {}), *more]) for place, more in parts.items()}
     for tally in sums.values():
         if PULSE in tally:
             tally[PULSE] = thinned(tally[PULSE])
-    await _save(connection, experiment, sums)
+    return await _save(connection, experiment, sums)
 
 
-async def _save(connection: Connection, experiment: int, tallies: Mapping[Place, Tally]) -> None:
-    data = [encode(tally) for tally in tallies.values()]
+async def _save(connection: Connection, experiment: int, tallies: Mapping[Place, Tally]) -> int:
+    # Postgres logs each row whole, and would compress only those of over 2 kB.
+    data = [zlib.compress(encode(tally), 1) for tally in tallies.values()]
     await connection.execute(SQL["save"], experiment, *zip(*tallies, strict=True), data)
+    return sum(map(len, data))
 
 
 async def clear(connection: Connection, experiment: int, first_day: int) -> None:
@@ -51,7 +62,7 @@ async def clear(connection: Connection, experiment: int, first_day: int) -> None
     """
     for part, segment, data in await connection.fetch(SQL["clear"], experiment, first_day * DAY):
         left = total((await between(connection, experiment, part, segment)).values())
-        if (pulse := decode(data).get(PULSE)) and (kept := pulse.keys < first_day * DAY).any():
+        if (pulse := _unpacked(data).get(PULSE)) and (kept := pulse.keys < first_day * DAY).any():
             left[PULSE] = Table(pulse.keys[kept], pulse.sums[kept])
         await _save(connection, experiment, {Place(part, segment, ALL_TIME): left})
 
@@ -66,7 +77,7 @@ async def between(
 ) -> dict[int, Tally]:
     """The periods that start within these times, by their starts."""
     rows = await source.fetch(SQL["between"], experiment, part, segment, int(first), int(last))
-    return await asyncio.to_thread(lambda: {start: decode(data) for start, data in rows})
+    return await asyncio.to_thread(lambda: {start: _unpacked(data) for start, data in rows})
 
 
 async def totals(
@@ -83,8 +94,8 @@ async def totals(
     def decoded() -> dict[int, dict[tuple[int, str], Tally]]:
         found: dict[int, dict[tuple[int, str], Tally]] = {id: {} for id in ripe}
         for id, part, key, data, early in rows:
-            whole = decode(data)
-            less = [negated(decode(period)) for period in early]
+            whole = _unpacked(data)
+            less = [negated(_unpacked(period)) for period in early]
             found[id][part, key] = total([whole, *less]) if less else whole
         return found
 
