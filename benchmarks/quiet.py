@@ -94,7 +94,8 @@ def main(options):
                 time.sleep(max(0.0, start + number / options.rate - time.monotonic()))
                 visit(server, name, rng)
 
-        sql(url, "vacuum analyze")  # or else autovacuum's work on the training would be measured
+        for _ in range(2):  # or else autovacuum's work on the training would be measured
+            sql(url, "vacuum analyze")
         # This is the dearest moment, since each page that changes next is logged whole.
         sql(url, "checkpoint")
         _, logged, used = measure(server, options.seconds + 4, trickle)
