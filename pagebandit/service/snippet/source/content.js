@@ -4,12 +4,11 @@ import { find } from "./dom.js";
 import { showOriginalToHydration } from "./hydration.js";
 import { attributeEdit, styleEdit } from "./properties.js";
 
+const textNodes = (node) => (node.wholeText ? [node] : [...node.childNodes].flatMap(textNodes));
+
 /** The text nodes that hold an element's words, without icons and without labels that it hides. */
-const wordNodes = (element) => {
-  const walker = document.createTreeWalker(element, 4 /* text nodes */);
-  const nodes = [];
-  for (let node; (node = walker.nextNode()); ) {
-    const { data, parentNode: parent } = node;
+const wordNodes = (element) =>
+  textNodes(element).filter(({ data, parentNode: parent }) => {
     const aside =
       parent != element &&
       (parent.closest("svg") ||
@@ -17,10 +16,8 @@ const wordNodes = (element) => {
         !/[\p{L}\p{N}\p{Sc}]/u.test(data) ||
         // An icon font draws a name such as `arrow_forward` as its icon.
         (/^\s*[a-z_]+\s*$/.test(data) && /icon|symbol/.test(parent.className)));
-    if (data.trim() && !aside) nodes.push(node);
-  }
-  return nodes;
-};
+    return data.trim() && !aside;
+  });
 
 /** Replaces the content, and adds the ways back to `undos`. */
 const write = (element, nodes, isHtml, value, undos) => {
@@ -40,7 +37,8 @@ const write = (element, nodes, isHtml, value, undos) => {
     template.innerHTML = value;
     // A hidden field would still be validated and sent.
     for (const field of find(":enabled", element)) attributeEdit(field, "disabled", "", undos)();
-    for (const node of element.childNodes) node.style ? hide(node) : node.wholeText && setData(node, "");
+    for (const node of element.childNodes)
+      node.style ? hide(node) : node.wholeText && setData(node, "");
     add(...template.content.childNodes);
   } else if (nodes[0]) {
     const main =

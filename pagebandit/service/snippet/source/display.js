@@ -17,5 +17,8 @@ export const display = (run, { experiment, visit, group, variants }) => {
   if (!counted || run.announced == visit || !consented()) return;
   run.announced = visit;
   convert(run, "display");
-  (window.dataLayer ||= []).push({ event: "pagebandit", pagebandit: { experiment, visit, group, variants } });
+  (window.dataLayer ||= []).push({
+    event: "pagebandit",
+    pagebandit: { experiment, visit, group, variants },
+  });
 };

@@ -6,4 +6,5 @@ export const find = (selector, within = document) =>
 
 export const elementsOf = (step) => step?.selectors.flatMap((selector) => find(selector)) || [];
 
-export const listen = (type, listener, target = window) => target.addEventListener(type, listener, true);
+export const listen = (type, listener, target = window) =>
+  target.addEventListener(type, listener, true);

@@ -13,15 +13,18 @@ const KINDS = { attribute: attributeEdit, style: styleEdit, class: classEdit, or
 
 /** Returns the edits that one of a variant's changes comes to on this element. */
 const editsOf = (element, [kind, name, value], feature, undos) => {
-  const attribute = (target, ...change) => editsOf(target, ["attribute", ...change], feature, undos);
+  const attribute = (target, ...change) =>
+    editsOf(target, ["attribute", ...change], feature, undos);
   // Text or a `src` there would run as code, which only an admin may put on a site.
   if (element.matches("script,base")) throw value;
   if (kind == "text" && element.matches("input")) return attribute(element, "value", value);
   if (kind == "text" && element.matches("img"))
     return [...attribute(element, "src", value), ...attribute(element, "srcset", null)];
-  const sources = name == "srcset" && element.matches("picture>img") ? find("source", element.parentNode) : [];
+  const sources =
+    name == "srcset" && element.matches("picture>img") ? find("source", element.parentNode) : [];
   return [
-    KINDS[kind]?.(element, name, value, undos) || contentEdit(element, kind == "html", value, feature, undos),
+    KINDS[kind]?.(element, name, value, undos) ||
+      contentEdit(element, kind == "html", value, feature, undos),
     ...sources.flatMap((source) => attribute(source, name, null)),
   ];
 };
@@ -43,13 +46,18 @@ export const makeChanges = (edits) => {
     const edited = new Map();
     return () => {
       let unfinished;
-      for (const [element] of edited) if (!element.isConnected) feature.replaced = edited.delete(element);
+      for (const [element] of edited)
+        if (!element.isConnected) feature.replaced = edited.delete(element);
       try {
         for (const element of find(selector))
           if (!edited.has(element)) {
             // Content has no name, unlike an attribute, a style or a class.
             if (!isParsed(element) && changes.some(([, name]) => !name)) unfinished = true;
-            else edited.set(element, changes.flatMap((change) => editsOf(element, change, feature, undos)));
+            else
+              edited.set(
+                element,
+                changes.flatMap((change) => editsOf(element, change, feature, undos)),
+              );
           }
         for (const [, made] of edited) made.forEach((edit) => edit());
       } catch {

@@ -14,7 +14,7 @@ export const watchForms = (sent) => {
   const routine = new Set();
   const read = (requests) => {
     for (const { name, initiatorType, startTime, responseStatus } of requests) {
-      const url = name.split("?")[0];
+      const [url] = name.split("?");
       if (!/fetch|xml/.test(initiatorType) || IGNORED.test(url)) continue;
       if (!(startTime >= since && startTime < since + LONGEST_WAIT)) routine.add(url);
       else if (waiting && !(routine.has(url) || responseStatus >= 400)) {
@@ -33,7 +33,8 @@ export const watchForms = (sent) => {
     waiting = form;
     // The page's own listeners have run by then. A form without fields has nothing to validate.
     setTimeout(() => {
-      if (event.defaultPrevented && find("input:not([type=hidden]),select,textarea", form)[0]) return;
+      if (event.defaultPrevented && find("input:not([type=hidden]),select,textarea", form)[0])
+        return;
       waiting = null;
       sent(form);
     });
@@ -41,7 +42,8 @@ export const watchForms = (sent) => {
   listen("submit", submitted);
   // A `submit` event does not leave its shadow root, but the click before it does, also for Enter.
   listen("click", (event) => {
-    for (const node of event.composedPath()) if (node.nodeType == 11) listen("submit", submitted, node);
+    for (const node of event.composedPath())
+      if (node.nodeType == 11) listen("submit", submitted, node);
   });
 
   // `form.submit()` fires no `submit` event.

@@ -7,11 +7,13 @@ import { watchForms } from "./forms.js";
 import { runs } from "./runs.js";
 import { onPath } from "./tag.js";
 
-const reach = (run, reached) => run.plan.goals.forEach((goal) => reached(goal) && convert(run, goal.event));
+const reach = (run, reached) =>
+  run.plan.goals.forEach((goal) => reached(goal) && convert(run, goal.event));
 
 /** `path` is the element that was clicked or sent, and those around it. */
 const acted = (type, path) => {
-  const closest = (selector) => selector && path.find((node) => attempt(() => node.matches(selector)));
+  const closest = (selector) =>
+    selector && path.find((node) => attempt(() => node.matches(selector)));
   const marked = closest("[data-pagebandit-goal]");
   for (const run of runs) {
     reach(run, ({ [type]: selector }) => {
@@ -31,7 +33,8 @@ export const watchGoals = () => {
     listen(type, (event) => {
       const path = event.composedPath();
       // The middle button opens a link in a new tab, and does nothing to a button.
-      if (!event.button || (event.button == 1 && path.some((node) => node.href))) acted("click", path);
+      if (!event.button || (event.button == 1 && path.some((node) => node.href)))
+        acted("click", path);
     });
   watchForms((form) => acted("submit", around(form)));
 };

@@ -1,6 +1,7 @@
 // Hides the page, sets the time limit, and asks for the decisions while the script (main.js) is on
 // its way. Users paste this, and their copies stay for years: the call that it makes and the `tag`
-// that it hands to the script may gain fields, but never lose one.
+// that it hands to the script may gain fields, but never lose one. `../short_names.json` fixes what
+// the minifier calls them.
 import { attempt } from "./attempt.js";
 
 /** `name` is `site=SITE` or `experiment=NAME`. Returns the tag, unless it is on the page already. */
@@ -9,7 +10,7 @@ export const load = (options, service, name) => {
   if (api.tags[name]) return;
 
   // A page may have several tags, and a call reaches them all. It waits in `calls` for the script.
-  const tag = (api.tags[name] = { options, service, search: location.search, calls: [] });
+  const tag = (api.tags[name] = { options, service, landing: location.search, calls: [] });
   for (const verb of ["convert", "ready", "consent"]) {
     tag[verb] = (...values) => tag.calls.push([verb, values]);
     api[verb] = (...values) => Object.values(api.tags).map((each) => each[verb](...values));
@@ -89,7 +90,9 @@ export const load = (options, service, name) => {
   };
   // A prerendered page may never be opened, so the script asks once it is.
   if (!document.prerendering && (preview || (stored(":consent") ?? options.consent == null))) {
-    tag.hide("body");
+    // A tag manager may add the tag to a page that is on screen already, which must not blink.
+    tag.veil = performance.getEntriesByType("paint")[0] ? "" : "body";
+    tag.hide(tag.veil);
     tag.startClock();
     tag.answer = tag.ask();
   }

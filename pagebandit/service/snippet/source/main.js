@@ -10,7 +10,10 @@ import { listeners, tag } from "./tag.js";
 const resume = (painted) => (update ? update() : allowed() && start(painted));
 
 const begin = () => {
-  tag.convert = (event, details) => runs.forEach((run) => convert(run, event, details));
+  tag.convert = (event, details) => {
+    resume();
+    for (const run of runs) convert(run, event, details);
+  };
   tag.ready = (listener) => {
     listeners.push(listener);
     for (const run of runs) if (run.screen.changes) tell(run, listener);
@@ -20,8 +23,9 @@ const begin = () => {
     choose(!!given);
     resume(document.body);
   };
-  resume();
+  // The page's calls come first, so that nothing is sent after a refusal among them.
   for (const [verb, values] of tag.calls) tag[verb](...values);
+  resume();
 };
 
 // A tag that is on the page twice runs once, and one that the loader has given up not at all.

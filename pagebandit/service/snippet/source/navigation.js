@@ -13,7 +13,8 @@ let shown, since, removed;
 const swapped = (records) => {
   const tested = runs.flatMap((run) => [run.step, stepAt(run)].flatMap(elementsOf));
   return records.some(({ target, attributeName, addedNodes, removedNodes }) => {
-    for (const node of target == document.head ? [] : removedNodes) removed += node.textContent.length;
+    for (const node of target == document.head ? [] : removedNodes)
+      removed += node.textContent.length;
     const touches = (element) =>
       element.contains(target) || [...addedNodes].some((node) => node.contains(element));
     return !attributeName && (removed * 4 > document.body.innerText.length || tested.some(touches));

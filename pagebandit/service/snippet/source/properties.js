@@ -29,14 +29,28 @@ export const attributeEdit = (element, name, value, undos) => {
         listen(type, () => element.complete && hidden.cancel(), element);
     }
   };
-  return propertyEdit(element, () => element.getAttribute(name), set, value, undos, name == "srcset" && !value);
+  return propertyEdit(
+    element,
+    () => element.getAttribute(name),
+    set,
+    value,
+    undos,
+    name == "srcset" && !value,
+  );
 };
 
 export const styleEdit = (element, name, value, undos) => {
   const { style } = element;
   if (value && !CSS.supports(name, value)) throw value;
   const set = (text) => style.setProperty(name, text, text == value ? "important" : "");
-  return propertyEdit(element, () => style.getPropertyValue(name), set, value, undos, name == "display");
+  return propertyEdit(
+    element,
+    () => style.getPropertyValue(name),
+    set,
+    value,
+    undos,
+    name == "display",
+  );
 };
 
 export const classEdit = (element, name, value, undos) => {

@@ -2,6 +2,7 @@
 //   veiled     its elements are hidden, or only just there, so a variant can still go in unseen
 //   missed     the original may have been painted, or the variant failed, so the original stays
 //   changes    the edits in force (edits.js)
+//   seen       a tested element has been on the page
 //   displayed  the visit that has been counted on this page
 //   first      this is that visit's first page
 import { display } from "./display.js";
@@ -22,7 +23,11 @@ const isExcluded = (run, elements) => {
   if (!rank(run)) return;
   if (!run.visit && run.plan.rivals.some((name) => stored(name)?.visit)) return true;
   for (const [name, other] of allRuns)
-    if (rank(other) && rank(other) < rank(run) && elementsOf(other.step).some((each) => elements.includes(each))) {
+    if (
+      rank(other) &&
+      rank(other) < rank(run) &&
+      elementsOf(other.step).some((each) => elements.includes(each))
+    ) {
       observe(run, "overlap", name);
       return true;
     }
@@ -38,7 +43,8 @@ export const render = (run, asking) => {
   const { screen, plan } = run;
   const page = pageOf(run);
   const elements = elementsOf(run.step);
-  screen.missed ||= !screen.changes && (tag.late || !screen.veiled) && (elements[0] || listeners[0]);
+  screen.missed ||=
+    !screen.changes && (tag.late || !screen.veiled) && (elements[0] || listeners[0]);
   if (!page || screen.missed || isExcluded(run, elements)) {
     withdraw(run);
     return !page && asking && !screen.missed;
@@ -59,9 +65,9 @@ export const render = (run, asking) => {
     screen.missed = true;
     return withdraw(run);
   }
-  const seen = elements[0] || run.step.redirected || (listeners[0] && plan.coded);
+  screen.seen ||= elements[0] || run.step.redirected || (listeners[0] && plan.coded);
   // A page from storage counts only once the service has given it again.
   const confirmed = page == run.answered && screen.displayed != page.decision.visit;
-  if (seen && confirmed && !unfinished && !document.hidden) display(run, page.decision);
+  if (screen.seen && confirmed && !unfinished && !document.hidden) display(run, page.decision);
   return unfinished;
 };

@@ -39,8 +39,9 @@ export const addRun = (plan) => {
   if (preview || !old || (old.visit && !old.visit.match(plan.ids))) old = {};
   const run = { plan, visit: old.visit, after: old.after, pages: {}, screen: {}, seconds: 0 };
   if (old.stamp == plan.stamp && old.visitor == tag.visitor)
-    for (const step in old.pages) if (old.pages[step].until > Date.now()) run.pages[step] = old.pages[step];
-  adopt(run, tag.search);
+    for (const step in old.pages)
+      if (old.pages[step].until > Date.now()) run.pages[step] = old.pages[step];
+  adopt(run, tag.landing);
   runs.push(run);
   allRuns.set(plan.name, run);
   return run;

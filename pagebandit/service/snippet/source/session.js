@@ -17,7 +17,7 @@ const GRACE = 50;
 const CHECK_AFTER = 3;
 
 export let update;
-let address, path, asking, hidden, bodyHidden, swapping;
+let address, path, asking, hidden, swapping;
 
 const enter = (run, veiled) => {
   withdraw(run);
@@ -37,7 +37,7 @@ const receive = async (pending) => {
     for (const { plan, page } of answer.pages) {
       // The browser's copy of the script may be older than this experiment, or this edit of it.
       const added = addRun(plan);
-      if (added) enter(added, bodyHidden);
+      if (added) enter(added, tag.veil);
       const run = allRuns.get(plan.name);
       run.plan = plan;
       run.answered = run.pages[page.step] = page;
@@ -81,8 +81,9 @@ const pass = (records) => {
     carry(run);
     return run.screen.veiled && !tag.late ? run.step.selectors : [];
   });
-  bodyHidden &&= waiting[0];
-  const selector = swapping ? "" : bodyHidden ? "body" : "" + waiting;
+  // The body stays hidden only while something waits.
+  if (!waiting[0]) tag.veil = "";
+  const selector = swapping ? "" : tag.veil || "" + waiting;
   if (hidden != selector) tag.hide((hidden = selector));
   // Hydration changes nothing that could be observed.
   if (waiting[0] && !asking) setTimeout(update, 20);
@@ -100,8 +101,6 @@ const tick = () => {
 
 /** `painted` says that the visitor may have seen the page, as when consent has only just come. */
 export const start = (painted) => {
-  // The loader has hidden the body if it has asked.
-  bodyHidden = tag.answer;
   if (!tag.answer) {
     swapping = painted;
     tag.startClock();
@@ -113,11 +112,11 @@ export const start = (painted) => {
   for (const type of ["error", "unhandledrejection"])
     addEventListener(type, () => runs.forEach((run) => run.screen.first && observe(run, "threw")));
   update = watch(pass);
-  window.navigation?.addEventListener("currententrychange", () => queueMicrotask(update));
+  listen("currententrychange", () => queueMicrotask(update), window.navigation);
   // A page from the back/forward cache may have been withdrawn meanwhile.
   listen("pageshow", ({ persisted }) => persisted && ask());
   setTimeout(() => {
-    bodyHidden = false;
+    tag.veil = "";
     update();
   }, GRACE);
   setInterval(tick, 1000);

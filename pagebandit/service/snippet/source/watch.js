@@ -18,7 +18,13 @@ export const watch = (work) => {
       }, PAUSE);
   };
   const observer = new MutationObserver(pass);
-  observer.observe(document, { subtree: true, childList: true, characterData: true, attributes: true });
-  for (const type of ["readystatechange", "visibilitychange", "popstate"]) listen(type, () => pass());
+  observer.observe(document, {
+    subtree: true,
+    childList: true,
+    characterData: true,
+    attributes: true,
+  });
+  for (const type of ["readystatechange", "visibilitychange", "popstate"])
+    listen(type, () => pass());
   return pass;
 };
