@@ -28,7 +28,7 @@ LEVELS = {
     "utm_source": [f"s{i}" for i in range(6)],
     "weekday": ["sun", "mon", "tue", "wed"],
 }
-# Every way draws from the same 144 contexts. The snippet's visitors take two calls each.
+# Every way draws from the same 144 contexts. The tag's visitors take three calls each.
 SCRIPT = """
 local way, key, visits, count = nil, nil, {}, 0
 local run, agents = io.open("/proc/sys/kernel/random/uuid"):read(8), {"%s", "%s"}
@@ -37,8 +37,13 @@ local decide = "/v1/experiments/ways/decide"
 function init(args)
   way, key = args[1], args[2]
   if way == "postback" then for id in io.lines(args[3]) do visits[#visits + 1] = id end end
-  if way == "snippet" then
-    response = function(_, _, body) visits[#visits + 1] = body:match('^{"visit":"(%%x+)"') end
+  if way == "tag" then
+    response = function(_, _, body)
+      local visit, variants = body:match('"visit":"(%%x+)".-"variants":(%%b{})')
+      if not visit then return end
+      visits[#visits + 1] = {"convert", '{"event":"display","visit":"' .. visit .. '"}'}
+      visits[#visits + 1] = {"observe", '{"fact":"shown","variants":' .. variants .. '}'}
+    end
   end
 end
 function request()
@@ -48,14 +53,14 @@ function request()
   if way == "postback" then
     return wrk.format("GET", string.format("/v1/postback?key=%%s&subid=%%s&payout=20&txid=%%s",
       key, visits[count %% #visits + 1], id))
-  elseif way == "snippet" or way == "redirect" then
+  elseif way == "tag" or way == "redirect" then
     if way == "redirect" then return wrk.format("GET", "/go/ways?utm_source=s" .. s, browser) end
     if #visits > 0 then
-      return wrk.format("POST", "/v1/experiments/ways/convert", browser,
-        '{"event":"display","visit":"' .. table.remove(visits) .. '"}')
+      local call = table.remove(visits)
+      return wrk.format("POST", "/v1/experiments/tagged/" .. call[1], browser, call[2])
     end
-    return wrk.format("POST", decide, browser, string.format(
-      '{"visitor":"%%s","context":{},"confirm":true,"edits":true,"arrival":{"query":"utm_source=s%%d",' ..
+    return wrk.format("POST", "/v1/decide", browser, string.format(
+      '{"tag":"site=tagged","visitor":"%%s","context":{},"arrival":{"query":"utm_source=s%%d",' ..
       '"referrer":"https://www.google.com","hour":9,"weekday":%%d,"earlier_visits":0}}', id, s, w - 1))
   end
   local context = string.format('"device":"%%s","language":"%%s","utm_source":"s%%d","weekday":"%%s"',
@@ -70,8 +75,8 @@ end
 # What a way is credited with is counted in Postgres.
 COUNTED = {
     "decide": "visit",
-    "with headers": "visit",  # plain `decide`, with the headers that the snippet's calls have
-    "snippet": "event",
+    "with headers": "visit",  # plain `decide`, with the headers that the tag's calls have
+    "tag": "event",
     "redirect": "visit",
     "openfeature": "visit",
     "postback": "event",
@@ -84,27 +89,30 @@ def contexts(count):
 
 
 def apply(server, delay):
-    server.apply(
-        FEATURES, "ways", context=dict.fromkeys(LEVELS, "category"), holdout=0.1, delay=delay,
-        origins=["https://example.com"], redirect={"feature": "page"},
-    )  # fmt: skip
+    """The tag has an experiment of its own, as it makes no visits in a redirect test."""
+    for name, own in ("ways", {"redirect": {"feature": "page"}}), ("tagged", {"site": "tagged"}):
+        server.apply(
+            FEATURES, name, context=dict.fromkeys(LEVELS, "category"), holdout=0.1, delay=delay,
+            origins=["https://example.com"], **own,
+        )  # fmt: skip
 
 
 def train(folder, database_url):
-    """Teaches a taste that depends on the device, and returns the visits' ids."""
+    """Teaches a taste that depends on the device, and returns the ids of the visits of `ways`."""
     with Server(folder, database_url) as server:
         apply(server, "1s")
         rng, sent = random.Random(1), contexts(5000)
         people = [{"visitor": f"t{i}", "context": context} for i, context in enumerate(sent)]
-        given = server.post("/v1/experiments/ways/assign", {"recipients": people}, True)
-        won = [
-            {"visit": one["visit"]}
-            for context, one in zip(sent, given["assignments"], strict=True)
-            if rng.random()
-            < 0.05 + 0.2 * (one["variants"]["title"] == "ab"[context["device"] == "mobile"])
-        ]
-        server.post("/v1/upload", {"events": won}, True)
-        server.settled_report("ways")
+        for name in ("tagged", "ways"):
+            given = server.post(f"/v1/experiments/{name}/assign", {"recipients": people}, True)
+            won = [
+                {"visit": one["visit"]}
+                for context, one in zip(sent, given["assignments"], strict=True)
+                if rng.random()
+                < 0.05 + 0.2 * (one["variants"]["title"] == "ab"[context["device"] == "mobile"])
+            ]
+            server.post("/v1/upload", {"events": won}, True)
+            server.settled_report(name)
         apply(server, "15m")
         return [one["visit"] for one in given["assignments"]]
 
