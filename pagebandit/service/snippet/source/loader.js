@@ -6,6 +6,8 @@ attempt(() => {
   const options = document.currentScript.dataset;
   const name = "site=" + options.site;
   const { expire } = load(options, options.service, name);
-  // Unlike a <script> element, an import holds up no `load` event, and Trusted Types allow it.
-  import(options.service + "/pagebandit.js?" + name).catch(expire);
+  const url = options.service + "/pagebandit.js?" + name;
+  // Unlike a <script> element, an import is allowed by Trusted Types and holds up no `load` event.
+  // In Firefox it does hold it up, so there a fetch brings the script into the cache first.
+  (window.netscape ? fetch(url).then(() => import(url)) : import(url)).catch(expire);
 });
