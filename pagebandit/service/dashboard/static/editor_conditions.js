@@ -4,36 +4,35 @@ import { editor, fieldOf, fill, idOf, rowOf, rowsOf, valueOf } from "./editor_fo
 const offered = JSON.parse(editor.dataset.offered);
 const valuesOf = new Map(offered.values.map(({ field, values }) => [field, values]));
 
-/** Replaces the options, given as [value, label], only if they differ: the list may be open. */
+/** Sets the options, given as [value, label]. Those that stay are kept, as the list may be open. */
 function setOptions(select, options) {
-  const shown = [...select.options].map((option) => [option.value, option.textContent]);
-  if (JSON.stringify(shown) === JSON.stringify(options)) return;
-  const chosen = select.value;
+  const [shown, chosen] = [[...select.options], select.value];
+  if (shown.length === options.length && shown.every((option, at) => option.value === options[at][0])) {
+    return shown.forEach((option, at) => option.textContent === options[at][1] || (option.textContent = options[at][1]));
+  }
   select.replaceChildren(...options.map(([value, label]) => new Option(label, value, false, value === chosen)));
 }
 
 /** The fields that a condition can name. A segment is a flag, but cannot depend on another. */
-function fieldsFor(condition) {
+function knownFields(withSegments) {
   const fields = new Map(offered.fields.map((field) => [field.name, field]));
   for (const row of rowsOf(editor, "context")) {
     const name = valueOf(row, "name");
     fields.set(name, { label: fields.get(name)?.label ?? name, kind: valueOf(row, "kind") });
   }
-  for (const row of condition.closest("[data-list=segments]") ? [] : rowsOf(editor, "segments")) {
+  for (const row of withSegments ? rowsOf(editor, "segments") : []) {
     fields.set(valueOf(row, "name"), { label: `Is in the segment ${valueOf(row, "name")}`, kind: "flag" });
   }
-  const named = valueOf(condition, "field");
-  if (!fields.has(named)) fields.set(named, { label: named, kind: "category" });
   fields.delete("");
   return fields;
 }
 
 const listed = (field) => (field.value.match(/"(?:[^"]|"")*"|[^,\s][^,]*/g) ?? []).map((text) => text.trim());
 
-function offerValues(condition) {
-  const fields = fieldsFor(condition);
+function offerValues(condition, fields) {
   const name = valueOf(condition, "field");
   const labels = [...fields].map(([value, { label }]) => [value, label]);
+  if (name && !fields.has(name)) labels.push([name, name]);
   setOptions(fieldOf(condition, "field"), [["", "Choose…"], ...labels]);
   condition.dataset.kind = fields.get(name)?.kind ?? "";
   const values = condition.dataset.kind === "flag" ? ["yes", "no"] : (valuesOf.get(name) ?? []);
@@ -72,12 +71,16 @@ function variantLabel(feature, variant) {
 }
 
 export function refreshOffers() {
-  all(".condition", editor).forEach(offerValues);
+  const [plain, withSegments] = [knownFields(false), knownFields(true)];
+  for (const condition of all(".condition", editor)) {
+    offerValues(condition, condition.closest("[data-list=segments]") ? plain : withSegments);
+  }
   const variants = rowsOf(editor, "features").flatMap((feature) =>
     rowsOf(feature, "variants").map((variant) => [idOf(variant), variantLabel(feature, variant)]),
   );
   for (const select of all("[data-key=variant]", editor)) setOptions(select, [["", "Choose…"], ...variants]);
 }
 
-editor.addEventListener("input", refreshOffers);
+// While a variant is typed, its label is refreshed only at each pause, by editor_page.js.
+editor.addEventListener("input", ({ target }) => target.matches("textarea") || refreshOffers());
 refreshOffers();

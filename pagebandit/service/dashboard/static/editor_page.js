@@ -181,6 +181,11 @@ on("click", "[data-chooses-image]", (button) => {
   gallery.showModal();
 });
 
+function matchSwatch(field) {
+  const swatch = field.closest(".part")?.querySelector("[type=color]");
+  if (swatch && /^#[0-9a-f]{6}$/i.test(field.value)) swatch.value = field.value;
+}
+
 function tidyRows() {
   for (const feature of features()) {
     const radios = all("[type=radio]", feature);
@@ -189,16 +194,19 @@ function tidyRows() {
     if (control) control.checked = true;
   }
   for (const part of all(".part", editor)) {
-    part.dataset.kind = valueOf(part, "kind");
-    if (/^#[0-9a-f]{6}$/i.test(valueOf(part, "value"))) part.querySelector("[type=color]").value = valueOf(part, "value");
+    if (part.dataset.kind !== valueOf(part, "kind")) part.dataset.kind = valueOf(part, "kind");
+    matchSwatch(fieldOf(part, "value"));
   }
   for (const goal of rowsOf(editor, "goals")) goal.dataset.kind = valueOf(goal, "kind");
 }
 
 let typing;
-editor.addEventListener("input", () => {
-  tidyRows();
-  describeFinds();
+editor.addEventListener("input", ({ target }) => {
+  if (target.matches("textarea")) matchSwatch(target);
+  else {
+    tidyRows();
+    describeFinds();
+  }
   clearTimeout(typing);
   typing = setTimeout(glance, 80);
 });

@@ -18,15 +18,16 @@ def draft(server, site, **settings):
     return f"/dashboard/experiments/{name}"
 
 
-def test_the_wait_is_a_little_longer_than_that_of_a_test_which_is_looked_at_once():
-    # The textbook's 16 p (1 - p) / δ² visitors an arm, for 3% against 3.6%.
+def test_the_wait_is_about_twice_that_of_a_test_which_is_looked_at_once():
+    # The textbook's 16 p (1 - p) / δ² visitors an arm, for 3% against 3.6%. A test that may be
+    # looked at any time needs about twice as many.
     visitors = 2 * 16 * 0.033 * 0.967 / 0.006**2
 
     def days(variants, **settings):
         definition = experiment({"title": variants, "image": "xy"}, **settings).definition
         return seconds_to_answer(definition, 100, 0.03, 0.2) / DAY
 
-    assert visitors / 100 < days("ab") < 2 * visitors / 100
+    assert 1.5 < days("ab") * 100 / visitors < 2.5
     assert days("abcd", traffic=0.5) == pytest.approx(4 * days("ab"), rel=0.01)
 
 
