@@ -11,7 +11,7 @@ from pagebandit.store.files.tables import TableFile
 from tests.parsers import EVERY_KEY, PARSERS, saved
 
 FINDINGS = {
-    "a range without end": ("experiment_file", EVERY_KEY.replace(b"= 50", b"= inf"), "finite"),
+    "a range without end": ("experiment_file", EVERY_KEY.replace(b"= 50 ", b"= inf "), "finite"),
     "a category that is nan": ("experiment_file", EVERY_KEY.replace(b'"mail"', b"nan"), "finite"),
     "a redirect to no address": ("experiment_file", EVERY_KEY.replace(b"::1", b":::"), "whole URL"),
     "a key of many parts": ("experiment_file", b"a." * 5000 + b"a = 1", "line 1: a key"),
