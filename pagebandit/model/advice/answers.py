@@ -13,6 +13,7 @@ CLEAR_LEAD = 0.8  # Below this chance of being best, the runner-up is named too.
 # A gain from personalising that only the model's forecast speaks for is mentioned from this size.
 # Where nothing depends on the visitor, the forecast seldom gets there.
 FORECAST_GAIN = 0.05
+MOST_VISITORS = 0.9  # Where favourites cover fewer, the others are mentioned.
 LONGEST_WAIT = 183 * DAY  # that is worth a figure
 # Words that a visitor reads, as opposed to a colour, an address or a file's name.
 WORDS = re.compile(r"(?!#[0-9a-fA-F]{3,8}$|\S*[/.(]\w\S*$)(?=.*\w).+", re.DOTALL)
@@ -95,7 +96,7 @@ def _answer(own: FeatureStanding, measure: str) -> tuple[AnswerStatus, str]:
         slots = [slot for slot in own.rivals if estimate.effects[slot].verdict == verdict]
         if names := [variant_words(feature, slot) for slot in slots if slot != rival]:
             text += f" Proven {said} than the original: {series_text(names)}."
-    if own.question.status == "given up" and not own.hopeful:
+    if not (own.hopeful or any(map(own.proven, own.rivals))):
         return "alike", f"No variant is likely to be much better than the original. {text}"
     if own.wait is None:
         return "open", f"{text} It needs more visitors."
@@ -122,7 +123,9 @@ def _dependence(own: FeatureStanding, measure: str) -> str:
         f"{'where' if one.conditions else 'for'} {one.who}"
         for one in own.favourites
     ]
-    text = f"It depends on the visitor. Best{measure}: {'; '.join(parts)}."
+    text = f"It depends on the visitor. What does best{measure}: {'; '.join(parts)}."
+    if sum(one.share for one in own.favourites) < MOST_VISITORS:
+        text += " For the others it is not clear yet."
     text += f" If all had to see one, it would be {variant_words(feature, own.shipped)}"
     return (
         text + f"; choosing for each earns about {size(own.gain)} more." if own.gain else text + "."

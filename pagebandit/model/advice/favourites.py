@@ -39,12 +39,17 @@ def favourites(
 
 
 def _tallied(experiment: Experiment, feature: Feature, found: Dependence) -> list[Favourite]:
-    """The segments with the same leader are named together, and the rest go with their like."""
+    """The segments with the same leader are named together. Those in doubt are left out."""
     field, listed = experiment.fields[found.field], []
-    for slot in dict.fromkeys(preference.leader for preference in found.preferences):
-        own = [preference for preference in found.preferences if preference.leader == slot]
+    likely = [preference for preference in found.preferences if preference.likely]
+    # The rest is whoever is in none of the segments, so it has a name only if all of those do.
+    if len(likely) < len(found.preferences):
+        likely = [preference for preference in likely if preference.segment != REST]
+    groups = dict.fromkeys((one.leader, one.segment == REST) for one in likely)
+    for slot, rest in groups:
+        own = [one for one in likely if (one.leader, one.segment == REST) == (slot, rest)]
         share, variant = sum(preference.share for preference in own), feature.variants[slot].name
-        if any(preference.segment == REST for preference in own):
+        if rest:
             listed.append(Favourite("all other visitors", None, share, variant))
         elif field.segment:
             listed.append(Favourite(describe(field.segment), field.segment, share, variant))

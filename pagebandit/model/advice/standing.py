@@ -20,8 +20,10 @@ from pagebandit.model.stats.report import Favourite, Lift
 from pagebandit.model.stats.tally import Tally
 
 WORTHWHILE = 0.1  # the smallest gain over the original that makes a variant worth having
-HOPE = 0.2  # the chance of a worthwhile variant, below which a feature needs new ideas
-UNTRIED_ERROR = 0.08  # of a log effect. Above it, the prior alone must not rule a variant out.
+# A feature needs new ideas once the chance of a worthwhile variant is below `HOPE`. Until there are
+# so many conversions the bar is lower in proportion, since a little patience then teaches much.
+HOPE, SEASONED_CONVERSIONS = 0.4, 2000
+UNTRIED_ERROR = 0.15  # of a log effect. Above it, the prior alone must not rule a variant out.
 DRAWS = 2000  # from a feature's posterior; the chances that follow are right to about a point
 
 
@@ -137,6 +139,7 @@ class Standing:
         open_to_all = self._for_all.shares[self.experiment.starts[f] :] > 0
         shippable = draws[:, [slot for slot in servable if open_to_all[slot]]]
         worthwhile = draws[:, servable].max(axis=1) > math.log1p(WORTHWHILE)
+        hope = HOPE * min(1.0, self.questions.conversions / SEASONED_CONVERSIONS)
         readings = [estimate.readings.get(slot) for slot in servable if slot != feature.control]
         return FeatureStanding(
             feature=feature,
@@ -148,7 +151,7 @@ class Standing:
             gain=estimate.dependence.gain if estimate.dependence else gain,
             limited=[slot for slot in servable if not open_to_all[slot]],
             wait=self.time_to_settle(question) or self._time_without_probes(question, estimate),
-            hopeful=bool(worthwhile.mean() > HOPE) or any(map(_untried, readings)),
+            hopeful=bool(worthwhile.mean() > hope) or any(map(_untried, readings)),
             regret=float(shippable.max(axis=1).mean() - shippable.mean(axis=0).max()),
         )
 

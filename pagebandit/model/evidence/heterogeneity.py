@@ -35,6 +35,7 @@ class Preference(Struct, frozen=True):
     share: float  # of the visits
     leader: int  # a variant slot: the overall leader, unless another is surely better here
     gain: float  # of that variant over the overall leader, as a relative difference
+    likely: bool  # that variant is the likeliest best here, and not only the one to fall back on
 
 
 class Dependence(Struct, frozen=True):
@@ -134,13 +135,15 @@ class Heterogeneity:
         preferences = []
         for place, segment in enumerate(best.segments):
             mean, cov = best.own_means[spread, place], best.own_covariances[spread, place]
-            own = max(live, key=mean.__getitem__)
+            own = likeliest = max(live, key=mean.__getitem__)
             gap = float(mean[own] - mean[leader])
             error = math.sqrt(max(0.0, cov[own, own] + cov[leader, leader] - 2 * cov[own, leader]))
             if gap <= NormalDist().inv_cdf(SURE) * error:
                 own, gap = leader, 0.0
             share = float(visits[place] / visits.sum())
-            preferences.append(Preference(segment.key, share, own, math.expm1(gap)))
+            preferences.append(
+                Preference(segment.key, share, own, math.expm1(gap), own == likeliest)
+            )
         worth = best.levels[spread] * np.exp(best.own_means[spread, :, leader])
         gain = float(worth @ [preference.gain for preference in preferences] / worth.sum())
         return Dependence(best.field, preferences, gain) if gain > 0 else None

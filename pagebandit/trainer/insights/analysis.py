@@ -14,7 +14,7 @@ from pagebandit.trainer.insights.calibration import Published, calibrate
 from pagebandit.trainer.insights.comparisons import Comparer
 from pagebandit.trainer.insights.patterns import Patterns, find_patterns
 from pagebandit.trainer.insights.preferences import Preferences
-from pagebandit.trainer.insights.rules import find_rules, reported_rules
+from pagebandit.trainer.insights.rules import find_rules, further_rules
 from pagebandit.trainer.insights.sample import Sample
 from pagebandit.trainer.insights.treatment_residual import centred_with_holdout
 from pagebandit.trainer.insights.variety import variety
@@ -48,16 +48,11 @@ def analyse(
     comparer = Comparer(sample, step, reported)
     pinned = [finding for finding in found.preferences if finding.pinned]
     own_rules = find_rules(pinned, sample, cuts, comparer)
-    rules = [rule for rule, _ in own_rules]
-    favourites = {
-        f: answer.favourites
-        for name, f in sample.experiment.live_features.items()
-        if (answer := reported.answers.get(name)) and all(rule.feature != name for rule in rules)
-    }
+    features = sample.experiment.live_features
+    favourites = {features[n]: a.favourites for n, a in reported.answers.items() if n in features}
     reported_fields = {
         field for own in favourites.values() for one in own for field in one.conditions or ()
     }
-
     ruled = segments.discovered([finding.lead for finding in found.preferences], cuts)
     keen = segments.discovered([finding.lead for finding in found.rates], cuts)
     found_parts = [finding.lead.part for finding in (*found.preferences, *found.rates)]
@@ -67,7 +62,6 @@ def analyse(
     joint = [segments.of_part(part, cuts) for _, part in own_rules if len(part) > 1]
     joint += [one for one in ruled + keen if len(one.conditions) > 1]
     audiences = segments.with_distinct(declared + values, joint)
-    rules += reported_rules(favourites, values + declared[1:], sample, comparer)
 
     differs = np.zeros((len(audiences), len(sample.columns)), bool)
     if enough:
@@ -76,6 +70,13 @@ def analyse(
     for lead in (finding.lead for finding in pinned):
         alike = [segments.alike(one.members, lead.members) for one in audiences]
         differs[alike, lead.column] = True
+    rows = list(zip(audiences, differs, strict=True))
+    # Single values come before the named segments, each of which may hold several.
+    rows = rows[len(declared) :][: len(values)] + rows[1 : len(declared)]
+    known = [(rule, cuts.members(part)) for rule, part in own_rules]
+    rules = [rule for rule, _ in own_rules]
+    rules += further_rules(known, rows, favourites, sample, comparer)
+    rules.sort(key=lambda rule: (features[rule.feature], -rule.share))
 
     verdicts: Sequence[Verdict | None] = [None] * len(audiences)
     if step == 0:

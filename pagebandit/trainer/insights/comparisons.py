@@ -15,10 +15,10 @@ from pagebandit.model.experiment.groups import IMPORTED
 from pagebandit.model.explain.insights import Cell, Estimate
 from pagebandit.model.explain.reported import LEAST_SHARE, Reported
 from pagebandit.model.stats.contrasts import Showings
-from pagebandit.model.stats.intervals import boundary
 from pagebandit.model.stats.tally import Tally, negated, total
 from pagebandit.trainer.insights.sample import Sample
 
+CREDIBLE = 1.96  # standard deviations on either side hold 95% of a posterior
 ByFeature: TypeAlias = dict[int, FeatureEstimate]
 
 
@@ -88,7 +88,7 @@ def over_the_others(found: FeatureEstimate, slot: int) -> Estimate | None:
     weights = np.zeros(len(found.posterior.mean))
     weights[measured], weights[slot] = -1 / (len(measured) - 1), 1
     gap, variance = weights @ found.posterior.mean, weights @ found.posterior.covariance @ weights
-    reach = boundary(1 / float(variance)) * math.sqrt(variance)
+    reach = CREDIBLE * math.sqrt(variance)
     return Estimate(*(math.expm1(gap + shift) for shift in (0, -reach, reach)))
 
 

@@ -111,7 +111,7 @@ def field_weights(
 ) -> list[FieldWeight]:
     """Each finding's evidence is divided among its fields, so a field in none has no weight.
 
-    The `reported` fields are those that only the report has shown to matter.
+    The `reported` fields are those that the report's own test has shown to matter.
     """
     names = [field.name for field in own_fields(sample.experiment).values()]
     weights = np.zeros((len(names), 2))

@@ -60,6 +60,7 @@ def _reach(subject: str, levels: Array, information: Array, per_page: Array) -> 
     if pages:
         text += (
             f" There is not enough data yet to see {WORTH_SEEING}-fold: that takes about "
-            f"{pages:,} more visitors on random pages. A higher exploration.end brings them sooner."
+            f"{pages:,} more visitors on random pages. "
+            'With aim = "learn" they come sooner.'
         )
     return Reach(text, ratio, pages)

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from pagebandit.model.advice.favourites import favourite_of
 from pagebandit.model.arrays import Array
+from pagebandit.model.evidence.estimates import FeatureEstimate
 from pagebandit.model.experiment.conditions import Conditions
 from pagebandit.model.explain.descriptions import describe
 from pagebandit.model.explain.insights import Rule
@@ -58,24 +59,45 @@ def find_rules(
     return found
 
 
-def reported_rules(
+def further_rules(
+    known: Sequence[tuple[Rule, Array]],
+    rows: Sequence[tuple[Audience, Array]],
     favourites: Mapping[int, Sequence[Favourite]],
-    audiences: Sequence[Audience],
     sample: Sample,
     comparer: Comparer,
 ) -> Iterator[Rule]:
-    """For features in which only the report's own test has shown that the best variant depends on
-    the visitor: a rule for each segment whose row of the heat map bears it out."""
-    for f, found in favourites.items():
-        covered = np.zeros(len(sample), bool)
-        for audience in audiences:
-            favourite = favourite_of(audience.conditions, found)
-            if not favourite or (audience.members & covered).any():
+    """For rows of the heat map that no rule covers yet, in features that depend on the visitor.
+
+    A row's leader gets a rule if its cell differs beyond doubt, or if the report's own test names
+    it too. `known` are rules with their members, and `rows` are segments with their `differs`.
+    """
+    for name, f in sample.experiment.live_features.items():
+        taken = [members for rule, members in known if rule.feature == name]
+        if not (taken or favourites.get(f)):
+            continue
+        covered = np.any([np.zeros(len(sample), bool), *taken], axis=0)
+        fields = {field for rule, _ in known if rule.feature == name for field in rule.conditions}
+        for audience, differs in rows:
+            # A row names one field, and would hide what a rule of several says of its visitors.
+            if (audience.members & covered).any() or fields - audience.conditions.keys():
                 continue
-            slot = sample.experiment.features[f].live.get(favourite.variant)
-            if slot is not None and slot == comparer.among(audience.members)[f].leader:
+            slot, doubt = _leader(comparer.among(audience.members)[f])
+            at = [c.feature_slot == f and c.slot == slot for c in sample.columns]
+            named = favourite_of(audience.conditions, favourites.get(f, []))
+            reported = named and sample.experiment.features[f].live.get(named.variant) == slot
+            if slot is not None and doubt <= DOUBT_OF_A_FINDING and (differs[at].any() or reported):
                 covered |= audience.members
                 yield _rule(audience.conditions, audience.members, f, slot, sample, comparer)
+
+
+def _leader(found: FeatureEstimate) -> tuple[int | None, float]:
+    """The leader's slot, and the chance that another variant is better."""
+    if found.leader is None or over_the_others(found, found.leader) is None:
+        return None, 1.0
+    # A variant that these visitors were never shown, as by a rule, is no rival.
+    unseen = [slot for slot, effect in found.effects.items() if effect.low is None]
+    rivals = 1 - sum(found.chances.get(slot, 0.0) for slot in unseen)
+    return found.leader, 1 - found.chances[found.leader] / rivals
 
 
 def _rule(
@@ -153,14 +175,7 @@ class _Tree:
             yield Leaf(tuple(sorted(kept.items())), leader)
 
     def _best(self, part: Part) -> tuple[int | None, float]:
-        """The leader's slot, and the chance that another variant is better."""
-        own = self._comparer.among(self._cuts.members(part))[self._f]
-        if own.leader is None or over_the_others(own, own.leader) is None:
-            return None, 1.0
-        # A variant that these visitors were never shown, as by a rule, is no rival.
-        unseen = [slot for slot, effect in own.effects.items() if effect.low is None]
-        rivals = 1 - sum(own.chances.get(slot, 0.0) for slot in unseen)
-        return own.leader, 1 - own.chances[own.leader] / rivals
+        return _leader(self._comparer.among(self._cuts.members(part))[self._f])
 
     def _merged(self, leaves: list[Leaf]) -> list[Leaf]:
         """Joins leaves that have the same variant and differ in one field, until none do."""
