@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from tests.browser.sites import aside
 from tests.browser.test_dashboard import markup, press, signed_in
 from tests.team import PASSWORD
 
@@ -26,7 +27,7 @@ def test_an_owner_invites_a_client_who_does_what_their_role_allows_until_removed
     expect(owner.get_by_role("heading", name="People of a-client")).to_be_visible()
     owner.get_by_label("Name").first.fill(kim)
     press(owner, "Make a link")
-    name, secret = sites.apply(site="a-client", notes=markup("n")), sites.apply()
+    name, secret = aside(sites.server.apply, site="a-client", notes=markup("n")), sites.apply()
 
     client = sites.browser(**PHONE)
     client.goto(revealed(owner, "invited"))
