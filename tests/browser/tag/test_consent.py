@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.browser.sites import PAGE, calls, shown, titles, until
+from tests.browser.sites import PAGE, calls, hold_decisions, shown, titles, until
+from tests.servers import ADMIN, run
 
 BUY = [{"click": "#buy"}]
 TWO = {"title": {"selector": "h1", "variants": {"calm": "Calm", "bold": "Bold"}}}
@@ -115,6 +116,19 @@ def test_b9_an_editor_s_preview_counts_nothing_on_any_page_of_its_tab(sites):
     assert (sites.counts(name), sites.events(name)) == ((1, 0), ["display"])
     page.goto(f"{url}?pb_preview=off")
     assert shown(page)["group"] == "learner"
+
+
+def test_a_draft_s_preview_shows_even_when_the_answer_comes_after_the_script(sites):
+    name, page = f"{sites.name}-draft", sites.browser()
+    draft = {"definition": {"name": name, "site": sites.name, "features": TWO}, "draft": True}
+    sites.server.http.put(f"/v1/experiments/{name}", json=draft | {"version": 0}, headers=ADMIN)
+    options = "title=bold", "--database-url", sites.server.database_url
+    link = run("preview-link", name, sites.site.add("/", sites.tag()), *options).stdout.strip()
+    held = hold_decisions(page)
+    page.goto(link)
+    until(page, lambda: titles(page)[-1] == "Original")
+    until(page, lambda: held)[0].continue_()
+    until(page, lambda: titles(page)[-1] == "Bold")
 
 
 @pytest.mark.parametrize("attribute", [ASKS, 'data-storage="none"'])

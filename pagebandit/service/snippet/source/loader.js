@@ -7,7 +7,8 @@ attempt(() => {
   const name = "site=" + options.site;
   const { expire } = load(options, options.service, name);
   const url = options.service + "/pagebandit.js?" + name;
-  // Unlike a <script> element, an import is allowed by Trusted Types and holds up no `load` event.
-  // In Firefox it does hold it up, so there a fetch brings the script into the cache first.
-  (window.netscape ? fetch(url).then(() => import(url)) : import(url)).catch(expire);
+  // Unlike a <script> element, an import is allowed by Trusted Types, and in Chromium holds up no
+  // `load` event. In Firefox and Safari it does, so a fetch brings the script into the cache first.
+  const get = () => import(url);
+  (/Chrome/.test(navigator.userAgent) ? get() : fetch(url).then(get)).catch(expire);
 });

@@ -11,7 +11,7 @@ import { makeChanges } from "./edits.js";
 import { observe } from "./faults.js";
 import { awaitsHydration } from "./hydration.js";
 import { allRuns, pageOf } from "./runs.js";
-import { listeners, stored, tag } from "./tag.js";
+import { listeners, preview, stored, tag } from "./tag.js";
 
 export const tell = (run, listener) => queueMicrotask(listener.bind(0, pageOf(run).decision));
 
@@ -43,8 +43,9 @@ export const render = (run, asking) => {
   const { screen, plan } = run;
   const page = pageOf(run);
   const elements = elementsOf(run.step);
+  // A preview is swapped in at any time: a draft's selectors are known only from the answer.
   screen.missed ||=
-    !screen.changes && (tag.late || !screen.veiled) && (elements[0] || listeners[0]);
+    !preview && !screen.changes && (tag.late || !screen.veiled) && (elements[0] || listeners[0]);
   if (!page || screen.missed || isExcluded(run, elements)) {
     withdraw(run);
     return !page && asking && !screen.missed;
