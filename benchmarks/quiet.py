@@ -96,14 +96,17 @@ def main(options):
 
         for _ in range(2):  # or else autovacuum's work on the training would be measured
             sql(url, "vacuum analyze")
-        # This is the dearest moment, since each page that changes next is logged whole.
-        sql(url, "checkpoint")
-        _, logged, used = measure(server, options.seconds + 4, trickle)
-        print(f"with visitors: {logged / visits / 1000:.1f} kB of log a visit; {used}")
         if options.idle:
-            time.sleep(options.rest)
+            time.sleep(options.rest)  # the health checks go on for a while after the last visit
             took, logged, used = measure(server, options.idle, lambda: None)
-            print(f"idle: {logged / took * 86400 / 1e6:.0f} MB of log a day; {used}")
+            print(f"idle: {logged / took * 86400 / 1e6:.0f} MB of log a day; {used}", flush=True)
+        if visits:
+            # This is the dearest moment, since each page that changes next is logged whole.
+            sql(url, "checkpoint")
+            _, logged, used = measure(server, options.seconds + 4, trickle)
+            print(
+                f"with visitors: {logged / visits / 1000:.1f} kB of log a visit; {used}", flush=True
+            )
         stored = totals(server)[2]
         print(f"disk: {stored / 1e6:.0f} MB, of which the empty database took {empty / 1e6:.0f}")
 
