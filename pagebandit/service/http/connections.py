@@ -1,4 +1,9 @@
-"""What Sanic's connections lack: a prompt accept, a cheap refusal, and an end to slow requests."""
+"""What Sanic's connections lack: a prompt accept, a cheap refusal, and an end to slow requests.
+
+These rely on Sanic's internals. Without either of the first two, answers take seconds under an
+overload, as `benchmarks/plumbing.py` shows. Without the third, slow callers could hold
+every connection.
+"""
 
 import asyncio
 import resource
@@ -14,13 +19,14 @@ from sanic.server.protocols.http_protocol import HttpProtocol
 
 from pagebandit.service.http.load_shedding import LAST_REFUSAL, Load, raw_answer, refusal_of
 
-ARRIVAL_SECONDS = 9.0  # from when it is first noticed, which takes up to five more
+# A request must arrive within this time of being noticed, which itself takes up to five seconds.
+ARRIVAL_SECONDS = 9.0
 UPLOAD_SECONDS = 300.0  # for a large body, whose sender has shown a key
 ACCEPTED_AT_ONCE = 512
 TOO_SLOW = raw_answer(
     "408 Request Timeout", "the request took too long to send", "connection: close"
 )
-_joining: set[asyncio.Task[Any]] = set()
+_joining: set[asyncio.Task[Any]] = set()  # The event loop keeps only weak references to tasks.
 
 
 def _unfinished(http: Http) -> bool:

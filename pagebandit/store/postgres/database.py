@@ -44,8 +44,10 @@ class Unavailable(Exception):
 
 
 class Database:
-    """Its pool is its own: asyncpg's starts two tasks and a timer for each statement, which a lone
-    decision would wait for."""
+    """It has a pool of its own, since asyncpg's starts two tasks and a timer for each statement.
+
+    `benchmarks/plumbing.py` measures what that would cost the decisions.
+    """
 
     def __init__(self, url: str, connections: int = 4, timeout: float = 600.0) -> None:
         """Connects only when first used. `timeout` bounds each statement and each wait."""
