@@ -4,7 +4,9 @@ import itertools
 import uuid
 from datetime import UTC, datetime, timedelta
 
-from tests.servers import ADMIN, sql
+from pagebandit.cli.connect import use
+from pagebandit.store.traffic import orders
+from tests.servers import ADMIN, eventually, sql
 from tests.team import key_holder, new_site
 
 
@@ -117,3 +119,17 @@ def test_forgetting_a_visitor_removes_the_orders_of_the_customer_tied_to_them(se
     assert sql(server.database_url, query, visitor)
     assert server.http.post("/v1/forget", json={"visitor": visitor}, headers=ADMIN).is_success
     assert not sql(server.database_url, query, visitor)
+
+
+def test_a_process_that_holds_a_site_s_orders_loses_no_sale_and_causes_no_outage(server):
+    name = server.apply(site=(site := new_site(server)))
+    visit, outages = server.decide(name, "ann")["visit"], server.log.read_text().count("is away")
+
+    async def while_held(database):
+        async with orders.of_site(database, site, None, 1):
+            server.convert(name, key=True, visitor="ann", id="o1", value=30)
+            assert server.decide(name, "ann")["visit"] == visit
+
+    use(server.database_url, while_held)
+    eventually(lambda: figures(server, name) == (1, 30))
+    assert server.log.read_text().count("is away") == outages
