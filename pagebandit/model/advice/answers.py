@@ -3,7 +3,7 @@
 import re
 
 from pagebandit.model.advice.standing import FeatureStanding, Standing
-from pagebandit.model.editing.phrases import quoted
+from pagebandit.model.editing.phrases import LONGEST_QUOTE, quoted
 from pagebandit.model.experiment.experiment import Feature
 from pagebandit.model.formatting import duration_text, lift, series_text, size
 from pagebandit.model.stats.report import Answer, AnswerStatus, Lift
@@ -26,7 +26,7 @@ def variant_words(feature: Feature, slot: int) -> str:
     values = [variant.value for variant in feature.variants]
     texts = [value.get("text") if isinstance(value, dict) else value for value in values]
     text = texts[slot]
-    own = isinstance(text, str) and WORDS.fullmatch(text) and texts.count(text) == 1
+    own = isinstance(text, str) and WORDS.fullmatch(text[:LONGEST_QUOTE]) and texts.count(text) == 1
     return quoted(str(text) if own else feature.variants[slot].name)
 
 
@@ -96,7 +96,7 @@ def _answer(own: FeatureStanding, measure: str) -> tuple[AnswerStatus, str]:
         slots = [slot for slot in own.rivals if estimate.effects[slot].verdict == verdict]
         if names := [variant_words(feature, slot) for slot in slots if slot != rival]:
             text += f" Proven {said} than the original: {series_text(names)}."
-    if not (own.hopeful or any(map(own.proven, own.rivals))):
+    if own.measured and not (own.hopeful or any(map(own.proven, own.rivals))):
         return "alike", f"No variant is likely to be much better than the original. {text}"
     if own.wait is None:
         return "open", f"{text} It needs more visitors."

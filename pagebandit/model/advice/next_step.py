@@ -73,30 +73,26 @@ def _alarm(facts: Next, health: Sequence[Check]) -> Next | None:
 def _by_evidence(facts: Next, standing: Standing, earned: Lift) -> Next:
     features, page = list(standing.features.values()), standing.page_lift
     winner = any(own.proven(own.shipped) for own in features)
-    extra = facts.gives_up or 0.0
-    shown = any(own.favourites for own in features) and extra >= SMALL
-    foreseen = max(own.gain for own in features) >= FORECAST_GAIN
     if earned.verdict == "lower" and not winner:
         return _stop(facts, standing, earned)
-    if shown or any(own.restricted for own in features):
+
+    shown = any(own.favourites for own in features) and (facts.gives_up or 0.0) >= SMALL
+    # A forecast is no proof, so it counts only once something is known to beat the original.
+    foreseen = any(own.gain >= FORECAST_GAIN for own in features)
+    ahead = winner or earned.verdict == "higher"
+    if shown or (foreseen and ahead) or any(own.restricted for own in features):
         return _keep(facts, standing)
-    if foreseen:
-        return (
-            _keep(facts, standing) if earned.verdict == "higher" else _wait(facts, standing, earned)
-        )
-    if page is None or page.estimate is None or not all(own.measured for own in features):
-        return _wait(facts, standing, earned)
+
     suspected = any(own.estimate.may_depend > SUSPICION and not own.favourites for own in features)
-    settled = sum(own.regret for own in features) <= max(
-        SMALL, TOLERATED_REGRET * math.log1p(page.estimate)
-    )
+    measured = all(own.measured for own in features)
+    if foreseen or suspected or not measured or page is None or page.estimate is None:
+        return _wait(facts, standing, earned)
     if winner and page.estimate > SMALL:
-        if settled and not suspected:
+        tolerated = max(SMALL, TOLERATED_REGRET * math.log1p(page.estimate))
+        if sum(own.regret for own in features) <= tolerated:
             return _ship(facts, standing)
-    elif any(own.rivals for own in features) and not suspected:
-        hopeful = any(own.hopeful for own in features)
-        if not hopeful and not (earned.verdict == "higher" and (earned.low or 0) > SMALL):
-            return _rethink(facts, standing, page)
+    elif not any(own.hopeful for own in features) and (earned.low or 0.0) <= SMALL:
+        return _rethink(facts, standing, page)
     return _wait(facts, standing, earned)
 
 
@@ -136,7 +132,7 @@ def _keep(facts: Next, standing: Standing) -> Next:
 
 
 def _rethink(facts: Next, standing: Standing, page: Lift) -> Next:
-    tested = [own for own in standing.features.values() if own.rivals]
+    tested = list(standing.features.values())
     retire = {own.feature.name: names for own in tested if (names := _spent(own))}
     # Visitors who tell a feature's variants apart, for better or worse, would notice a good one.
     tested.sort(key=lambda own: -np.ptp(own.estimate.posterior.mean[own.servable]))

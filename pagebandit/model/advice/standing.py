@@ -62,8 +62,8 @@ class FeatureStanding(Struct, frozen=True):
 
     @property
     def measured(self) -> bool:
-        """Whether every variant has an interval."""
-        return all(slot in self.estimate.readings for slot in self.rivals)
+        """Whether every variant that could be shipped has an interval."""
+        return all(slot in self.estimate.readings or slot in self.limited for slot in self.rivals)
 
 
 class Standing:
@@ -140,7 +140,7 @@ class Standing:
         shippable = draws[:, [slot for slot in servable if open_to_all[slot]]]
         worthwhile = draws[:, servable].max(axis=1) > math.log1p(WORTHWHILE)
         hope = HOPE * min(1.0, self.questions.conversions / SEASONED_CONVERSIONS)
-        readings = [estimate.readings.get(slot) for slot in servable if slot != feature.control]
+        readings = [estimate.readings[slot] for slot in servable if slot in estimate.readings]
         return FeatureStanding(
             feature=feature,
             estimate=estimate,
@@ -165,9 +165,7 @@ class Standing:
         return self.time_for(found.information_needed(effect, MARGIN) * found.variance)
 
 
-def _untried(reading: Reading | None) -> bool:
+def _untried(reading: Reading) -> bool:
     """Whether a variant's own visits are few, and leave room for it to be worthwhile."""
-    if reading is None:
-        return True
     error = math.sqrt(reading.variance)
     return error > UNTRIED_ERROR and reading.estimate + error > math.log1p(WORTHWHILE)
