@@ -15,7 +15,7 @@ build() {
     npx --yes esbuild@0.28.2 "source/$1.js" --bundle --format="$2" --target=es2021 --minify \
         --mangle-props="$private" --mangle-cache=short_names.json --outfile=built/bundle.js \
         --log-level=warning
-    npx --yes terser@5.51.4 built/bundle.js --toplevel --ecma 2020 --mangle \
+    npx --yes terser@5.51.4 built/bundle.js --ecma 2020 --mangle \
         --compress passes=3,unsafe,unsafe_arrows,pure_getters >"built/$1.js"
 }
 build main iife

@@ -1,10 +1,24 @@
 """The page belongs to its owner: its nodes, its own changes, its routes and its other tests."""
 
+import string
+
 import pytest
 
 from tests.browser.sites import PAGE, shown, titles, until, variant
 
 FRAME = "await new Promise(requestAnimationFrame)"
+
+
+@pytest.mark.parametrize("old", [False, True])
+def test_the_tag_adds_two_globals_and_wraps_neither_fetch_nor_history(sites, old):
+    name = sites.apply()
+    state = "[fetch, XMLHttpRequest.prototype.send, history.pushState, ...Object.keys(window)]"
+    # A page's own top-level names, as a minifier picks them, must not clash with any of ours.
+    names = f"<script>let {', '.join(string.ascii_letters)}</script>"
+    head = sites.old_tag(name) if old else sites.tag()
+    page = sites.open(head=f"<script>const before = {state}</script>{head}{names}")
+    added = page.evaluate(f"{state}.filter((one) => !before.includes(one))")
+    assert [key for key in added if not key.startswith("__p")] == ["pagebandit", "dataLayer"]
 
 
 def test_b13_words_change_and_icons_and_all_other_nodes_stay(sites):

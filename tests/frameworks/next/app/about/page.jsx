@@ -1,0 +1,3 @@
+export default function About() {
+  return <main><h1>About</h1><p id="rest">Us</p></main>;
+}
