@@ -130,6 +130,10 @@ def test_the_launch_check_of_a_clone_follows_what_the_page_shows(shop):
     page.reload()
     for words in "Every element was found", "2 variants left", "No other experiment":
         expect(check).to_contain_text(words)
+    with page.context.expect_page() as opened:
+        page.get_by_role("link", name="Open title bold in a new tab").click()
+    expect(opened.value.locator("h1")).to_have_text("Bolder")
+    expect(check).to_contain_text("1 variant left")
     page.get_by_label("Visitors a day").fill("3000")
     page.get_by_label("Converting").fill("3")
     press(page, "Estimate")
@@ -246,6 +250,7 @@ def test_an_editor_can_neither_choose_nor_show_nor_save_html(shop):
     press(page, "Sign in")
     title = page.frame_locator("iframe").locator("h1")
     text, kind = page.locator(".part textarea").last, page.get_by_label("What it changes").last
+    expect(title).to_have_css("cursor", "crosshair")
     text.focus()
     expect(title).to_have_text("Bold")
     assert "HTML" not in kind.inner_text()

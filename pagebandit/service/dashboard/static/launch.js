@@ -4,8 +4,8 @@ import { isOpen, openPage, page, pageAddress, sendSightings, tell } from "./stag
 
 const { name, selectors, mayEdit } = document.getElementById("launch").dataset;
 
-async function refresh() {
-  if (mayEdit !== undefined) await sendSightings(name);
+async function refresh(reported) {
+  if (reported && mayEdit !== undefined) await sendSightings(name);
   const fresh = (await readPage(location.href)).getElementById("launch");
   const focused = document.activeElement.closest("#launch") && document.activeElement.id;
   const shown = document.getElementById("launch");
@@ -16,9 +16,18 @@ async function refresh() {
 
 // One refresh follows another, so that an older list never replaces a newer one.
 let refreshing = Promise.resolve();
-const refreshSoon = () => (refreshing = refreshing.then(refresh).catch((error) => toast(error.message)));
-page.addEventListener("report", refreshSoon);
-document.addEventListener("visibilitychange", () => document.hidden || refreshSoon());
+function refreshSoon(reported) {
+  refreshing = refreshing.then(() => refresh(reported)).catch((error) => toast(`Not checked: ${error.message}`));
+  return refreshing;
+}
+page.addEventListener("report", () => refreshSoon(true));
+
+// A variant that was opened in a new tab is reported by the tag itself, a few seconds later.
+async function follow() {
+  if (!document.hidden) await refreshSoon(false);
+  setTimeout(follow, 4000);
+}
+setTimeout(follow, 4000);
 
 on("click", "[data-previews]", (button) => {
   const { feature, selector, edits, appearance } = JSON.parse(button.dataset.previews);
