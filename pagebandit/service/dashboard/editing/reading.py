@@ -5,8 +5,10 @@ from collections.abc import Collection, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
+from msgspec.structs import fields
+
 from pagebandit.model.editing.merge import Tables
-from pagebandit.model.experiment.definition import EXPERIMENT_NAME
+from pagebandit.model.experiment.definition import EXPERIMENT_NAME, Definition
 from pagebandit.model.experiment.targeting import ORIGIN, as_browsers_send, check_path, is_url
 from pagebandit.model.experiment.toml import parse_toml
 from pagebandit.service.dashboard.editing.features import read_features
@@ -15,6 +17,7 @@ from pagebandit.service.dashboard.editing.mistakes import TOP, Mistakes
 from pagebandit.service.dashboard.editing.names import names_of, slug
 from pagebandit.service.dashboard.editing.targeting import Targeting
 
+DEFAULTS = {field.name: field.default for field in fields(Definition)}
 PERCENT_RANGES = {"holdout": (0, 99)}
 LONGEST_STAY = 3600  # seconds
 
@@ -70,7 +73,8 @@ def _settings(form: Form, mistakes: Mistakes) -> Tables:
     for key in SETTINGS:
         mistakes.stands_for(TOP, key, key)
         value = _setting(key, form.settings.get(key, ""), mistakes)
-        if value is not None:
+        # A default that is spelt out and one that is left out must not differ as an edit would.
+        if value is not None and value != DEFAULTS.get(key):
             section, _, own = key.rpartition(".")
             (tables[section] if section else tables)[own] = value
     if not EXPERIMENT_NAME.fullmatch(name := tables.get("name", "")):

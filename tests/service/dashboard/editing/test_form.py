@@ -235,3 +235,10 @@ def test_d8_two_tabs_that_edit_the_same_thing_are_told_so():
     tables, conflicts, _ = submit(forms[1], old, saved(forms[0], old))
     assert conflicts == ["features.title.variants.b", "rules"]
     assert tables["features"]["title"]["variants"]["b"] == "desktop"
+
+
+def test_a_default_that_the_browser_spells_out_or_leaves_out_is_no_edit():
+    old = experiment(aim="balanced", optimize="conversions")
+    form = form_of(old)
+    form.settings |= {"site": "default", "aim": "", "optimize": "", "traffic": "100"}
+    assert saved(form, old) is old
