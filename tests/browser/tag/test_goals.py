@@ -68,11 +68,12 @@ def test_b6_a_sale_on_another_domain_is_credited_through_the_link(sites):
 
 def test_b20_a_form_counts_when_it_is_sent_in_any_way_and_not_when_it_is_stopped(sites):
     handlers = {
-        "stopped": "fetch('/g/collect'); fetch('/poll'); return false",
+        "stopped": "fetch('/g/collect'); setTimeout(() => fetch('/poll'), 150); return false",
         "marked": "mail.ariaInvalid = true; fetch('/ok'); return false",
-        "refused": "fetch('/no-such-page'); return false",
+        "refused": "fetch('/refuses'); return false",
         "fetched": "fetch('/ok?a'); return false",
         "ajax": "with (new XMLHttpRequest()) open('GET', '/ok'), send(); return false",
+        "shared": "fetch('/poll'); return false",
         "plain": "",
     }
     forms = [
@@ -86,12 +87,13 @@ def test_b20_a_form_counts_when_it_is_sent_in_any_way_and_not_when_it_is_stopped
     for path in ("/ok", "/poll", "/g/collect"):
         sites.site.pages[path] = "ok", {}
     page = sites.open(f"{PAGE}{''.join(forms)}<iframe name=out sandbox></iframe>")
+    page.route("**/refuses", lambda route: route.fulfill(status=422, body="no"))
     page.evaluate("fetch('/poll').then((response) => response.text())")
     for id in [*handlers, "script"]:
         page.click(f"#{id} button")
-        page.wait_for_timeout(200)
-    until(page, lambda: len(sites.events(name)) >= 5)
-    assert sites.events(name) == ["ajax", "display", "fetched", "plain", "script"]
+        page.wait_for_timeout(400)
+    until(page, lambda: len(sites.events(name)) >= 6)
+    assert sites.events(name) == ["ajax", "display", "fetched", "plain", "script", "shared"]
 
 
 def test_b21_a_middle_click_and_goals_in_a_shadow_root_count(sites):

@@ -5,8 +5,12 @@ import { find, listen } from "./dom.js";
 
 // How long after a cancelled `submit` its request may begin: a CAPTCHA takes a second or two.
 const LONGEST_WAIT = 3000;
+// One address may serve both polling and forms, as GraphQL's does. This soon, it is the form's.
+const AT_ONCE = 100;
+// The statuses with which a server's own validation answers.
+const REFUSED = /400|422/;
 // Analytics tools report a failed attempt too, and so do we.
-const IGNORED = /collect|analytics|track|v1\/(exp|dec)/;
+const IGNORED = /collect$|analytics|track$|v1\/(exp|dec)/;
 
 export const watchForms = (sent) => {
   let waiting, since;
@@ -17,7 +21,11 @@ export const watchForms = (sent) => {
       const [url] = name.split("?");
       if (!/fetch|xml/.test(initiatorType) || IGNORED.test(url)) continue;
       if (!(startTime >= since && startTime < since + LONGEST_WAIT)) routine.add(url);
-      else if (waiting && !(routine.has(url) || responseStatus >= 400)) {
+      else if (
+        waiting &&
+        !REFUSED.test(responseStatus) &&
+        (startTime < since + AT_ONCE || !routine.has(url))
+      ) {
         if (!find(":invalid,[aria-invalid=true]", waiting)[0]) sent(waiting);
         waiting = null;
       }

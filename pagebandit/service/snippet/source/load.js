@@ -30,13 +30,14 @@ export const load = (options, service, name) => {
   if (/pb_preview/.test(query)) window.name = query;
   const preview = (tag.preview = /pb_preview=(?!off(&|$))/.test(window.name) && window.name);
 
-  // Plain text needs no preflight, and `keepalive` outlives the page. A failure gives undefined.
+  // Plain text needs no preflight. `keepalive` outlives the page, which a decision need not do.
+  // A failure gives undefined.
   tag.post = (call, body) =>
     fetch(service + "/v1/" + call, {
       method: "POST",
       body: JSON.stringify(body),
       credentials: "omit",
-      keepalive: true,
+      keepalive: call != "decide",
     })
       .then((response) => response.json())
       .catch(() => {});
