@@ -94,7 +94,7 @@ class Trainer:
             rest = 0.0 if intake.full else max(paced, min(REST * took, RETRY_SECONDS))
             self._resting[id, stage] = time.monotonic() + rest
             backlog |= intake.full
-            if intake.full and self._tell[stage].due:
+            if intake.full and stage != Stage.SETTLE and self._tell[stage].due:
                 left = count_text(await queue.backlog(self._database, id, stage), "visit")
                 name, verb = entries[id].experiment.name, stage.name.lower()
                 self._tell[stage]("%s: %s left to %s", name, left, verb)

@@ -151,7 +151,7 @@ async def save_unmatched(
 
 
 async def backlog(database: Database, experiment: int, stage: Stage) -> int:
-    """The visits that wait in a stage, whether or not they are due."""
+    """The visits that a stage has yet to take in, whether or not they are due."""
     return int(await database.value(SQL["backlog"], experiment, stage))
 
 

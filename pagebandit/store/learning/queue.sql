@@ -99,7 +99,8 @@ select $1, * from unnest($3::bytea[], $4::integer[])
 on conflict (experiment, visit) do update set events = excluded.events
 
 -- name: backlog
-select coalesce(sum(cardinality(visits)), 0) from queue where (experiment, stage, events) = ($1, $2, false)
+select coalesce(sum(cardinality(visits)), 0) from queue
+where experiment = $1 and stage in (0, $2) and not events
 
 -- name: progress
 select experiment, definition, outcome_window, recount from progress where experiment = any($1::integer[])

@@ -1,5 +1,9 @@
 -- name: counts
-select source, counts from source where (experiment, step) = ($1, $2) and source = any($3::integer[])
+-- `offset 0` makes each source one look-up in the primary key. With `= any`, a plan that was made
+-- while the table was small would compare every stored source with the whole list.
+select n.source, s.counts from unnest($3::integer[]) as n (source), lateral (
+    select counts from source where (experiment, step, source) = ($1, $2, n.source) offset 0
+) s
 
 -- name: notable
 select source, counts from source where (experiment, step) = ($1, $2) and notable
