@@ -122,11 +122,12 @@ def _keep(facts: Next, standing: Standing) -> Next:
         if own.restricted
     ]
     if personal:
-        verb = "depends" if any(own.favourites for own in features) else "seems to depend"
+        shown = all(standing.features[name].favourites for name in personal)
+        verb = "depends" if shown else "seems to depend"
         reasons.append(
-            f"The best {series_text(personal)} {verb} on the visitor, so shipping one page would "
-            f"give up about {size(facts.gives_up or 0)} of the {_measure(standing)} that "
-            "personalising earns."
+            f"The best choice of {series_text(personal)} {verb} on the visitor, so shipping one "
+            f"page would give up about {size(facts.gives_up or 0)} of the {_measure(standing)} "
+            "that personalising earns."
         )
     return _advise(facts, "keep", *reasons, _page_text(standing), _retire_text(facts, standing))
 

@@ -39,8 +39,8 @@ async def report(
     totals = (await tallies.totals(database, {id: now - window}, list(Part)))[id]
     on_offer = segments.on_offer(entry.experiment, {key for _, key in totals})
     if (segment := on_offer.get(filters.segment) if filters.segment else EVERYONE) is None:
-        known = ", ".join(on_offer) or "none; name some under [segments]"
-        raise Refusal(f"there is no such segment; there are: {known}", "segment")
+        offered = ", ".join(on_offer) or "none; name some under [segments]"
+        raise Refusal(f"there is no such segment; there are: {offered}", "segment")
     found = {}
     for part in Part:
         until = min(last, now - window) if part >= Part.RESULTS else last
