@@ -220,7 +220,7 @@ def test_a_sample_is_bounded_spread_over_time_and_outlives_an_edit(server, monke
     found = compute(extract)
     assert (found.visits, found.sampled) == (2000, True)
     lifts = {cell.variant: cell.lift for cell in found.segments[0].cells}
-    assert lifts["bold"].low < 0.69 / 0.1 - 1 < lifts["bold"].high
+    assert 1 + lifts["bold"].estimate == pytest.approx(0.69 / 0.1, rel=0.25)
     assert lifts["product"].low < 0 < lifts["product"].high
     assert (lifts["new"], lifts["y"]) == (None, None)
 
@@ -243,7 +243,7 @@ def test_an_imported_log_is_analysed_by_its_probabilities(server, tmp_path):
     server.settled_report(name)
     found = analysed(server, name)
     (rule,) = found["rules"]
-    assert (rule["conditions"]["phone"], rule["variant"]) in [(True, "b"), (False, "a")]
+    assert (rule["conditions"]["phone"], rule["variant"]) == (True, "b")
     lift = found["segments"][0]["cells"][1]["lift"]
     assert lift["low"] < 0.35 / 0.15 - 1 < lift["high"] < 0.5 / 0.12 - 1
 

@@ -29,7 +29,7 @@ from pagebandit.trainer.insights.segments import Audience
 
 # A doubt is the chance that a part's leader is not its best variant. More is tolerated where a
 # stricter test has passed already: in a finding's own part, and for one value within a clear part.
-DOUBT, DOUBT_OF_A_FINDING, DOUBT_OF_A_MEMBER = 0.05, 0.25, 0.5
+DOUBT, DOUBT_OF_A_FINDING, DOUBT_OF_A_MEMBER = 0.05, 0.1, 0.5
 # For a value that stands alone. Where a field has many, they share the second figure instead.
 DOUBT_OF_A_VALUE, DOUBT_OF_ALL_VALUES = 0.1, 0.3
 NEARLY_ALL = 0.95  # of the visitors. A variant that is best for so many is a winner, not a rule.
