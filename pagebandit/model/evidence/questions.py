@@ -29,8 +29,8 @@ class Appetite(Struct, frozen=True):
 
 
 APPETITES = {
-    "earn": Appetite(0.07, 0.37, 0.0),
-    "balanced": Appetite(0.07, 0.37, 0.2),
+    "earn": Appetite(0.07, 0.43, 0.0),
+    "balanced": Appetite(0.07, 0.43, 0.25),
     "learn": Appetite(0.04, 0.15, 0.25),
 }
 # A site with more conversions can afford to prove smaller effects, by this power.
@@ -38,11 +38,11 @@ USUAL_CONVERSIONS, AFFLUENCE = 2000, 0.2
 FIRST_CONVERSIONS = 100  # before these, the learner tries everything by itself
 # A question is to be settled within this share of the conversions so far, and a few more. The run's
 # length is unknown: shorter risks less that it ends first, and longer wastes fewer visits.
-HORIZON, FEW_MORE = 0.55, 500
+HORIZON, FEW_MORE = 0.5, 500
 # In standard errors: how far past its boundary a question is closed, so that it stays proven, and
 # how much further a share is planned for, so that average luck is enough.
 MARGIN, LUCK = 0.15, 0.3
-SMALLEST_SHARE = 0.04  # of an open question
+SMALLEST_SHARE = 0.07  # of an open question
 # A large effect is proven by a handful of conversions, which say little of its size. It is measured
 # on until its standard error is this small, or its z this large.
 USEFUL_ERROR, AMPLE_Z = 0.14, 5.0
@@ -86,7 +86,7 @@ class Questions:
         largest = self._appetite.largest_probe if may_probe(self._experiment) else 0.0
         if (reading := feature.readings.get(rival)) and reading.z > reading.boundary + MARGIN:
             rough = reading.variance > USEFUL_ERROR**2 and reading.z < AMPLE_Z
-            return Question("proven", min(largest, 2 * SMALLEST_SHARE) * rough, None, rival)
+            return Question("proven", min(largest, SMALLEST_SHARE) * rough, None, rival)
         if feature.leader is None or self.conversions < FIRST_CONVERSIONS:
             return Question("early", rival=rival)
         gap, error = feature.gap(rival, control)
