@@ -32,7 +32,7 @@ class Network(Struct, frozen=True):
     body: Body
     rate: Heads  # posterior means: the log-odds of converting
     bank: Heads  # posterior draws of the score by which pages are ranked
-    evidence: float = 0.0  # conversions learned from, or misses where those are rarer
+    evidence: float = 0.0  # conversions learned from
     trained: bool = False
     value: Heads | None = None  # an order is worth `value_scale` times the sigmoid of these
     value_scale: float = 0.0

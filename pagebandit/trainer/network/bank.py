@@ -20,6 +20,10 @@ USUAL_CONVERSIONS, COOLING, COOLEST = 500, 0.3, 0.54
 LARGEST_WEIGHT = 30.0
 
 
+def warmth(conversions: float) -> float:
+    return float(max(COOLEST, ((conversions + 100) / (USUAL_CONVERSIONS + 100)) ** -COOLING))
+
+
 def draw_bank(
     posterior: Posterior,
     body: Body,
@@ -32,13 +36,13 @@ def draw_bank(
     temperatures[own] = OWN_TEMPERATURE
     for block in posterior.prior.blocks:
         temperatures[block.place] = CROSS_TEMPERATURE
-    warmth = max(COOLEST, ((conversions + 100) / (USUAL_CONVERSIONS + 100)) ** -COOLING)
-    noise = warmth * temperatures * rng.standard_normal((DRAWS, len(temperatures)))
+    warm = warmth(conversions)
+    noise = warm * temperatures * rng.standard_normal((DRAWS, len(temperatures)))
     draws = heads.weights + posterior.belief.deviations(noise)[:, : len(heads.weights)]
-    draws[:, own] += warmth * OPTIMISM * _errors(posterior, body)
+    draws[:, own] += warm * OPTIMISM * _errors(posterior, body)
     ranking = heads.columns > 0  # the base rate is the same on every page
     scouts = posterior.scouts[rng.integers(len(posterior.scouts), size=DRAWS)]
-    draws[:, ranking] += scouts[:, 0] + warmth * TEMPERATURE * scouts[:, 1]
+    draws[:, ranking] += scouts[:, 0] + warm * TEMPERATURE * scouts[:, 1]
     if watch is not None:
         for draw, (kept, fresh) in zip(draws, watch.doubts(DRAWS, rng), strict=False):
             draw[:] = kept * heads.weights

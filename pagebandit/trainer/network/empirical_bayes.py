@@ -21,6 +21,8 @@ FIXED: dict[Kind, tuple[float, float]] = {
     "inherited": (0.7, 0.3),
     "jump": (0.0, 4.0),
 }
+# A support that falls by more than this many nats in one round keeps this share of what it was.
+COLLAPSE, KEPT = 2.0, 0.85
 SCOUTS = 256  # more of them represent less likely terms, and enlarge the checkpoint
 
 
@@ -115,7 +117,8 @@ class Priors:
             supports = spreads.support(curvatures, pulls)
             for i, term in enumerate(alike):
                 self._likelihoods[term.name] = Likelihood(axes[i], curvatures[i], pulls[i])
-                self.lessons.supports[term.name] = supports[i]
+                last = self.lessons.supports.get(term.name, NO_SUPPORT)
+                self.lessons.supports[term.name] = _damped(last, supports[i])
 
     def _weigh(self) -> dict[str, Array]:
         beliefs: dict[str, Array] = {}
@@ -123,3 +126,10 @@ class Priors:
             supports = np.array([self.lessons.supports.get(name, NO_SUPPORT) for name in names])
             beliefs |= zip(names, FAMILIES[kind].beliefs(supports), strict=True)
         return beliefs
+
+
+def _damped(last: Array, support: Array) -> Array:
+    """Fields that tell the same thing each look needless beside the others. All are updated at
+    once, so without damping they would be dropped together and taken up together for ever."""
+    collapsed = last.max() - support.max() > max(COLLAPSE, last.max() / 2)
+    return KEPT * last + (1 - KEPT) * support if collapsed else support

@@ -3,25 +3,44 @@
 Its units become sources of the heads only while they predict visits that they were not trained on.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
 from pagebandit.model.arrays import Array
+from pagebandit.model.policy.encoding import Encoding, Ranks
 from pagebandit.model.policy.network import activations, read_out, sigmoid
 from pagebandit.trainer.network import steps
 from pagebandit.trainer.network.design_matrix import Pooled
 
-# More units, steps and visits per step find subtler groups of visitors, and slow every refit.
-UNITS, STEPS, BATCH = 8, 60, 1024
+
+class Training(NamedTuple):
+    """More units and steps find subtler tastes, and slow every refit."""
+
+    units: int
+    steps: int
+    batch: int
+    paces: tuple[float, float]  # Adam's, for the hidden weights and for the output
+    # In nats: on the squares of those two, and on each unit's output, so that idle units vanish.
+    penalties: tuple[float, float, float]
+
+
+# Categories make a few sharp groups of visitors. Several numbers make a smooth surface, which takes
+# more units, longer training and a weaker prior.
+FOR_GROUPS = Training(8, 60, 1024, (0.06, 0.015), (0.25, 5.0, 5.0))
+FOR_SURFACES = Training(24, 800, 256, (0.03, 0.02), (0.5, 2.0, 0.0))
 FEWEST_CONVERSIONS = 60  # before which it has no hope of earning a place
 # Nats gained on new visits. A lower bar lets it help sooner, and sometimes lets noise in.
 EARNED = 3.0
 # Of the score at each refit. Once everyone gets the page that the layer favours, new visits say
 # little of it, so faster fading drops a useful layer; slower keeps a useless one.
 FADING = 0.9
-# Until it has earned a place, it is trained only when the conversions have grown by this factor.
+# While groups score below zero, they are trained only when the conversions grow by this factor.
 RESTING = 1.8
+# The heads shrink the units' outputs, so a surface, which overfits at first, is scored as if shrunk.
+STRENGTH = 0.5
 SAMPLE = 4096  # visits by which the weights are carried over to a new encoding
 
 
@@ -35,56 +54,79 @@ class HiddenLayer(Struct, frozen=True):
     def earned(self) -> bool:
         return self.score > EARNED
 
+    @property
+    def is_surface(self) -> bool:
+        return len(self.output) == FOR_SURFACES.units
+
 
 def scored(last: HiddenLayer, fresh: Pooled) -> HiddenLayer:
     """By what it gains on visits that it was not trained on, whose logits are those without it."""
     units = activations(np, last.weights, fresh.inputs[:, : len(last.weights)])
     added = read_out(np, last.output, units, fresh.shown)
-    gain = _fit(fresh, fresh.logits + added) - _fit(fresh, fresh.logits)
+    strength = STRENGTH if last.is_surface else 1.0
+    gain = _fit(fresh, fresh.logits + strength * added) - _fit(fresh, fresh.logits)
     return replace(last, score=float(np.clip(FADING * last.score + gain, -EARNED, 5 * EARNED)))
 
 
 def retrain(
-    last: HiddenLayer | None, old_inputs: Array, replay: Pooled, rng: np.random.Generator
+    last: HiddenLayer | None,
+    old_inputs: Array,
+    encoding: Encoding,
+    replay: Pooled,
+    rng: np.random.Generator,
 ) -> HiddenLayer | None:
     """`old_inputs` are the same rows as `last` knew them. The logits are those without it."""
-    offsets = replay.logits
-    inputs, columns = replay.inputs.shape[1], replay.shown.shape[1]
+    seen, training = _design(encoding)
+    inputs, offsets, columns = replay.inputs[:, seen], replay.logits, replay.shown.shape[1]
     conversions = min(replay.won.sum(), replay.trials.sum() - replay.won.sum())
-    if inputs == 1 or conversions < FEWEST_CONVERSIONS:
+    if len(seen) == 1 or conversions < FEWEST_CONVERSIONS:
         return None
-    if last is None or last.output.shape[1] != columns:
-        length = np.linalg.norm(replay.inputs) / np.sqrt(len(offsets))
-        weights = rng.normal(0, 1.2 / length, (inputs, UNITS))
-        output, score = rng.normal(0, 0.01, (UNITS, columns)), 0.0
+    placed = np.eye(encoding.width, dtype=np.float32)[:, seen]  # other inputs get no weight
+    if last is None or last.output.shape != (training.units, columns):
+        length = np.linalg.norm(inputs) / np.sqrt(len(offsets))
+        weights = rng.normal(0, 1.2 / length, (len(seen), training.units))
+        output, score = rng.normal(0, 0.01, (training.units, columns)), 0.0
     else:
-        weights = _carry_over(last.weights, old_inputs[:, : len(last.weights)], replay.inputs, rng)
+        weights = _carry_over(last.weights, old_inputs[:, : len(last.weights)], inputs, rng)
         output, score = last.output, last.score
-        if last.score < 0 and last.conversions <= conversions < RESTING * last.conversions:
-            return replace(last, weights=weights.astype(np.float32))
+        resting = training is FOR_GROUPS and last.score < 0
+        if resting and last.conversions <= conversions < RESTING * last.conversions:
+            return replace(last, weights=placed @ weights.astype(np.float32))
         # A unit that the penalties have silenced has no gradient, so it starts again.
         idle = np.linalg.norm(weights[1:], axis=0) < 0.2
-        weights[:, idle] = rng.normal(0, 0.7, (inputs, idle.sum()))
+        weights[:, idle] = rng.normal(0, 0.7, (len(seen), idle.sum()))
     # Surprising visits are replayed more often and weigh less, which steadies the gradient.
     rates = sigmoid(offsets)
     odds = np.abs(replay.won - replay.trials * rates) + replay.trials * rates * (1 - rates) + 1e-9
     chances = odds.astype(float) / odds.sum(dtype=float)
     batches = rng.permutation(
-        np.repeat(np.arange(len(odds)), rng.multinomial(STEPS * BATCH, chances))
+        np.repeat(np.arange(len(odds)), rng.multinomial(training.steps * training.batch, chances))
     )
-    scale = 1 / (BATCH * chances)
+    scale = 1 / (training.batch * chances)
     weights, output = steps.adam(
         weights,
         output,
-        replay.inputs,
+        inputs,
         replay.shown,
         offsets,
         replay.trials * scale,
         replay.won * scale,
-        batches.reshape(STEPS, BATCH),
+        batches.reshape(training.steps, training.batch),
+        np.array(training.paces),
+        np.array(training.penalties),
     )
-    trained = HiddenLayer(weights, output, score, float(conversions))
+    trained = HiddenLayer(placed @ weights, output, score, float(conversions))
     return trained if np.isfinite(weights).all() else None
+
+
+def _design(encoding: Encoding) -> tuple[list[int], Training]:
+    """The inputs that the layer sees, and how it is trained. Of several numbers it sees only each
+    one's trend: it bends those by itself, and their other waves would let it fit noise."""
+    spans = list(zip(encoding.spans, encoding.coders, strict=True))
+    if sum(isinstance(coder, Ranks) and bool(span) for span, coder in spans) < 2:
+        return list(range(encoding.width)), FOR_GROUPS
+    kept = (span[:1] if isinstance(coder, Ranks) else span for span, coder in spans)
+    return [0, *(column for span in kept for column in span)], FOR_SURFACES
 
 
 def _fit(visits: Pooled, logits: Array) -> float:

@@ -202,12 +202,11 @@ class NetworkLearner:
         if value and self._experiment.definition.optimize == "revenue":
             values = draw_bank(value.posterior, state.body, known, None, rng)
             bank = revenue_bank(bank, values, state.rate)
-        shown, won = float(state.buffer.shown.sum()), float(state.buffer.won.sum())
         return Network(
             state.body,
             _compact(state.heads),
             bank,
-            evidence=max(0.0, min(won, shown - won)) + inherited,
+            evidence=max(0.0, float(state.buffer.won.sum())) + inherited,
             trained=True,
             value=_compact(value.posterior.heads) if value else None,
             value_scale=value.scale if value else 0.0,

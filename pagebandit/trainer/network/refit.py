@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from pagebandit.model.arrays import Array
 from pagebandit.model.experiment.experiment import Experiment
-from pagebandit.model.policy.encoding import Encoding
+from pagebandit.model.policy.encoding import Encoding, Ranks
 from pagebandit.model.policy.network import Body, Heads
 from pagebandit.trainer.network import crosses, hidden, terms
 from pagebandit.trainer.network.buffer import Buffer
@@ -37,7 +37,7 @@ def refit(state: State, experiment: Experiment, rng: np.random.Generator) -> Non
     logits, plain = _guess(state, visits, replay, old_inputs, state.body.shown(rows.pages))
     pooled = replay.pooled(plain)
     if state.posterior is not None:
-        _retrain_hidden(state, visits, old_inputs, pooled, rng)
+        _retrain_hidden(state, visits, old_inputs, encoding, pooled, rng)
 
     lessons = state.posterior.lessons if state.posterior else Lessons()
     codes = codes_of(rows.marks, encoding)
@@ -88,6 +88,7 @@ def _retrain_hidden(
     state: State,
     visits: Buffer,
     old_inputs: Array,
+    encoding: Encoding,
     pooled: Pooled,
     rng: np.random.Generator,
 ) -> None:
@@ -97,7 +98,7 @@ def _retrain_hidden(
         replay = replay_of(fresh, old, state.levels, trials(state, fresh), fresh.won)
         _, plain = _guess(state, fresh, replay, replay.inputs, replay.shown)
         last = hidden.scored(last, replay.pooled(plain))
-    state.hidden = hidden.retrain(last, old_inputs, pooled, rng)
+    state.hidden = hidden.retrain(last, old_inputs, encoding, pooled, rng)
     state.replayed_until = float(visits.seen.max())
 
 
@@ -124,9 +125,14 @@ def _cross(
         names = (f"field {field} × {feature}" for feature in range(len(body.sizes)))
         return sum(float(lessons.supports.get(name, NO_SUPPORT).max()) for name in names)
 
-    fields = sorted(
-        (f for f, span in enumerate(encoding.spans) if span), key=strength, reverse=True
-    )
+    # A cross of numbers would only be a coarser copy of the surface that the hidden layer has found.
+    smooth = state.hidden and state.hidden.earned and state.hidden.is_surface
+    fields = [
+        f
+        for f, (span, coder) in enumerate(zip(encoding.spans, encoding.coders, strict=True))
+        if span and not (smooth and isinstance(coder, Ranks))
+    ]
+    fields.sort(key=strength, reverse=True)
     if found := crosses.most_promising(encoding, fields, codes, rows.pages, body.sizes, pooled):
         state.crossed[terms.cross_name(found[0].fields)] = found[1]
         return replace(encoding, crosses=(*kept, found[0]))

@@ -53,6 +53,8 @@ FAMILIES: dict[Kind, Family] = {
     "amendment": _family({1.0: 1.0}, 0.1, 0.6, 0.5),
     "base": _family({0.2: 0.3, 0.8: 0.7}, 0.2, 0.6, 0.4),
     "context": _family(_SPARSE, 0.23, 0.5, 0.45),
+    "base curve": _family({0.2: 0.5, 0.8: 0.5}, 0.2, 0.6, 0.4),
+    "curve": _family(_SPARSE, 0.35, 0.5, 0.45),
     "pair": _family(_SPARSE, 0.23, 0.5, 0.45),
     "hidden": _family({0.5: 1.0}, 0.2, 0.6, 0.4),
     "cell": _family({0.3: 1.0}, 0.12, 0.6, 0.4),

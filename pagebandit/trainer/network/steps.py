@@ -45,11 +45,6 @@ with _no_stderr():
 VECTOR, MATRIX = tf.TensorSpec([None], tf.float32), tf.TensorSpec([None, None], tf.float32)
 INDICES, BATCHES = tf.TensorSpec([None], tf.int32), tf.TensorSpec([None, None], tf.int32)
 
-# Adam's step sizes: larger ones find a pattern in fewer refits, and settle less exactly on it.
-HIDDEN_STEP, OUTPUT_STEP = 0.06, 0.015
-# Penalties, in nats: on the hidden weights, and on each unit's output so that idle units vanish.
-HIDDEN_PENALTY, OUTPUT_PENALTY = 0.25, 5.0
-
 GRAPHS: list[Any] = []  # every `tf.function` here
 
 
@@ -93,7 +88,7 @@ def linearise(
     won: Tensor,
 ) -> list[Tensor]:
     """The loss near `logits`, as a quadratic in the heads' weights and then the levels': its
-    curvature and its pull. The last five arguments are by tally; see `replay.py`."""
+    curvature and its pull. The last five arguments are by tally; see design_matrix.py."""
     with tf.GradientTape() as outer:
         outer.watch(logits)
         with tf.GradientTape() as inner:
@@ -146,7 +141,7 @@ def gradient(
     return [logits, tape.gradient(loss, heads)]
 
 
-@_graph(MATRIX, MATRIX, MATRIX, MATRIX, VECTOR, VECTOR, VECTOR, BATCHES)
+@_graph(MATRIX, MATRIX, MATRIX, MATRIX, VECTOR, VECTOR, VECTOR, BATCHES, VECTOR, VECTOR)
 def adam(
     hidden: Tensor,
     output: Tensor,
@@ -156,8 +151,14 @@ def adam(
     trials: Tensor,
     won: Tensor,
     batches: Tensor,
+    paces: Tensor,
+    penalties: Tensor,
 ) -> list[Tensor]:
-    """One step on the hidden layer and its output for each row of `batches`, which lists visits."""
+    """One step on the hidden layer and its output for each row of `batches`, which lists visits.
+
+    `paces` and `penalties` are explained in hidden.py.
+    """
+    on_hidden, on_output, on_units = tf.unstack(penalties, 3)
     count = tf.shape(batches)[0]
 
     def step(done: Tensor, weights: list[Tensor], means: Any, squares: Any) -> list[Any]:
@@ -170,8 +171,8 @@ def adam(
             strengths = tf.reduce_sum(tf.square(weights[1]), axis=1)
             loss = (
                 _loss(logits, n, y)
-                + HIDDEN_PENALTY * tf.reduce_sum(tf.square(weights[0]))
-                + OUTPUT_PENALTY * tf.reduce_sum(strengths + tf.sqrt(strengths + 1e-6))
+                + on_hidden * tf.reduce_sum(tf.square(weights[0]))
+                + tf.reduce_sum(on_output * strengths + on_units * tf.sqrt(strengths + 1e-6))
             )
         slopes = tape.gradient(loss, weights)
         means = [0.9 * m + 0.1 * g for m, g in zip(means, slopes, strict=True)]
@@ -180,9 +181,7 @@ def adam(
         pace = tf.minimum(1.0, 2 - 2 * taken / tf.cast(count + 1, tf.float32))  # lands softly
         weights = [
             w - pace * size * m / (tf.sqrt(s / (1 - 0.99**taken)) + 1e-6)
-            for w, size, m, s in zip(
-                weights, (HIDDEN_STEP, OUTPUT_STEP), means, squares, strict=True
-            )
+            for w, size, m, s in zip(weights, tf.unstack(paces, 2), means, squares, strict=True)
         ]
         return [done + 1, weights, means, squares]
 

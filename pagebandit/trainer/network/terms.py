@@ -8,16 +8,17 @@ from msgspec import Struct
 from scipy.linalg import block_diag, helmert
 
 from pagebandit.model.arrays import Array
+from pagebandit.model.policy.encoding import Ranks
 from pagebandit.model.policy.network import Body
 from pagebandit.trainer.network.levels import Levels
 
 Kind: TypeAlias = Literal[
     "intercept", "inherited", "own", "amendment",
-    "base", "context", "hidden", "pair", "cell", "cross",
+    "base", "context", "base curve", "curve", "hidden", "pair", "cell", "cross",
     "jump", "stretch",
 ]  # fmt: skip
 OWN: tuple[Kind, ...] = ("inherited", "own", "amendment")
-OPTIONAL: tuple[Kind, ...] = ("base", "context", "hidden", "pair")
+OPTIONAL: tuple[Kind, ...] = ("base", "context", "base curve", "curve", "hidden", "pair")
 LEVEL: tuple[Kind, ...] = ("jump", "stretch")
 Span: TypeAlias = tuple[int, ...]
 CONSTANT: Span = (0,)
@@ -61,8 +62,13 @@ def head_terms(body: Body, with_hidden: bool, crossed: dict[str, list[int]]) -> 
         kind: Kind = "amendment" if inherited.all() else "own"
         terms.append(Term(kind, f"feature {f}", CONSTANT, features[f]))
     for slot, field in enumerate(map(tuple, body.encoding.spans)):
-        terms.append(Term("base", f"field {slot}", field, CONSTANT))
-        terms += [Term("context", f"field {slot} × {f}", field, c) for f, c in enumerate(features)]
+        # A number's trend takes one weight, so it is found long before the rest of its curve.
+        split = 1 if isinstance(body.encoding.coders[slot], Ranks) else len(field)
+        own, curve = field[:split], field[split:]
+        terms.append(Term("base", f"field {slot}", own, CONSTANT))
+        terms += [Term("context", f"field {slot} × {f}", own, c) for f, c in enumerate(features)]
+        terms.append(Term("base curve", f"curve {slot}", curve, CONSTANT))
+        terms += [Term("curve", f"curve {slot} × {f}", curve, c) for f, c in enumerate(features)]
     if with_hidden:
         terms += [
             Term("hidden", f"hidden × {f}", tuple(body.units), c)
