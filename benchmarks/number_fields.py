@@ -1,6 +1,6 @@
 """Tastes that depend on number fields, beside a plain network with one layer of 32 units.
 
-    python -m benchmarks.number_fields [WORLD...] [--seeds 4] [--learners pagebandit no-hidden plain]
+    python -m benchmarks.number_fields [WORLD...] [--seeds 4] [--learners NAME...]
 
 In `smooth` and `bump`, the best of three variants depends on five numbers together, and the score
 is the conversions lost as a share of what an even split loses. The other worlds are the public

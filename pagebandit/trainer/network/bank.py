@@ -2,18 +2,14 @@
 
 import numpy as np
 
-from pagebandit.model.arrays import Array
-from pagebandit.model.policy.network import Body, Heads
+from pagebandit.model.policy.network import Heads
 from pagebandit.model.policy.network_policy import DRAWS
 from pagebandit.trainer.network.changepoint import Watch
 from pagebandit.trainer.network.posterior import Posterior
 
 # Shares of the posterior's spread. Lower earns more while the leader is right, and stays longer
 # with a leader that is wrong. A cross runs hot because its prior is learned, and too sure.
-OWN_TEMPERATURE, TEMPERATURE, CROSS_TEMPERATURE = 0.46, 0.65, 0.9
-# A variant's bonus, in its own standard errors. It does part of the exploring with less waste than
-# noise does, since it always goes to the variants that are least known.
-OPTIMISM = 0.5
+TEMPERATURE, CROSS_TEMPERATURE = 0.65, 0.9
 # They hold at this many conversions and fall by this power, as what is learned early is used for
 # longer. Below the last share, a long experiment would keep its early mistakes.
 USUAL_CONVERSIONS, COOLING, COOLEST = 500, 0.3, 0.54
@@ -26,20 +22,17 @@ def warmth(conversions: float) -> float:
 
 def draw_bank(
     posterior: Posterior,
-    body: Body,
     conversions: float,
     watch: Watch | None,
     rng: np.random.Generator,
 ) -> Heads:
     heads, own = posterior.heads, posterior.own
     temperatures = np.full(len(posterior.belief.mean), TEMPERATURE)
-    temperatures[own] = OWN_TEMPERATURE
     for block in posterior.prior.blocks:
         temperatures[block.place] = CROSS_TEMPERATURE
     warm = warmth(conversions)
     noise = warm * temperatures * rng.standard_normal((DRAWS, len(temperatures)))
     draws = heads.weights + posterior.belief.deviations(noise)[:, : len(heads.weights)]
-    draws[:, own] += warm * OPTIMISM * _errors(posterior, body)
     ranking = heads.columns > 0  # the base rate is the same on every page
     scouts = posterior.scouts[rng.integers(len(posterior.scouts), size=DRAWS)]
     draws[:, ranking] += scouts[:, 0] + warm * TEMPERATURE * scouts[:, 1]
@@ -58,16 +51,3 @@ def revenue_bank(rates: Heads, values: Heads, rate: float) -> Heads:
         np.r_[rates.columns, values.columns],
         np.c_[rates.weights * np.float32(1 - rate), values.weights],
     )
-
-
-def _errors(posterior: Posterior, body: Body) -> Array:
-    """Own weights that raise each variant by the standard error of its own rate."""
-    own = posterior.own
-    columns = posterior.columns[own]
-    contrasts = body.contrasts[:, columns] * (columns < body.contrasts.shape[1] - 1)
-    indicators = np.column_stack([1 / np.repeat(body.sizes, body.sizes), contrasts])
-    at = np.append(0, own)
-    measured = (indicators @ posterior.evidence.curvature[at[:, None], at] * indicators).sum(axis=1)
-    lengths = (contrasts**2).sum(axis=1) + 1e-9
-    variances = contrasts**2 @ posterior.prior.variances[own] / lengths
-    return np.asarray(np.sqrt(variances / (1 + variances * np.maximum(measured, 0))) @ contrasts)

@@ -39,7 +39,7 @@ EARNED = 3.0
 FADING = 0.9
 # While groups score below zero, they are trained only when the conversions grow by this factor.
 RESTING = 1.8
-# The heads shrink the units' outputs, so a surface, which overfits at first, is scored as if shrunk.
+# The heads shrink the units' outputs, so a surface, which overfits at first, is scored shrunk.
 STRENGTH = 0.5
 SAMPLE = 4096  # visits by which the weights are carried over to a new encoding
 

@@ -125,7 +125,7 @@ def _cross(
         names = (f"field {field} × {feature}" for feature in range(len(body.sizes)))
         return sum(float(lessons.supports.get(name, NO_SUPPORT).max()) for name in names)
 
-    # A cross of numbers would only be a coarser copy of the surface that the hidden layer has found.
+    # A cross of numbers would only be a coarser copy of the hidden layer's surface.
     smooth = state.hidden and state.hidden.earned and state.hidden.is_surface
     fields = [
         f
