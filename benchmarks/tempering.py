@@ -2,8 +2,8 @@
 
     python -m benchmarks.tempering [--features 6000]
 
-Cooling is worth a few percent, which the real learner would need thousands of runs to show. So this is
-a model of one feature: Poisson counts, a normal prior, and draws made by the learner's own rule
+Cooling is worth a few percent, which the real learner would need thousands of runs to show. So this
+is a model of one feature: Poisson counts, a normal prior, and draws made by the learner's own rule
 and constants. Runs have 1,500 to 6,000 conversions. Without cooling, the best of several
 temperatures is taken. Scores are as in the arena.
 """

@@ -212,7 +212,7 @@ class Estimates:
             return Lift(0.0, 0.0, 0.0, "unclear")
         if len(effects) == 1 or any(effect.estimate is None for effect in effects):
             return min(effects, key=lambda effect: effect.estimate is not None)
-        logs = np.log1p([[effect.estimate, effect.low, effect.high] for effect in effects])
+        logs = np.log1p(np.array([[own.estimate, own.low, own.high] for own in effects], float))
         mean, (below, above) = logs[:, 0].sum(), np.linalg.norm(logs[:, 1:] - logs[:, :1], axis=0)
         estimate, low, high = map(math.expm1, (mean, mean - below, mean + above))
         return Lift(estimate, low, high, verdict_of(low, high))
