@@ -1,7 +1,7 @@
 """How long the dashboard's pages take, and what they cost a decision that is made meanwhile.
 
     python benchmarks/dashboard.py [--experiments 200] [--people 20] [--features 4] [--variants 4]
-    python benchmarks/dashboard.py --screenshot docs/dashboard.png
+    python benchmarks/dashboard.py --screenshot docs/guides/dashboard.png
 
 The timing uses the data of reports.py: one experiment has 10 million visits over a year, and each
 of the others a day's. Every page is loaded by one of the site's people, who is its admin.

@@ -1,4 +1,4 @@
-"""The six rules of docs/counting.md as a plain program, and random histories to play on it.
+"""The six rules of docs/reference/counting.md as a plain program, and random histories for it.
 
 It shares no code with the product. Times are in days. A `system` is what is being checked.
 """

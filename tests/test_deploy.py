@@ -20,7 +20,7 @@ def check(*command, **options):
 
 
 def test_each_alert_fires_when_it_should_and_has_a_runbook_entry():
-    runbook = (DEPLOY.parent / "docs/runbook.md").read_text()
+    runbook = (DEPLOY.parent / "docs/guides/runbook.md").read_text()
     tested = ALERTS.with_suffix(".test.yaml")
     for name in re.findall(r"alert: (\w+)", ALERTS.read_text()):
         assert f"## {name}\n" in runbook

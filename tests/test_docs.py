@@ -11,7 +11,7 @@ from pagebandit.model.experiment.definition import Definition, convert_definitio
 from pagebandit.model.experiment.revision import revise
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "SECURITY.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "SECURITY.md", *sorted(ROOT.glob("docs/**/*.md"))]
 TREE = command_tree()
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -49,7 +49,9 @@ def test_each_command_that_is_shown_has_the_options_that_it_is_given(page):
 @each_page
 def test_each_variable_is_an_option_or_is_listed_as_a_variable_only(page):
     known = {one.envvar for command in TREE.commands.values() for one in command.params}
-    known |= set(re.findall(r"\| `(PAGEBANDIT_\w+)`", (ROOT / "docs/commands.md").read_text()))
+    known |= set(
+        re.findall(r"\| `(PAGEBANDIT_\w+)`", (ROOT / "docs/reference/commands.md").read_text())
+    )
     assert set(re.findall(r"PAGEBANDIT_[A-Z_]+", page.read_text())) <= known
 
 
@@ -64,10 +66,10 @@ def test_each_link_leads_to_a_file_and_a_heading(page):
 
 
 def test_every_command_is_documented():
-    manual = (ROOT / "docs/commands.md").read_text()
+    manual = (ROOT / "docs/reference/commands.md").read_text()
     assert [name for name in TREE.commands if f"`{name}" not in manual] == []
 
 
 def test_every_key_of_the_experiment_file_is_documented():
-    manual = (ROOT / "docs/experiments.md").read_text()
+    manual = (ROOT / "docs/reference/experiments.md").read_text()
     assert [key for key in Definition.__struct_fields__ if f"`{key}`" not in manual] == []

@@ -1,4 +1,4 @@
-# Each alert has an entry in docs/runbook.md. Every process reports the gauges that come from
+# Each alert has an entry in docs/guides/runbook.md. Every process reports the gauges that come from
 # Postgres, so those are taken with `max`.
 groups:
   - name: pagebandit

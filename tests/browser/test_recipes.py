@@ -38,7 +38,7 @@ def copy(recipe, target, name):
 
 
 def install_client(folder):
-    """As docs/server-rendered.md says."""
+    """As docs/guides/server-rendered.md says."""
     (folder / "package.json").write_text('{"private": true}')
     install = 'npm install --offline --no-audit "$(npm pack --silent "$0")"'
     program("npm")

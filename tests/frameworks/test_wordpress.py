@@ -56,7 +56,7 @@ def wordpress(tmp_path):
 
 
 def test_the_guide_s_plugin_runs_an_experiment_on_wordpress(sites, wordpress):
-    (folder, url), guide = wordpress, Path(__file__).parents[2] / "docs/going-live.md"
+    (folder, url), guide = wordpress, Path(__file__).parents[2] / "docs/guides/going-live.md"
     (recipe,) = re.findall(r"```php\n(.*?)```", guide.read_text(), re.DOTALL)
     (folder / "wp-content/mu-plugins").mkdir()
     (folder / "wp-content/mu-plugins/pagebandit.php").write_text(

@@ -53,7 +53,7 @@ def check_service(service: str, sites: list[str]) -> Iterator[Check]:
     yield verdict(
         "public URL", service.startswith("https:") or is_local(service), f"{service} answers",
         f"{service} is not HTTPS, so HTTPS pages cannot call it",
-        "put the service behind a proxy with a certificate, as docs/going-live.md shows",
+        "put the service behind a proxy with a certificate, as docs/guides/going-live.md shows",
     )  # fmt: skip
     for site in sites[:1]:
         script = fetch(f"{service}/pagebandit.js?site={site}")

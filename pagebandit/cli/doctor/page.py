@@ -104,7 +104,7 @@ def _check_tag(script: Tag, page: Fetched, service: str, paste: str) -> Check:
         fix = f"correct --public-url, or use {paste}"
         return Check("tag", False, f"it calls {calls}, not {service}", fix)
     if is_local(service) and not is_local(page.url):
-        fix = "give the service a public HTTPS address, as docs/going-live.md shows"
+        fix = "give the service a public HTTPS address, as docs/guides/going-live.md shows"
         return Check("tag", False, f"visitors cannot reach {service}", fix)
     early = not (script.find_parent("body") or {"async", "defer"} & script.attrs.keys())
     return verdict(

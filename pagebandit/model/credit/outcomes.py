@@ -1,7 +1,8 @@
 """What a visitor's events amount to, for each of their visits and for the visitor as a whole.
 
-The rule is stated in docs/counting.md. Events are first given to the visits that they belong to,
-and only then does one override another, so an event that earns nothing also takes nothing away.
+The rule is stated in docs/reference/counting.md. Events are first given to the visits that they
+belong to, and only then does one override another, so an event that earns nothing also takes
+nothing away.
 """
 
 import math

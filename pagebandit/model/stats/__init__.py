@@ -1,1 +1,4 @@
-"""From visits to tallies, and from tallies to a report. docs/statistics.md has the methods."""
+"""From visits to tallies, and from tallies to a report.
+
+docs/how-it-works/statistics.md has the methods.
+"""

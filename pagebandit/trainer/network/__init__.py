@@ -1,1 +1,4 @@
-"""The default learner. `learner.py` ties its parts together; docs/learner.md explains them."""
+"""The default learner.
+
+`learner.py` ties its parts together; docs/how-it-works/learner.md explains them.
+"""
