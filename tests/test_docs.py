@@ -13,7 +13,7 @@ from pagebandit.model.experiment.revision import revise
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "SECURITY.md", *sorted(ROOT.glob("docs/**/*.md"))]
 TREE = command_tree()
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 def blocks(page, language):
@@ -73,3 +73,19 @@ def test_every_command_is_documented():
 def test_every_key_of_the_experiment_file_is_documented():
     manual = (ROOT / "docs/reference/experiments.md").read_text()
     assert [key for key in Definition.__struct_fields__ if f"`{key}`" not in manual] == []
+
+
+def test_the_contents_list_every_page():
+    contents = (ROOT / "docs/README.md").read_text()
+    pages = [page.relative_to(ROOT / "docs") for page in ROOT.glob("docs/*/*.md")]
+    assert [page for page in pages if f"]({page})" not in contents] == []
+
+
+def test_the_architecture_names_every_folder_and_only_paths_that_exist():
+    source, page = ROOT / "pagebandit", ROOT / "docs/how-it-works/architecture.md"
+    named = set(re.findall(r"`(\w+/[\w/.]*)`", page.read_text()))
+    assert [
+        path for path in named if not ((source / path).exists() or (ROOT / path).exists())
+    ] == []
+    folders = {f"{one.parent.relative_to(source)}/" for one in source.glob("*/*/__init__.py")}
+    assert folders - named == set()
