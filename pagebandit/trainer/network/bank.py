@@ -1,4 +1,8 @@
-"""The bank of posterior draws that a policy ranks pages by: tempered Thompson sampling."""
+"""Tempered Thompson sampling (after Thompson, 1933): the posterior draws that rank pages.
+
+A policy carries a fixed *bank* of draws. Tempering narrows them around the posterior mean, so the
+policy explores less than plain Thompson sampling would.
+"""
 
 import numpy as np
 
@@ -7,16 +11,19 @@ from pagebandit.model.policy.network_policy import DRAWS
 from pagebandit.trainer.network.changepoint import Watch
 from pagebandit.trainer.network.posterior import Posterior
 
-# Shares of the posterior's spread. Lower earns more while the leader is right, and stays longer
-# with a leader that is wrong. A cross runs hot because its prior is learned, and too sure.
+# A temperature scales the posterior's spread. A lower one earns more while the leader is right, and
+# stays longer with a leader that is wrong. Crosses get a higher one, because their prior is learned
+# from the same data and is therefore too confident.
 TEMPERATURE, CROSS_TEMPERATURE = 0.65, 0.9
-# They hold at this many conversions and fall by this power, as what is learned early is used for
-# longer. Below the last share, a long experiment would keep its early mistakes.
+# The temperatures apply as given at `USUAL_CONVERSIONS` and fall by the power `COOLING`, because
+# what is learned early is used for longer. Below the factor `COOLEST`, a long experiment would keep
+# its early mistakes.
 USUAL_CONVERSIONS, COOLING, COOLEST = 500, 0.3, 0.54
 LARGEST_WEIGHT = 30.0
 
 
 def warmth(conversions: float) -> float:
+    """The factor by which the temperatures are multiplied after this many conversions."""
     return float(max(COOLEST, ((conversions + 100) / (USUAL_CONVERSIONS + 100)) ** -COOLING))
 
 
@@ -45,7 +52,10 @@ def draw_bank(
 
 
 def revenue_bank(rates: Heads, values: Heads, rate: float) -> Heads:
-    """Ranks by log revenue: near `rate`, the log rate moves by (1 - rate) for each log-odds."""
+    """Combines draws of the rate and of the order value into draws of log revenue.
+
+    Near `rate`, one unit of log-odds moves the log rate by (1 - rate).
+    """
     return Heads(
         np.r_[rates.sources, values.sources],
         np.r_[rates.columns, values.columns],

@@ -14,11 +14,14 @@ from pagebandit.model.experiment.experiment import Pages
 
 # A larger buffer finds fainter patterns in a long experiment; checkpoints and refits grow with it.
 MOST_BYTES = 3_000_000
-ALWAYS_ROOM_FOR = 24_000  # rows, however wide
-SORTED_FIELDS = 6  # those with the fewest values; more slow the thinning, and seldom help
-KEPT_SHARE = 0.85  # thinning further makes it rarer, and loses more each time
-# Pages by the chance with which they were shown. The unlikely ones are the few that tell what a
-# context makes of the variants that it seldom sees.
+ALWAYS_ROOM_FOR = 24_000  # The buffer holds this many rows even if they exceed `MOST_BYTES`.
+# Thinning is stratified by this many fields, those with the fewest values. More would slow it and
+# seldom help.
+SORTED_FIELDS = 6
+# Thinning fills this share of the room. A lower share thins less often, but loses more each time.
+KEPT_SHARE = 0.85
+# These bounds sort visits into classes by their page's propensity. Visits with a low propensity are
+# the only evidence on how a context responds to the variants that it seldom sees.
 BOLDNESS = (0.6, 0.2, 0.05)
 
 
@@ -27,10 +30,10 @@ class Buffer(Struct, frozen=True):
     seen: Array
     marks: Array  # (rows, fields) float32, see `coding.py`
     pages: Pages
-    boldness: Array  # uint8: a place in `BOLDNESS`
+    boldness: Array  # uint8: the propensity's class, by the bounds in `BOLDNESS`
     shown: Array  # float32, as are the rest
     won: Array
-    values: Array  # of each of the row's conversions
+    values: Array  # the value of each of the row's conversions
     lags: Array
 
     @classmethod
@@ -69,7 +72,7 @@ class Buffer(Struct, frozen=True):
         return (min(max(float(self.won.sum(dtype=float)), 0), shown) + 0.5) / (shown + 1)
 
     def take(self, rows: Array) -> "Buffer":
-        """`rows` are positions, not a mask."""
+        """Selects rows by their positions. A boolean mask does not work here."""
         return Buffer(*(column.take(rows, axis=0) for column in astuple(self)))
 
     def widened(self, fields: int, features: int) -> "Buffer":
@@ -81,7 +84,9 @@ class Buffer(Struct, frozen=True):
         return replace(self, marks=marks, pages=np.pad(self.pages, [(0, 0), (0, more_features)]))
 
     def corrected(self, corrections: "Buffer") -> "Buffer":
-        """A withdrawn conversion is struck out where it still stands; the rest is appended."""
+        """Removes each withdrawn conversion from its row, if that is still here unweighted, and
+        appends all other corrections as new rows.
+        """
         withdrawn = np.flatnonzero(corrections.won < 0)
         rows = np.flatnonzero((self.won == 1) & np.isin(self.keys, corrections.keys[withdrawn]))
         won = self.won.copy()
@@ -90,14 +95,18 @@ class Buffer(Struct, frozen=True):
         return replace(self, won=won) + corrections.take(np.flatnonzero(~struck))
 
     def thinned(self, rng: np.random.Generator) -> "Buffer":
-        """If it is full, a sample that is weighted to keep every total right on average."""
+        """Shrinks a full buffer by systematic sampling with unequal probabilities.
+
+        Each kept row is weighted by one over its chance of being kept (Horvitz and Thompson, 1952),
+        so every total stays right on average.
+        """
         row_bytes = sum(column[:1].nbytes for column in astuple(self))
         room = max(ALWAYS_ROOM_FOR, MOST_BYTES // max(row_bytes, 1))
         if len(self) <= room:
             return self
         worth = self._surprise() * self._worth()
         chances = np.zeros(len(self))
-        for _ in range(8):  # the scale at which the chances, capped at 1, fill the room
+        for _ in range(8):  # This finds the scale at which the chances, capped at 1, fill the room.
             free = chances < 1
             scale = (KEPT_SHARE * room - np.sum(~free)) / max(worth[free].sum(), 1e-30)
             chances[free] = np.minimum(1, worth[free] * scale)
@@ -111,7 +120,7 @@ class Buffer(Struct, frozen=True):
         return replace(kept, shown=kept.shown * weights, won=kept.won * weights)
 
     def discounted(self) -> "Buffer":
-        """Weighted for what it can tell, which after thinning is less than what it stands for.
+        """Scales the rows down to their effective sample size, which thinning has reduced.
 
         Otherwise the sample's noise would pass for strong evidence. A row's discount is the design
         effect (Kish, 1965) of the visits like it, whatever their outcome, so it biases no rate.
@@ -120,13 +129,14 @@ class Buffer(Struct, frozen=True):
         if not weighted.any():
             return self
         worth, rate = self._worth(), self.rate
-        # Thinning leaves all weighted rows equally telling, and so each with about this surprise:
+        # Thinning leaves surprise times worth about equal in all weighted rows. Dividing that
+        # common value by a row's worth gives the surprise at which such a row starts to be thinned.
         coarseness = np.median((self._surprise() * worth)[weighted]) / worth
         effect = (np.maximum(coarseness, rate) + np.maximum(coarseness, 1 - rate)).astype("f4")
         return replace(self, shown=self.shown / effect, won=self.won / effect)
 
     def _surprise(self) -> Array:
-        """A row tells more if its outcome is the rarer one."""
+        """(rows,): how informative each outcome is. The rarer outcome tells more."""
         rate = self.rate
         return np.asarray(np.abs(self.won) * (1 - rate) + np.abs(self.shown - self.won) * rate)
 

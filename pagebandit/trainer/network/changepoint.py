@@ -1,12 +1,13 @@
-"""Weighs whether the audience has changed, the level has jumped, or neither.
+"""Bayesian online change-point detection, after Adams and MacKay (2007).
 
-When tastes change, the page that was best usually converts less; but so it does on a slow day. A
-few small Kalman filters, each a *story* of what happened when, predict what the posterior gets
-wrong (Bayesian online change-point detection, after Adams and MacKay, 2007). As many draws follow
-a change as it is likely, so a false alarm costs some exploring and forgets nothing.
+It weighs whether the audience's preferences have changed, the overall conversion level has jumped,
+or neither. When preferences change, the page that was best usually converts less, but it also does
+so on a slow day. Each hypothesis of what happened and when is a *story*: a small Kalman filter that
+predicts the posterior's errors. The share of posterior draws that assume a change equals the
+probability of one, so a false alarm costs some exploration and forgets nothing.
 
-A story's state: the open stretch's level, a lasting jump, the share of the variants' effects that
-is gone, and the variants' new effects.
+A story's state has four parts: the level of the open stretch (see `levels.py`), a lasting jump in
+the level, the share of the variants' old effects that is gone, and their new effects.
 """
 
 import numpy as np
@@ -19,15 +20,17 @@ from pagebandit.trainer.network.posterior import Posterior
 
 CALM, JUMP, BREAK, CHANGE = range(4)  # kinds of story; a break is a very large jump
 STRETCH, LASTING, GONE, FRESH = range(4)  # places in the state; the new effects come last
-# Chances per conversion of a jump, a break and a change. A larger chance of change is quicker to
-# follow one, and spends more on exploring while there is none.
+# These are the hazard rates, per conversion, of a jump, a break and a change. A larger hazard of
+# change follows a change sooner, and spends more on exploring while there is none.
 HAZARDS = np.array([6e-5, 1e-5, 1.3e-4])
 JUMP_SPREADS = np.array([0.5, 3.0, 0.15])
-# A looser share gone follows a partial change sooner, and can take an early misfit for one.
+# These are prior standard deviations after a change. A larger `GONE_SPREAD` follows a partial
+# change sooner, but can mistake an early misfit for one.
 GONE_SPREAD, FRESH_SPREAD = 0.1, 0.27
-SPACING = 10.0  # conversions between the moments that are considered
+SPACING = 10.0  # conversions between two candidate change points
 MOST_STORIES, NEWEST = 6, 2  # of each kind; the newest few are kept however unlikely
-# Forgetting is for good, so it waits for near certainty; a needless jump costs little.
+# A change discards the earlier visits for good, so it needs near certainty. A needless jump costs
+# little, so its bar is lower.
 SURE_OF_CHANGE, SURE_OF_JUMP, CALM_REFUTED = 0.998, 0.9, 0.02
 TEMPERATURE = 0.6
 
@@ -54,8 +57,10 @@ class Stories(Struct, frozen=True):
 
 
 class Watch(Struct, frozen=True):
+    """The change-point detector's state between batches."""
+
     stories: Stories
-    waited: float = 0.0  # conversions since the last moment that was considered
+    waited: float = 0.0  # conversions since the last candidate change point
 
     @classmethod
     def start(cls, posterior: Posterior) -> "Watch":
@@ -71,7 +76,10 @@ class Watch(Struct, frozen=True):
         return replace(self, stories=replace(self.stories, means=means, covariances=covariances))
 
     def observed(self, posterior: Posterior, news: Evidence, began: float) -> "Watch":
-        """`news` are of visits from `began` on, which `posterior` has not yet learned from."""
+        """Updates the stories with `news`, the evidence of the visits from `began` on.
+
+        `posterior` must not have learned from those visits yet.
+        """
         evidence, stories = _in_state(posterior, news), self.stories
         waited = self.waited + max(float(news.curvature[0, 0]), 0)
         if waited >= SPACING:
@@ -112,7 +120,10 @@ class Watch(Struct, frozen=True):
 
 
 def _in_state(posterior: Posterior, news: Evidence) -> Evidence:
-    """What the news say of a story's state, each part of which moves the weights one way."""
+    """Projects evidence about the weights onto a story's state.
+
+    Each part of the state moves the weights along one fixed direction.
+    """
     mean, own = posterior.belief.mean.copy(), posterior.own
     mean[-1] = 0  # each story has its own view of the open stretch
     ranking = np.flatnonzero(posterior.columns)
@@ -148,6 +159,7 @@ def _pruned(stories: Stories) -> Stories:
 
 
 def _updated(stories: Stories, evidence: Evidence) -> Stories:
+    """The Kalman update of each story, whose score gains the log marginal likelihood."""
     means, curvature = stories.means, evidence.curvature
     gain = np.eye(len(curvature)) + stories.covariances @ curvature
     covariances = np.linalg.solve(gain, stories.covariances)

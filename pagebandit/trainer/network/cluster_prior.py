@@ -1,8 +1,9 @@
-"""The prior of a cross: how alike its cells' tastes are.
+"""The prior of a cross, from a mixture model of its cells that is fitted by Gibbs sampling.
 
-Visitors often fall into a few *types*, each with one taste. Annealed Gibbs chains sort the cells
-into types, and two cells are as akin as they are often sorted together. Cells that surely belong
-together then pool their evidence, and a doubtful one keeps a wide prior and is explored.
+Visitors often fall into a few *types*, each with one set of preferences, or *taste*. Annealed Gibbs
+chains sort the cells into types. The *kinship* of two cells is their prior correlation, which is
+how often they are sorted together. Cells that surely belong together then pool their evidence,
+while a doubtful one keeps a wide prior and is explored.
 
 Axes: chains, types, cells, and the contrasts of a taste.
 """
@@ -15,18 +16,22 @@ from pagebandit.trainer.network import spreads
 from pagebandit.trainer.network.gaussian import Evidence
 from pagebandit.trainer.network.spreads import CROSS, VARIANCES
 
-TYPES = (2, 3, 4, 6)  # the counts that are tried, beside every cell on its own
+TYPES = (2, 3, 4, 6)  # These numbers of types are tried, as well as leaving every cell independent.
 # More chains and sweeps judge kinship more exactly, and slow each refit that has a cross.
 CHAINS, WARMING, SWEEPS = 8, 6, 5
-# Of a cell's variance, the part that is its own. More frees a wrongly sorted cell sooner.
+# This share of a cell's variance is independent of its type. A larger share frees a wrongly sorted
+# cell sooner.
 OWN_PART = 0.02
-# A kinship is judged by the evidence that it was learned from, so it pays this many times the
-# information in its sorting. Less finds types sooner, and finds some where there are none.
+# A kinship is scored on the evidence that it was learned from, so it is penalised by this many
+# times the information in its sorting. A lower penalty finds types sooner, including false ones.
 PRICE = 1.5
 
 
 def covariance(evidence: Evidence, cells: int, rng: np.random.Generator) -> Array:
-    """(cells, cells), from the evidence on the cross alone: each cell's contrasts in turn."""
+    """(cells, cells): the prior covariance between the cells.
+
+    `evidence` is about the cross's weights alone, ordered by cell and then by contrast.
+    """
     alone = np.eye(cells)
     kinships, supports = [alone], [_support(evidence, alone)]
     variance = float(_beliefs(supports)[0] @ VARIANCES)
@@ -58,7 +63,8 @@ def _sort(
     pull, samples = evidence.pull.reshape(cells, -1), []
     curvature = evidence.curvature.reshape(*pull.shape, *pull.shape)
     members = np.eye(types)[rng.integers(types, size=(CHAINS, cells))]
-    # The evidence comes in by degrees, from where it is about as strong as the prior.
+    # Annealing raises the evidence's weight by degrees, starting where it is about as strong as the
+    # prior, so that a chain does not stick with its first sorting.
     faintest = 1 / (1 + variance * np.diag(evidence.curvature).mean())
     for share in (*np.geomspace(faintest, 1, WARMING), *[1.0] * SWEEPS):
         tastes = _draw_tastes(share * curvature, share * pull, members, variance, rng)

@@ -16,7 +16,8 @@ from pagebandit.model.experiment.context import Context
 from pagebandit.model.experiment.experiment import Field
 from pagebandit.model.policy.encoding import Encoding, Ranks, Vocabulary, by_field
 
-Names: TypeAlias = list[dict[int, str | bool]]  # by field: the values behind recent marks
+# For each field, this maps recent marks back to the values that they are hashes of.
+Names: TypeAlias = list[dict[int, str | bool]]
 
 # A value gets a code once it has this many rows and this share of them. Lower bars admit values
 # sooner, and spend weights on some that will never have evidence.
@@ -28,7 +29,7 @@ MOST_RANGES, MOST_WAVES = 32, 8
 
 
 def mark(contexts: Sequence[Context], fields: Sequence[Field], names: Names) -> Array:
-    """(visits, fields). Adds the values that it meets to `names`."""
+    """(visits, fields): the marks of these contexts. It also records their values in `names`."""
     marks = np.empty((len(contexts), len(fields)), np.float32)
     for slot, values in enumerate(by_field(contexts, len(fields))):
         if fields[slot].kind == "number":
@@ -65,13 +66,14 @@ def inputs_of(marks: Array, encoding: Encoding) -> Array:
 
 
 def codes_of(marks: Array, encoding: Encoding) -> list[Array]:
-    """(fields, visits)."""
+    """(fields, visits): the code that the encoding gives each mark."""
     codes = []
     for coder, column in zip(encoding.coders, marks.T, strict=False):
         if isinstance(coder, Ranks):
             codes.append(coder.codes(column))
         else:
-            hashes = np.array([*map(_hash, coder.values), np.inf], np.float32)  # they are sorted
+            # `_vocabulary` lists the values in the order of their hashes, so a binary search works.
+            hashes = np.array([*map(_hash, coder.values), np.inf], np.float32)
             at = np.minimum(hashes.searchsorted(column), len(coder.values))
             codes.append(np.where(hashes[at] == column, at + 1, 0))
     return codes
@@ -92,6 +94,7 @@ def _enough(rows: int) -> float:
 
 
 def _vocabulary(column: Array, known: dict[int, str | bool]) -> Vocabulary:
+    """Codes a category's common values as centred Helmert contrasts."""
     common = zip(*_commonest(column, MOST_VALUES), strict=True)
     admitted = {known[m]: n for m, n in common if n >= _enough(len(column)) and m in known}
     counts = np.array([len(column) - sum(admitted.values()), *admitted.values()])
@@ -103,7 +106,10 @@ def _vocabulary(column: Array, known: dict[int, str | bool]) -> Vocabulary:
 
 
 def _ranks(column: Array) -> Ranks:
-    """Cosine waves over the ranks, the k-th scaled by 1/k: the prior of a random walk."""
+    """Codes a number by a cosine basis over its quantile ranges.
+
+    The k-th wave is scaled by 1/k, which gives the number's effect the prior of a random walk.
+    """
     present = np.sort(column[~np.isnan(column)])
     ranges = max(1, min(MOST_RANGES, len(present) // FEWEST_ROWS))
     # Each cut falls just above a quantile, so a value that most visits share gets a range alone.
@@ -122,5 +128,5 @@ def _ranks(column: Array) -> Ranks:
 
 
 def _centred(table: Array, counts: Array) -> Array:
-    """So that a row of zeros, which an unknown value gets, is the average visitor."""
+    """Centres the columns, so that an unknown value's row of zeros means the average visitor."""
     return np.asarray(table - counts @ table / max(counts.sum(), 1))

@@ -1,7 +1,8 @@
-"""Tastes that depend on two fields together.
+"""Interactions of two context fields (feature crosses), found by a score test.
 
-A cross has a *cell* for each combination of two fields' values, and each cell has its own weight
-for every contrast, and one for its level. `cluster_prior.py` finds cells with alike tastes.
+A cross has a *cell* for each combination of two fields' values. Each cell has its own weight for
+every contrast between variants, and one for its base rate. `cluster_prior.py` finds the cells that
+have similar preferences.
 """
 
 from collections.abc import Iterator
@@ -23,13 +24,13 @@ FIRST_VARIANCE, SCREENED_VARIANCE = 0.2**2, 0.15**2
 LEFT_FREE = 0.78  # the share of a table's noise that the terms in use have not fitted
 # A cross is tried at this screening score, in standard deviations. Lower tries more in vain.
 PROMISING = 2.0
-# Log Bayes factors, against single fields, to enter and to stay. Lower bars gain sooner from a real
-# cross; but many are tried, and a false one adds much noise.
+# A cross needs these log Bayes factors, against the model without it, to enter and to stay. Lower
+# bars gain sooner from a real cross, but many are tried and a false one adds much noise.
 ENTERS, STAYS = 4.5, 3.5
 
 
 def build(fields: tuple[int, int], encoding: Encoding, codes: list[Array], trials: Array) -> Cross:
-    """`codes` are (fields, rows)."""
+    """Makes the cross of two fields. `codes` has the shape (fields, rows)."""
     one, other = (_groups(encoding, field, codes[field], trials) for field in fields)
     cells = one[:, None] * (other.max() + 1) + other
     count = cells.max() + 1
@@ -99,8 +100,10 @@ def _groups(encoding: Encoding, field: int, codes: Array, trials: Array) -> Arra
 
 
 def _score(index: Array, shape: tuple[int, int], misfit: Array, bend: Array) -> tuple[float, float]:
-    """How far a (cells, variants) table's misfit, less each cell's own level, exceeds what noise
-    would give; and the variance of that."""
+    """The score statistic of a (cells, variants) table less its expectation, and its variance.
+
+    Each cell's own level is taken out first, so only differences between variants count.
+    """
     pulls, curvatures = (
         np.bincount(index, column, shape[0] * shape[1]).reshape(shape) for column in (misfit, bend)
     )
@@ -115,8 +118,10 @@ def _score(index: Array, shape: tuple[int, int], misfit: Array, bend: Array) -> 
 
 
 def _level_score(cross: Cross, cells: Array, misfit: Array, bend: Array) -> float:
-    """How much the cells' levels stray, in standard deviations. Once nearly all visitors see one
-    page, that is all that shows of their tastes."""
+    """How far the cells' conversion rates stray from the model's, in standard deviations.
+
+    Once nearly all visitors see one page, this is the only sign left of their preferences.
+    """
     pulls, curvatures = (np.bincount(cells, column) for column in (misfit, bend))
     groups = [np.unique(cross.cells, axis=axis).shape[axis] for axis in (0, 1)]
     freedom = max(1, int(np.count_nonzero(curvatures)) - sum(groups) + 1)

@@ -1,7 +1,7 @@
-"""Visits as the network sees them. Those that look alike are tallied, and cost no more than one.
+"""The design matrix of the regression, in which identical visits share a row to save time.
 
-Axes: *rows* are the distinct combinations of context and page; *tallies* are a row's visits in one
-period of the level.
+Axes: *rows* are the distinct combinations of context and page. A *tally* is one row's visits in one
+period of constant conversion level (see `levels.py`).
 """
 
 from functools import cache
@@ -16,19 +16,20 @@ from pagebandit.trainer.network.coding import codes_of
 from pagebandit.trainer.network.levels import Levels
 
 LARGEST_LOGIT = 15.0
-LEVEL_PRECISION = 1.0  # steadies a guess at a period's level, where it has few conversions
+# This prior precision steadies the estimate of a period's level when it has few conversions.
+LEVEL_PRECISION = 1.0
 
 
 class Tallies(Struct, frozen=True):
     rows: Array  # (tallies,)
     periods: Array
-    trials: Array  # chances to convert so far
+    trials: Array  # visits, each counted by the share of its time to convert that has passed
     won: Array
-    examples: Array  # (tallies,) one visit of each
+    examples: Array  # (tallies,) the position of one visit of each tally
     row_examples: Array  # (rows,)
 
     def levelled(self, logits: Array) -> Array:
-        """(tallies,) logits, with each period's moved to suit its conversions."""
+        """(tallies,): the logits, shifted in each period to match that period's conversions."""
         for _ in range(12):
             rates = sigmoid(logits)
             misfit = np.bincount(self.periods, self.won - self.trials * rates)
@@ -83,7 +84,7 @@ def _tally(columns: list[Array], periods: Array, trials: Array, won: Array) -> T
     """Visits share a row if they agree in all `columns`, which are small whole numbers."""
     keys = np.zeros(len(periods), np.int64)
     for column, multiplier in zip(columns, _multipliers(len(columns)), strict=True):
-        keys += column * multiplier  # wraps around: a hash
+        keys += column * multiplier  # The overflow is intended, since the sum is only a hash.
     bits = int(periods.max()).bit_length()
     keys = keys >> bits << bits | periods
     order = keys.argsort()

@@ -1,5 +1,9 @@
-"""Learns the prior of the weights in use from the evidence: each term's variance, in turn with the
-posterior. The nil or real of a term is averaged over, not decided."""
+"""Empirical Bayes: learns the prior variance of each term from the data.
+
+It alternates between computing the posterior and updating the variances. Whether a term is zero or
+real is never decided; its variance is averaged over both cases. `spreads.py` defines a term's
+*support* and the hyperpriors.
+"""
 
 from collections import defaultdict
 
@@ -14,16 +18,18 @@ from pagebandit.trainer.network.gaussian import Block, Evidence, Gaussian, Prior
 from pagebandit.trainer.network.spreads import FAMILIES, NO_SUPPORT, VARIANCES
 from pagebandit.trainer.network.terms import Kind, Term, places
 
-# Mean and variance of the weights whose prior is not learned. Trusting an ancestor more gains
-# more from a true one, and takes longer to overrule a misleading one.
+# These are the mean and variance of the weights whose prior is not learned. A higher mean for
+# "inherited" gains more from an earlier experiment that still holds, and takes longer to overrule a
+# misleading one.
 FIXED: dict[Kind, tuple[float, float]] = {
     "intercept": (PRIOR_LOGIT, 9.0),
     "inherited": (0.7, 0.3),
     "jump": (0.0, 4.0),
 }
-# A support that falls by more than this many nats in one round keeps this share of what it was.
+# If a support falls by more than `COLLAPSE` nats in one round, it keeps the share `KEPT` of its old
+# value. `_damped` explains why.
 COLLAPSE, KEPT = 2.0, 0.85
-SCOUTS = 256  # more of them represent less likely terms, and enlarge the checkpoint
+SCOUTS = 256  # More scouts can represent less likely terms, but enlarge the checkpoint.
 
 
 class Likelihood(Struct, frozen=True):
@@ -42,7 +48,7 @@ class Lessons(Struct):
 
 
 class Priors:
-    """`terms` are all that there are, whose supports tell what each kind is like."""
+    """The learned priors. `terms` includes the unused ones, since each informs its kind's prior."""
 
     def __init__(self, terms: list[Term], lessons: Lessons) -> None:
         self.lessons = lessons
@@ -68,7 +74,7 @@ class Priors:
         return Prior(centre, variances, tuple(blocks))
 
     def learn(self, evidence: Evidence, used: list[Term]) -> Array:
-        """One round. Returns the posterior's covariance under the prior as it was before."""
+        """Updates the priors once, and returns the posterior covariance from before the update."""
         found = evidence.posterior(self.prior(used))
         covariance, where = found.covariance(), places(used)
         self._measure(found, covariance, where)
@@ -78,9 +84,10 @@ class Priors:
     def scouts(self, used: list[Term], covariance: Array, rng: np.random.Generator) -> Array:
         """(scouts, 2, weights): how a draw moves if terms are larger than their variances say.
 
-        Each scout draws every term's spread from its belief. Its first row is the shift of the
-        mean, its second the added deviation. One Gaussian has no such tail, and without it a term
-        that is believed nil is never tried where it would show.
+        A *scout* is one sample of every term's spread from the belief about it. Its first row is
+        the shift of the mean, and its second is the added deviation. Scouts give the draws the
+        heavy tail that a single Gaussian lacks. Without it, a term that is believed to be zero
+        would never be explored.
         """
         pushes = np.zeros((SCOUTS, 2, len(covariance)), np.float32)
         for term, place in places(used).items():
@@ -102,7 +109,10 @@ class Priors:
         return float(self.beliefs[term.name] @ VARIANCES) if term.kind in FAMILIES else 1.0
 
     def _measure(self, found: Gaussian, covariance: Array, where: dict[Term, slice]) -> None:
-        """Takes each term's own prior out of its posterior; terms of one size all at once."""
+        """Finds each term's likelihood by dividing its prior out of its marginal posterior.
+
+        Terms of the same size are handled in one batch, for speed.
+        """
         by_size = defaultdict(list)
         for term in where:
             if term.kind in FAMILIES:
@@ -129,7 +139,10 @@ class Priors:
 
 
 def _damped(last: Array, support: Array) -> Array:
-    """Fields that tell the same thing each look needless beside the others. All are updated at
-    once, so without damping they would be dropped together and taken up together for ever."""
+    """Slows a sudden fall in a term's support.
+
+    Fields that carry the same information each look needless beside the others. All terms are
+    updated at once, so without damping such fields would be dropped and restored together for ever.
+    """
     collapsed = last.max() - support.max() > max(COLLAPSE, last.max() / 2)
     return KEPT * last + (1 - KEPT) * support if collapsed else support

@@ -1,4 +1,7 @@
-"""Fits a posterior to replayed visits: chooses its terms, linearises, and learns its prior."""
+"""Fits the Laplace approximation to the buffer's visits, by Newton's method.
+
+Each pass linearises the likelihood, chooses the terms, and learns their prior by empirical Bayes.
+"""
 
 import numpy as np
 from msgspec import Struct
@@ -18,13 +21,15 @@ from pagebandit.trainer.network.terms import OPTIONAL, Term, level_terms, places
 # more exact, at one more pass over the buffer each time that it is missed.
 SETTLED = 0.2
 MOST_PASSES = 8
-LONGEST_MOVE = 2.0  # of a logit in one pass, since a Newton step overshoots from far away
-# Of learning the prior. More let terms that explain the same thing settle it between them.
+# A logit moves at most this far in one pass, because a Newton step overshoots from far away.
+LONGEST_MOVE = 2.0
+# The prior is updated this many times in each pass. More rounds let terms that explain the same
+# thing settle which of them is needed.
 ROUNDS = 2
 
 
 class Model(Struct, frozen=True):
-    """One choice of terms."""
+    """One choice of terms, with the evidence about their weights and their priors."""
 
     terms: list[Term]
     evidence: Evidence
@@ -62,7 +67,7 @@ def fit(
     last: Lessons,
     rng: np.random.Generator,
 ) -> Posterior:
-    """Starts from a guess at each tally's `logits`."""
+    """Fits the posterior, starting from `logits`, which is a guess for each tally."""
     terms, tallies = terms + level_terms(levels), replay.tallies
     lessons = _of(terms, last)
     if unused := [t for t in terms if t.kind in OPTIONAL and t.name not in lessons.supports]:
@@ -87,10 +92,11 @@ def fit(
 
 
 def _choose(model: Model, rng: np.random.Generator) -> tuple[Model, Heads | None]:
-    """With the crosses that hold; and if hidden units are in use, the heads as they are without.
+    """Returns the model with the crosses that pass, and its heads without any hidden units.
 
-    The units were trained on these very visits, so they would win any contest here. Crosses are
-    therefore judged without them, and a new one that passes takes their place.
+    The heads are None if no hidden units are in use. The units were trained on these very visits,
+    so they would win any comparison here. Crosses are therefore judged without them, and a new
+    cross that passes replaces them.
     """
     by_units = [term for term in model.terms if term.kind == "hidden"]
     if not by_units:
@@ -129,6 +135,6 @@ def _try_crosses(model: Model, rng: np.random.Generator) -> Model:
 
 
 def _of(used: list[Term], lessons: Lessons) -> Lessons:
-    """A copy, for these terms alone. The others are screened afresh when they are next offered."""
+    """Copies the lessons of these terms only, so that the others are screened afresh next time."""
     names = {term.name for term in used}
     return Lessons(*({n: x for n, x in kept.items() if n in names} for kept in astuple(lessons)))

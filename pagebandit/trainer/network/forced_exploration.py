@@ -1,4 +1,4 @@
-"""Variants that are shown for a while whatever the posterior says of them.
+"""Forced exploration: some variants are shown for a while whatever the posterior says.
 
 A newcomer has yet to be tried. A variant with no conversion at all may be useless or only slow,
 and nothing tells the two apart until its first visits have had time.
@@ -9,16 +9,17 @@ import numpy as np
 from pagebandit.model.experiment.experiment import Experiment
 from pagebandit.trainer.network.buffer import Buffer
 
-# Longer patience, and more of the draws, suit slower variants, and cost more for a useless one.
+# A longer wait and a larger share of the draws are fairer to a variant that converts slowly, and
+# cost more for a useless one.
 PATIENCE = 3 * 24 * 3600.0
 SHARE_OF_DRAWS = 1 / 16  # for all such variants of one feature
-# Conversions that a variant's visits would have brought at the usual rate: below the first it is
-# untried, and it is silent if it has under the given share of them.
+# A variant is untried until its visits would have brought `TRIED` conversions at the usual rate. It
+# is silent while it has less than the share `SILENT` of those expected conversions.
 TRIED, SILENT = 5.0, 0.1
 
 
 def owed_variants(buffer: Buffer, experiment: Experiment, now: float) -> list[list[int]]:
-    """Variant slots, by feature."""
+    """For each feature, the slots of the untried or silent variants that must still be shown."""
     rate, owed = buffer.rate, []
     patience = min(PATIENCE, experiment.attribution_window)
     for feature, variants in zip(experiment.features, buffer.pages.T, strict=True):
@@ -35,7 +36,7 @@ def owed_variants(buffer: Buffer, experiment: Experiment, now: float) -> list[li
 def force(
     owed: list[list[int]], draws: int, rng: np.random.Generator
 ) -> tuple[tuple[int, int, int], ...]:
-    """(draw, feature, variant slot), as a policy takes them."""
+    """Assigns draws to the owed variants, as the (draw, feature, variant slot) of a policy."""
     count = round(SHARE_OF_DRAWS * draws)
     return tuple(
         (int(draw), feature, int(slot))

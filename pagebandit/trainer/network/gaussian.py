@@ -1,4 +1,8 @@
-"""Gaussian beliefs about the weights in use, as curvature and pull, in which evidence adds up."""
+"""Gaussian distributions over the weights, in information form.
+
+A log likelihood is held as its *curvature* (the negative Hessian) and its *pull* (the gradient of
+the quadratic at zero). In this form, the evidence of two batches combines by addition.
+"""
 
 import numpy as np
 from msgspec import Struct
@@ -22,8 +26,10 @@ class Gaussian(Struct, frozen=True):
 
 
 class Block(Struct, frozen=True):
-    """Runs of `width` weights from `start` on. The runs' first weights have this covariance, so
-    have their second, and so on."""
+    """A correlated part of the prior: consecutive runs of `width` weights, from `start` on.
+
+    Weights at the same position in different runs have this covariance. Others are independent.
+    """
 
     start: int
     width: int
@@ -57,18 +63,18 @@ class Evidence(Struct, frozen=True):
         return Evidence(self.curvature + other.curvature, self.pull + other.pull)
 
     def take(self, weights: Array) -> "Evidence":
-        """With all other weights held at nil."""
+        """The evidence about these weights when all others are held at zero."""
         return Evidence(self.curvature[weights][:, weights], self.pull[weights])
 
     def about(self, place: slice, prior: Prior) -> "Evidence":
-        """On these weights alone, with all others integrated out under their prior."""
+        """The evidence about these weights when all others are integrated out under their prior."""
         found = self.posterior(prior)
         precision = np.linalg.inv(found.covariance()[place, place])
         curvatures, axes = np.linalg.eigh(precision - prior.precision()[place, place])
         return Evidence(axes * np.maximum(curvatures, 0) @ axes.T, precision @ found.mean[place])
 
     def log_marginal(self, prior: Prior) -> float:
-        """How well the prior foresaw this evidence."""
+        """The log marginal likelihood of this evidence under the prior, up to a constant."""
         found = self.posterior(prior)
         fit = np.sum((found.mean @ found.factor) ** 2) - np.sum(prior.centre**2 / prior.variances)
         volume = np.log(prior.variances).sum() + 2 * np.log(np.diag(found.factor)).sum()
@@ -76,7 +82,7 @@ class Evidence(Struct, frozen=True):
         return float(fit - volume) / 2
 
     def posterior(self, prior: Prior) -> Gaussian:
-        """One Newton step, from wherever the evidence was linearised."""
+        """Combines the evidence with the prior, which is one Newton step from the linearisation."""
         precision, pull = prior.precision(), self.pull + prior.centre / prior.variances
         precision += self.curvature
         for ridge in 10.0 ** np.arange(-7, 3, 2):

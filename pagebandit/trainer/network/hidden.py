@@ -1,4 +1,4 @@
-"""The shared hidden layer, trained by Adam on what the heads' other terms leave unexplained.
+"""A tanh hidden layer, trained by Adam (Kingma and Ba, 2015) on the other terms' residuals.
 
 Its units become sources of the heads only while they predict visits that they were not trained on.
 """
@@ -17,13 +17,14 @@ from pagebandit.trainer.network.design_matrix import Pooled
 
 
 class Training(NamedTuple):
-    """More units and steps find subtler tastes, and slow every refit."""
+    """Training settings. More units and steps find subtler patterns, but slow every refit."""
 
     units: int
     steps: int
     batch: int
-    paces: tuple[float, float]  # Adam's, for the hidden weights and for the output
-    # In nats: on the squares of those two, and on each unit's output, so that idle units vanish.
+    paces: tuple[float, float]  # Adam's learning rates: (hidden weights, output weights)
+    # The penalties are in nats: an L2 penalty on the hidden weights, one on the output weights, and
+    # a group lasso on each unit's output, which makes idle units vanish.
     penalties: tuple[float, float, float]
 
 
@@ -31,15 +32,19 @@ class Training(NamedTuple):
 # more units, longer training and a weaker prior.
 FOR_GROUPS = Training(8, 60, 1024, (0.06, 0.015), (0.25, 5.0, 5.0))
 FOR_SURFACES = Training(24, 800, 256, (0.03, 0.02), (0.5, 2.0, 0.0))
-FEWEST_CONVERSIONS = 60  # before which it has no hope of earning a place
-# Nats gained on new visits. A lower bar lets it help sooner, and sometimes lets noise in.
+FEWEST_CONVERSIONS = 60  # With fewer, the layer cannot prove useful, so it is not trained.
+# The layer is used once it has gained this many nats of log likelihood on new visits. A lower bar
+# lets it help sooner, and sometimes lets noise in.
 EARNED = 3.0
-# Of the score at each refit. Once everyone gets the page that the layer favours, new visits say
-# little of it, so faster fading drops a useful layer; slower keeps a useless one.
+# The score is multiplied by this at each refit. Once everyone gets the page that the layer favours,
+# new visits say little about it, so faster fading drops a useful layer. Slower fading keeps a
+# useless one.
 FADING = 0.9
-# While groups score below zero, they are trained only when the conversions grow by this factor.
+# To save time, a `FOR_GROUPS` layer with a negative score is retrained only when the conversions
+# have grown by this factor.
 RESTING = 1.8
-# The heads shrink the units' outputs, so a surface, which overfits at first, is scored shrunk.
+# A `FOR_SURFACES` layer overfits at first, and the heads will shrink its output. It is therefore
+# scored with its output scaled by this factor.
 STRENGTH = 0.5
 SAMPLE = 4096  # visits by which the weights are carried over to a new encoding
 
@@ -60,7 +65,10 @@ class HiddenLayer(Struct, frozen=True):
 
 
 def scored(last: HiddenLayer, fresh: Pooled) -> HiddenLayer:
-    """By what it gains on visits that it was not trained on, whose logits are those without it."""
+    """Adds to the layer's score the log likelihood that it gains on visits it has not seen.
+
+    The logits in `fresh` must be those of the network without the layer.
+    """
     units = activations(np, last.weights, fresh.inputs[:, : len(last.weights)])
     added = read_out(np, last.output, units, fresh.shown)
     strength = STRENGTH if last.is_surface else 1.0
@@ -75,7 +83,11 @@ def retrain(
     replay: Pooled,
     rng: np.random.Generator,
 ) -> HiddenLayer | None:
-    """`old_inputs` are the same rows as `last` knew them. The logits are those without it."""
+    """Trains the layer further, or returns None if there is too little to learn or it diverges.
+
+    `old_inputs` has the rows of `replay` in the encoding that `last` was trained on. The logits in
+    `replay` must be those of the network without the layer.
+    """
     seen, training = _design(encoding)
     inputs, offsets, columns = replay.inputs[:, seen], replay.logits, replay.shown.shape[1]
     conversions = min(replay.won.sum(), replay.trials.sum() - replay.won.sum())
@@ -120,8 +132,11 @@ def retrain(
 
 
 def _design(encoding: Encoding) -> tuple[list[int], Training]:
-    """The inputs that the layer sees, and how it is trained. Of several numbers it sees only each
-    one's trend: it bends those by itself, and their other waves would let it fit noise."""
+    """Chooses the input columns that the layer sees, and its training settings.
+
+    With several number fields, it sees only the trend of each. It can bend those by itself, and
+    their other cosine waves would let it fit noise.
+    """
     spans = list(zip(encoding.spans, encoding.coders, strict=True))
     if sum(isinstance(coder, Ranks) and bool(span) for span, coder in spans) < 2:
         return list(range(encoding.width)), FOR_GROUPS

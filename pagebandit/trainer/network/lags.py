@@ -1,7 +1,8 @@
-"""How long conversions take, so that a young visit counts only for the chance it has had.
+"""Delayed feedback: estimates how long conversions take, from right-censored lags.
 
-Conversions are counted by their lag, against the visits old enough to have shown such a lag. One
-curve serves all pages, unless the variants of some feature clearly differ.
+A recent visit then counts only for the share of its chance to convert that it has had. Conversions
+are counted by their lag, against the visits old enough to have shown such a lag. One curve serves
+all pages, unless a deviance test shows that the variants of some feature differ.
 """
 
 import numpy as np
@@ -12,13 +13,13 @@ from pagebandit.model.arrays import Array
 from pagebandit.model.experiment.experiment import Experiment, Pages
 from pagebandit.trainer.network.buffer import Buffer
 
-BINS = 40  # from the delay to the attribution window, each longer than the last by one ratio
-# Added to the visits that have reached each bin, so that one sale among the few oldest does not
-# pass for a long tail. More also understates a true tail for longer.
+BINS = 40  # The bins grow geometrically from the delay to the attribution window.
+# This is added to the visits that have reached each bin, so that one sale among the few oldest is
+# not mistaken for a long tail. A larger number understates a true tail for longer.
 STEADYING_VISITS = 10.0
-# A feature's variants get their own curves when the deviance beats this and two per parameter.
+# A feature's variants get their own curves if the deviance exceeds this plus two per parameter.
 LEAST_DEVIANCE = 12.0
-FEWEST_CONVERSIONS = 3  # for a curve of a variant's own
+FEWEST_CONVERSIONS = 3  # A variant with fewer conversions uses the shared curve.
 
 
 class Lags(Struct, frozen=True):
@@ -36,7 +37,7 @@ class Lags(Struct, frozen=True):
 
 
 def fit_lags(buffer: Buffer, experiment: Experiment, now: float) -> Lags | None:
-    """None if every conversion so far came before its visit matured."""
+    """Fits the lag curves, or returns None if every conversion came before its visit matured."""
     first = max(experiment.delay, 1.0)
     if not (buffer.lags[buffer.won > 0] > first).any():
         return None
@@ -59,7 +60,7 @@ def fit_lags(buffer: Buffer, experiment: Experiment, now: float) -> Lags | None:
 def _tabulate(
     buffer: Buffer, variants: Array, size: int, lag_bins: Array, reach: Array
 ) -> tuple[Array, Array]:
-    """(variants, bins + 1) twice: conversions with that lag, and visits that are past it."""
+    """Two (variants, bins + 1) tables: conversions by lag, and visits old enough for each lag."""
 
     def count(bins: Array, weights: Array) -> Array:
         cells = np.bincount(variants * (BINS + 2) + bins, weights, size * (BINS + 2))
@@ -72,7 +73,7 @@ def _tabulate(
 
 
 def _shared(won: Array, reached: Array) -> tuple[Array, Array]:
-    """Each variant's factor and each bin's rate, were the variants to differ in rate alone."""
+    """Fits a factor per variant and a rate per bin, assuming that all share one lag curve."""
     factors = np.ones(len(won))
     for _ in range(5):
         rates = won.sum(axis=0) / (factors @ reached + STEADYING_VISITS)
@@ -81,6 +82,7 @@ def _shared(won: Array, reached: Array) -> tuple[Array, Array]:
 
 
 def _margin(won: Array, reached: Array) -> float:
+    """How far the deviance of one shared curve exceeds the bar for separate curves."""
     expected = np.outer(*_shared(won, reached)) * reached + 1e-9
     deviance = 2 * np.sum(xlogy(won, won / expected) - won + expected)
     parameters = (won.any(axis=1).sum() - 1) * (won.any(axis=0).sum() - 1)

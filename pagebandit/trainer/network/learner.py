@@ -1,4 +1,8 @@
-"""The default learner: a Newton step for each batch, and a refit as the evidence grows."""
+"""The default learner: online Bayesian logistic regression with Thompson sampling.
+
+Each batch updates a Laplace approximation of the posterior by one Newton step. As the evidence
+grows, the whole network is refitted from the replay buffer.
+"""
 
 from collections.abc import Sequence
 from typing import Self
@@ -27,9 +31,12 @@ from pagebandit.trainer.network.state import State
 # A refit is due when the visits have grown by this share, within these bounds. Refitting more
 # often finds new terms and values sooner, and takes most of the trainer's time.
 GROWTH, FEWEST_NEWS, MOST_NEWS = 0.25, 20, 250_000
-LONGEST_STEP = 1.5  # of any weight in an online step; beyond it the linearisation is not trusted
-YOUNG = 300  # conversions, before which the network is too unsure to tell a change by
-LOSS_MEMORY = 2000  # visits
+# If an online step moves any weight further than this, the linearisation is no longer trusted and a
+# refit follows.
+LONGEST_STEP = 1.5
+# Change-point detection starts at this many conversions, as the network is too unsure before.
+YOUNG = 300
+LOSS_MEMORY = 2000  # The reported loss is a moving average over about this many visits.
 THINNING, REFITTING, DRAWING, VALUING = range(4)  # random streams
 
 
@@ -106,13 +113,18 @@ class NetworkLearner:
         return Buffer.of(visits, labels, marks, shown, sign).widened(len(fields), len(features))
 
     def _take_in(self, rows: Buffer, news: float, now: float, past: bool) -> None:
-        """`rows` are in the buffer already, and are worth `news` visits."""
+        """Learns from `rows`, which are already in the buffer, and refits if that is due.
+
+        They count as `news` visits towards the next refit. `past` says that they are corrections.
+        """
         state = self._state
         state.rounds, state.now, state.news = state.rounds + 1, now, state.news + news
         state.buffer = state.buffer.thinned(state.rng(THINNING))
         coding.prune(state.names, state.buffer.marks)
         stale = self._step(rows, past)
-        if state.news > state.settled:  # the first refit is then a poor guide to the terms
+        # When the data have more than doubled, the old fit is a poor guide to which terms matter,
+        # so a second refit starts from the first.
+        if state.news > state.settled:
             self._refit()
             self._refit()
         elif stale or state.news >= np.clip(GROWTH * state.settled, FEWEST_NEWS, MOST_NEWS):
@@ -136,7 +148,7 @@ class NetworkLearner:
         state.last_seen = max(state.last_seen, float(seen.max()))
 
     def _step(self, rows: Buffer, past: bool) -> bool:
-        """True if a refit should follow, whatever the schedule says."""
+        """Takes one online Newton step. Returns True if a refit is needed ahead of the schedule."""
         state, body, before = self._state, self._state.body, self._state.posterior
         if not len(rows):
             return False

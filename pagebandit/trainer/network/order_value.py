@@ -1,7 +1,9 @@
-"""The head for an order's value: the same terms and priors as the rate's, fitted on orders alone.
+"""Quasi-Poisson regression (quasi-likelihood; Wedderburn, 1974) of an order's value.
 
-Far below one half a sigmoid is an exponential. So with values scaled down to there, the rate's
-loss is a quasi-Poisson loss, which models the *mean* value whatever the values' distribution.
+It has the same terms and priors as the conversion rate's model, and is fitted on orders alone. Far
+below one half, a sigmoid is nearly an exponential. With the values scaled down that far, the
+logistic loss becomes a quasi-Poisson loss, which estimates the *mean* value whatever the values'
+distribution.
 """
 
 import numpy as np
@@ -16,11 +18,12 @@ from pagebandit.trainer.network.levels import Levels
 from pagebandit.trainer.network.posterior import Posterior
 from pagebandit.trainer.network.terms import head_terms
 
-HEADROOM = 50.0  # the scale, in mean orders
+HEADROOM = 50.0  # Values are divided by this many mean orders, to keep the sigmoid small.
 # An order counts for at most the larger of this many median orders and this quantile. Higher caps
 # credit a variant more fully for large orders, and let one of them sway it further.
 CAP_MEDIANS, CAP_QUANTILE = 6.0, 0.995
-# The squared spread of values, relative to their mean, is taken to be 1 for this many orders more.
+# The dispersion (variance over squared mean) is shrunk towards 1 with the weight of this many
+# orders.
 PRIOR_ORDERS = 3.0
 LEAST_DISPERSION = 0.05
 
@@ -33,7 +36,7 @@ class OrderValue(Struct, frozen=True):
 def fit_order_value(
     buffer: Buffer, body: Body, levels: Levels, last: OrderValue | None, rng: np.random.Generator
 ) -> OrderValue | None:
-    """None until an order has had a value. A conversion without one counts as worth nothing."""
+    """Returns None until an order has had a value. A conversion without one is worth nothing."""
     orders = buffer.take(np.flatnonzero(buffer.won))
     paid = orders.values[(orders.won > 0) & (orders.values > 0)].astype(float)
     if not len(paid):
@@ -46,8 +49,9 @@ def fit_order_value(
         counted.sum() + PRIOR_ORDERS
     )
     weights = orders.won / max(dispersion, LEAST_DISPERSION)
-    # A refund of an order that has left the buffer takes away its value, against a mean order's:
-    # negative trials would make the loss concave.
+    # Negative trials would make the loss concave. So the refund of an order that has left the
+    # buffer removes no trial, and takes away only the difference between its value and a mean
+    # order's.
     trials = np.maximum(weights, 0) * HEADROOM
     won = weights * (values / mean - (weights < 0))
     levels = Levels(levels.cuts)

@@ -1,4 +1,8 @@
-"""The posterior of the heads and the levels, and its online Newton step."""
+"""The Laplace approximation of the posterior over the weights, and its online update.
+
+The log likelihood of each batch is replaced by a quadratic, so the posterior stays Gaussian. See
+Bishop, Pattern Recognition and Machine Learning (2006), section 4.5.
+"""
 
 from functools import cached_property
 
@@ -19,7 +23,7 @@ SURPRISING = 3.0
 
 
 class Posterior(Struct, frozen=True, dict=True):
-    """Its weights are the heads', then the levels'."""
+    """The weights are ordered with the heads' first, and then those of `levels`."""
 
     sources: Array  # (head weights,) as in `Heads`
     columns: Array
@@ -36,7 +40,7 @@ class Posterior(Struct, frozen=True, dict=True):
 
     @cached_property
     def heads(self) -> Heads:
-        """The mean, at the level of the average visit."""
+        """The posterior mean of the heads, with the average visit's level in the intercept."""
         count, mean, bends = len(self.sources), self.belief.mean, self.evidence.curvature[0]
         weights = mean[:count].copy()
         weights[0] += bends[count:] @ mean[count:] / max(bends[0], 1e-9)
@@ -44,7 +48,7 @@ class Posterior(Struct, frozen=True, dict=True):
 
     @property
     def own(self) -> Array:
-        """Where the variants' own weights are."""
+        """The positions of the variants' main effects among the weights."""
         return np.flatnonzero((self.sources == 0) & (self.columns > 0))
 
     @property
@@ -66,6 +70,7 @@ class Posterior(Struct, frozen=True, dict=True):
         return np.asarray(levels.astype(np.float32)[periods])
 
     def news(self, body: Body, replay: Replay, levelling: bool) -> Evidence:
+        """The evidence in a new batch. With `levelling`, a surprising one is re-levelled first."""
         tallies = replay.tallies
         logits = logits_of(self.sources, self.columns, self.belief.mean, body, replay)
         rates = sigmoid(logits)
@@ -75,8 +80,11 @@ class Posterior(Struct, frozen=True, dict=True):
         return linearise(self.sources, self.columns, body, replay, logits)
 
     def as_awaited(self, news: Evidence) -> Evidence:
-        """Late conversions, less those that each stretch's growing older would bring to all of its
-        pages alike."""
+        """Takes out of late conversions' evidence the part that was to be expected.
+
+        As a stretch ages, all of its pages gain conversions alike, which says nothing about
+        variants.
+        """
         count = self.levels.stretches
         bends = self.evidence.curvature[-count:]
         awaited = news.pull[-count:] / (bends[:, 0] + 4 / count)
@@ -98,7 +106,7 @@ class Posterior(Struct, frozen=True, dict=True):
 
 
 def logits_of(sources: Array, columns: Array, mean: Array, body: Body, replay: Replay) -> Array:
-    """(tallies,), from the heads' and the levels' weights."""
+    """(tallies,): the log-odds under `mean`, which has the heads' and the levels' weights."""
     rows = Heads(sources, columns, mean[: len(sources)]).logits(body, replay.inputs, replay.shown)
     levels = (replay.levels @ mean[len(sources) :]).astype(np.float32)
     return np.asarray(rows[replay.tallies.rows] + levels[replay.tallies.periods])
@@ -107,6 +115,7 @@ def logits_of(sources: Array, columns: Array, mean: Array, body: Body, replay: R
 def linearise(
     weight_sources: Array, weight_columns: Array, body: Body, replay: Replay, logits: Array
 ) -> Evidence:
+    """The quadratic approximation of the visits' log likelihood around `logits`."""
     tallies = replay.tallies
     curvature, pull = steps.linearise(
         sources(np, body.hidden, replay.inputs, replay.shown),

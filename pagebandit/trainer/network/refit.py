@@ -43,7 +43,8 @@ def refit(state: State, experiment: Experiment, rng: np.random.Generator) -> Non
     codes = codes_of(rows.marks, encoding)
     encoding = _cross(state, lessons, body, codes, rows, pooled)
     units = state.hidden.weights if state.hidden else body.hidden
-    units = np.pad(units, [(0, encoding.width - len(units)), (0, 0)])  # it sees no cross
+    # The hidden layer gives the crosses' input columns no weight.
+    units = np.pad(units, [(0, encoding.width - len(units)), (0, 0)])
     body = replace(body, encoding=encoding, hidden=units)
     replay = replace(replay, inputs=encoding.expand(codes, len(rows)))
 
@@ -56,7 +57,7 @@ def refit(state: State, experiment: Experiment, rng: np.random.Generator) -> Non
 
 
 def present_era(state: State) -> Buffer:
-    """The visits of the present audience, weighted for fitting. There is always a row."""
+    """The visits since the last change point, weighted for fitting, or else one blank row."""
     rows = state.buffer.discounted()
     if state.era > -np.inf:
         rows = rows.take(np.flatnonzero(rows.seen >= state.era))
@@ -64,6 +65,7 @@ def present_era(state: State) -> Buffer:
 
 
 def trials(state: State, rows: Buffer) -> Array:
+    """(rows,): the visits, each counted by the share of its chance to convert that it has had."""
     if state.lags is None:
         return rows.shown
     return np.asarray(rows.shown * state.lags.exposure(state.now - rows.seen, rows.pages))

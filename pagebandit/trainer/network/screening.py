@@ -1,4 +1,7 @@
-"""Which terms are in use. The rest are only screened, which keeps a large experiment cheap."""
+"""Variable screening by a score test (Rao, 1948), which decides the terms that are fitted.
+
+The other terms are only tested against the residuals, which keeps a large experiment cheap.
+"""
 
 from functools import cache
 
@@ -10,10 +13,11 @@ from pagebandit.trainer.network import spreads, steps
 from pagebandit.trainer.network.design_matrix import Pooled
 from pagebandit.trainer.network.terms import CONSTANT, OPTIONAL, Span, Term
 
-# Weights beyond the variants' own. The first few go to the likeliest terms even without evidence,
-# so that those get explored; a refit's time and a checkpoint grow with the square of the most.
+# These limit the weights of optional terms. The first `FEW_WEIGHTS` go to the likeliest terms even
+# without evidence, so that those are explored. A refit's time and a checkpoint's size grow with the
+# square of `MOST_WEIGHTS`.
 FEW_WEIGHTS, MOST_WEIGHTS = 160, 420
-LEAST_CHANCE = 0.3  # that a term is real, for a place beyond the first few
+LEAST_CHANCE = 0.3  # Beyond `FEW_WEIGHTS`, a term needs this probability of being real.
 
 
 def admit(terms: list[Term], beliefs: dict[str, Array]) -> list[Term]:

@@ -1,7 +1,9 @@
-"""How large each term is likely to be, judged by its own evidence and that of the terms like it.
+"""Hierarchical spike-and-slab priors (after George and McCulloch, 1993) on the terms' sizes.
 
-A term's weights scatter around nil by one *spread* of a fixed grid. Its *support* is the log
-marginal likelihood of the data under each of them.
+A term's weights are normal around zero, with a standard deviation, or *spread*, from a fixed grid.
+The smallest spread is the spike, and means that the term has no effect. A term's *support* is the
+log marginal likelihood of the data under each spread. Terms of one kind share a hyperprior, so each
+is judged by its own evidence and by that of the others.
 """
 
 import numpy as np
@@ -16,7 +18,7 @@ NO_SUPPORT = np.zeros(len(SPREADS))
 
 
 class Family(Struct, frozen=True):
-    """What the terms of one kind may be like: several hypotheses, of which one holds for all."""
+    """The hyperprior of one kind of term: several hypotheses, one of which holds for them all."""
 
     chances: Array  # (hypotheses, spreads)
     log_prior: Array  # (hypotheses,)
@@ -31,14 +33,17 @@ class Family(Struct, frozen=True):
 
 
 def _around(spread: float, width: float) -> Array:
-    """Log-normal over the spreads that are not nil, with a thin tail that reaches them all."""
+    """A log-normal distribution over the spreads above the spike, with a floor under each."""
     chances = np.exp(-((np.log(SPREADS[1:] / spread) / width) ** 2) / 2) + 1e-4
     return np.asarray(chances / chances.sum())
 
 
 def _family(real: dict[float, float], usual: float, doubt: float, scatter: float) -> Family:
-    """`real` gives shares of terms that are not nil, each with its chance. Their typical spread is
-    within about `doubt` of `usual`, and each one's within `scatter` of that, both in logarithms."""
+    """Builds a hyperprior. `real` maps each possible share of real terms to its probability.
+
+    The real terms' typical spread is within about `doubt` of `usual`, and each term's spread is
+    within about `scatter` of that. Both distances are on a log scale.
+    """
     chances = [np.r_[1 - share, share * _around(s, scatter)] for share in real for s in SPREADS[1:]]
     prior = np.outer(list(real.values()), _around(usual, doubt))
     return Family(np.array(chances), np.log(prior.ravel()))
@@ -46,8 +51,8 @@ def _family(real: dict[float, float], usual: float, doubt: float, scatter: float
 
 # A larger chance of real terms finds them sooner, and pays more where they are noise.
 _SPARSE = {0.002: 0.8, 0.1: 0.06, 0.25: 0.07, 0.5: 0.04, 1.0: 0.03}
-# Variants' own effects are about those of real headline tests; what amends an inherited effect is
-# expected to be smaller.
+# Variants' main effects are expected to be about as large as in real headline tests. An amendment
+# to an inherited effect is expected to be smaller.
 FAMILIES: dict[Kind, Family] = {
     "own": _family({1.0: 1.0}, 0.17, 0.4, 0.5),
     "amendment": _family({1.0: 1.0}, 0.1, 0.6, 0.5),
@@ -60,12 +65,16 @@ FAMILIES: dict[Kind, Family] = {
     "cell": _family({0.3: 1.0}, 0.12, 0.6, 0.4),
     "stretch": _family({0.27: 1.0}, 0.15, 0.7, 0.3),
 }
-# Of a cross, which has had to earn its place: the chance of each spread.
+# This is the prior over a cross's spreads. A cross has passed a test to enter, so the spike gets
+# almost no probability.
 CROSS = np.r_[1e-4, _around(0.25, 0.7)]
 
 
 def support(curvatures: Array, pulls: Array) -> Array:
-    """(..., spreads), from a term's likelihood along its (..., axes) principal axes."""
+    """(..., spreads): a term's log marginal likelihood under each spread.
+
+    `curvatures` and `pulls` are (..., axes), along the principal axes of the term's likelihood.
+    """
     grid, curvatures = VARIANCES[:, None], curvatures[..., None, :]
     gains = pulls[..., None, :] ** 2 / (curvatures + 1 / grid) - np.log1p(grid * curvatures)
     return np.asarray(gains.sum(axis=-1) / 2)

@@ -25,12 +25,12 @@ class State(Struct):
     buffer: Buffer = field(default_factory=Buffer.blank)
     names: Names = []
     inherited: Effects = {}
-    era: float = -np.inf  # visits before this time are of an audience that has gone
+    era: float = -np.inf  # the last change point; earlier visits are left out of the fit
     levels: Levels = Levels()
     watch: Watch | None = None
     last_seen: float = -np.inf
 
-    # What the last refit made, and the online steps since have moved.
+    # The last refit set the following, and online steps have updated the posterior since.
     body: Body = field(default_factory=Body.blank)
     posterior: Posterior | None = None
     hidden: HiddenLayer | None = None
@@ -38,18 +38,19 @@ class State(Struct):
     order_value: OrderValue | None = None
     lags: Lags | None = None
     owed: list[list[int]] = []  # see `forced_exploration.py`
-    rate: float = 0.5  # over the era
-    shown: float = 0.0  # visits of the era
+    rate: float = 0.5  # conversions per visit since `era`
+    shown: float = 0.0  # visits since `era`
     replayed_until: float = -np.inf  # the latest visit that the hidden layer has trained on
 
-    # Visits taken in: up to the last refit (see `_unsettle`), since then, and in the open stretch.
+    # These count the visits up to the last refit, those since it, and those in the open stretch.
+    # `NetworkLearner._unsettle` lowers the first in order to bring refits forward.
     settled: float = 0.0
     news: float = 0.0
     stretch: int = 0
 
     @property
     def conversions(self) -> float:
-        """Of the era, roughly; or its misses, where those are rarer."""
+        """Roughly the conversions since `era`, or the misses if those are rarer."""
         return self.shown * min(self.rate, 1 - self.rate)
 
     @property

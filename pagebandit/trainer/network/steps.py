@@ -32,7 +32,8 @@ def _no_stderr() -> Iterator[None]:
 
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # it caches a kernel for every batch size
+# oneDNN is turned off because it caches a kernel for every batch size.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 with _no_stderr():
     import tensorflow as tf
 
@@ -87,8 +88,11 @@ def linearise(
     trials: Tensor,
     won: Tensor,
 ) -> list[Tensor]:
-    """The loss near `logits`, as a quadratic in the heads' weights and then the levels': its
-    curvature and its pull. The last five arguments are by tally; see design_matrix.py."""
+    """Returns the curvature and pull of the loss's quadratic approximation around `logits`.
+
+    The heads' weights come first, and then the levels'. The last five arguments have one entry per
+    tally; see `design_matrix.py`.
+    """
     with tf.GradientTape() as outer:
         outer.watch(logits)
         with tf.GradientTape() as inner:
@@ -178,7 +182,8 @@ def adam(
         means = [0.9 * m + 0.1 * g for m, g in zip(means, slopes, strict=True)]
         squares = [0.99 * s + 0.01 * g * g for s, g in zip(squares, slopes, strict=True)]
         taken = tf.cast(done + 1, tf.float32)
-        pace = tf.minimum(1.0, 2 - 2 * taken / tf.cast(count + 1, tf.float32))  # lands softly
+        # The learning rate falls towards zero over the second half, so that the weights settle.
+        pace = tf.minimum(1.0, 2 - 2 * taken / tf.cast(count + 1, tf.float32))
         weights = [
             w - pace * size * m / (tf.sqrt(s / (1 - 0.99**taken)) + 1e-6)
             for w, size, m, s in zip(weights, tf.unstack(paces, 2), means, squares, strict=True)

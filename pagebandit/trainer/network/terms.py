@@ -25,7 +25,7 @@ CONSTANT: Span = (0,)
 
 
 class Term(Struct, frozen=True, cache_hash=True):
-    """Every product of these sources and these page columns."""
+    """One weight for each product of one of these sources and one of these page columns."""
 
     kind: Kind
     name: str  # the same from one refit to the next, though the spans may move
@@ -38,7 +38,10 @@ class Term(Struct, frozen=True, cache_hash=True):
 
 
 def contrasts(sizes: tuple[int, ...], inherited: Array) -> Array:
-    """Orthonormal contrasts centre each feature's prior. The last column is what was inherited."""
+    """(variant slots, page columns): Helmert contrasts, and a last column of inherited effects.
+
+    The contrasts are orthonormal and sum to zero, so the prior treats a feature's variants alike.
+    """
     own = block_diag(*(helmert(size).T for size in sizes))
     return np.asarray(np.c_[np.zeros(len(own)), own, inherited], np.float32)
 
@@ -53,7 +56,10 @@ def cross_name(fields: tuple[int, int]) -> str:
 
 
 def head_terms(body: Body, with_hidden: bool, crossed: dict[str, list[int]]) -> list[Term]:
-    """The intercept comes first, then the variants' own. `crossed` gives each cross's features."""
+    """Lists every term that the heads may use, with the intercept and main effects first.
+
+    `crossed` gives the features of each cross.
+    """
     features, last = feature_columns(body), body.contrasts.shape[1] - 1
     terms = [Term("intercept", "intercept", CONSTANT, CONSTANT)]
     if body.contrasts[:, last].any():
@@ -86,7 +92,7 @@ def head_terms(body: Body, with_hidden: bool, crossed: dict[str, list[int]]) -> 
 
 
 def level_terms(levels: Levels) -> list[Term]:
-    """They follow the heads' terms, and have no source in the network."""
+    """The terms of the time effects. They follow the heads' terms, and are not in the policy."""
     jumps = Term("jump", "jumps", tuple(range(len(levels.jumps))), CONSTANT)
     return [jumps, Term("stretch", "stretches", tuple(range(levels.stretches)), CONSTANT)]
 
@@ -98,7 +104,7 @@ def places(terms: list[Term]) -> dict[Term, slice]:
 
 
 def positions(terms: list[Term]) -> tuple[Array, Array]:
-    """(head weights,) twice: the source and the page column of each."""
+    """Two (head weights,) arrays: each weight's source, and its page column."""
     cells = [(s, c) for t in terms if t.kind not in LEVEL for s in t.sources for c in t.columns]
     sources, columns = np.array(cells, np.int32).T
     return sources.copy(), columns.copy()

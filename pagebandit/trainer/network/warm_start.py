@@ -1,7 +1,7 @@
-"""What earlier experiments learned about variants of the same name.
+"""Warm start: a prior from what earlier experiments learned about variants of the same name.
 
-It enters the network as one page column with one weight, so a few conversions can show that the
-ancestors mislead, and then discount all of what they say at once.
+Those experiments are the *ancestors*. Their effects enter the network as one page column with one
+weight, so a few conversions can show that they mislead, and discount all of them at once.
 """
 
 from collections.abc import Sequence
@@ -15,11 +15,11 @@ from pagebandit.model.policy.network_policy import Network
 
 Effects: TypeAlias = dict[str, dict[str, float]]  # log-odds by feature name and variant name
 
-# An ancestor with this many conversions has half the say of one with countless. More favours
-# the large ancestors; fewer averages better over pages that truly differ.
+# An ancestor with this many conversions gets half of the greatest possible weight. A larger number
+# favours large ancestors, and a smaller one averages better over pages that truly differ.
 HALF_SAY = 300.0
-LARGEST_EFFECT = 1.0  # what is inherited beyond this could keep a variant from ever being tried
-HEAD_START = 30.0  # conversions that an inheritance counts for, in how much is explored
+LARGEST_EFFECT = 1.0  # A larger inherited effect could keep a variant from ever being tried.
+HEAD_START = 30.0  # A warm start reduces exploration as much as this many conversions would.
 
 
 def pool(ancestors: Sequence[tuple[Experiment, Network]]) -> Effects:
