@@ -19,12 +19,17 @@ from pagebandit.trainer.baselines.base import VARIANT_SPREAD, Classic, State
 from pagebandit.trainer.baselines.tally import Tally, Totals, variant_keys
 
 CONFIDENCE, LIFT, POWER = 0.95, 0.2, 0.8
-FEWEST_CONVERSIONS = 10  # per variant on average, for the normal approximation
-DRAWS = 120  # pages over which the open tests are balanced; most numbers of variants divide it
+# The normal approximation needs this many conversions per variant, on average.
+FEWEST_CONVERSIONS = 10
+# The open tests are split evenly over this many pages. Most variant counts divide it exactly.
+DRAWS = 120
 
 
 class Test(Struct):
-    """It counts the visits from `began` to `ended`, so a late conversion can change its winner."""
+    """One feature's test, which counts the visits from `began` to `ended`.
+
+    A late conversion of one of those visits can still change the winner.
+    """
 
     variants: list[int]
     began: float
@@ -66,7 +71,8 @@ class AbLearner(Classic[AbState]):
             totals = test.tally.read(feature * 256 + variants, self.revenue)
             if test.ended == math.inf and self._is_decided(totals):
                 test.ended = state.latest
-            # Ranks below 1 say what to show where a rule bars the winner, or a draw's variant.
+            # Each variant's rank, scaled to below 1, decides what is shown when a rule bars the
+            # winner or the variant that a draw is assigned.
             table[:, slots] = totals.shrunk(VARIANT_SPREAD).argsort().argsort() / len(variants)
             still_open.append(test.ended == math.inf)
             if still_open[-1]:
@@ -89,7 +95,7 @@ class AbLearner(Classic[AbState]):
 
 
 def _evidence_for_leader(totals: Totals, difference: float) -> Array:
-    """Against each rival: the log likelihood ratio of a gap of about `difference` to none."""
+    """The log likelihood ratio of a gap of about `difference` to no gap, for each rival."""
     visits = np.maximum(totals.visits, 1)
     means = totals.yields / visits
     leader = means.argmax()

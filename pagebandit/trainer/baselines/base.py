@@ -1,4 +1,7 @@
-"""What every classic learner does alike: hold one struct of state, and take labels with a sign."""
+"""The base class of the baseline learners, whose state is one struct.
+
+A correction is learned by subtracting the old label and adding the new one.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -17,8 +20,10 @@ from pagebandit.model.policy.partitions import FirstFlag, segment_flags
 from pagebandit.model.policy.policy import Policy
 from pagebandit.model.policy.scored_policy import Published, ScoredPolicy, Scores
 
-EXPLORE = 0.05  # the least random share: more finds a mistake or a change sooner, and costs more
-VARIANT_SPREAD = 0.25  # how far a yield is expected to stray from the mean, relative to it
+# This is the least random share. A larger one finds a mistake or a change sooner, but costs more.
+EXPLORE = 0.05
+# A variant's yield (conversions or revenue per visit) has this prior spread, relative to the mean.
+VARIANT_SPREAD = 0.25
 
 
 class State(Struct, kw_only=True):
@@ -27,7 +32,7 @@ class State(Struct, kw_only=True):
     conversions: int = 0
 
     def rng(self) -> np.random.Generator:
-        """The same stream until more is learned, so a restored learner goes on as it would have."""
+        """Depends only on the state, so a restored learner continues exactly as it would have."""
         return np.random.default_rng([self.seed, self.visits, abs(self.conversions)])
 
 
@@ -35,7 +40,7 @@ S = TypeVar("S", bound=State)
 
 
 class Classic(ABC, Generic[S]):
-    """A `Learner`, once it has a `blank` state, `take` and `publish`."""
+    """A subclass becomes a `Learner` by defining `blank`, `take` and `publish`."""
 
     blank: type[S]
     loss: float | None = None  # none of these strategies predicts a single visit
@@ -52,7 +57,7 @@ class Classic(ABC, Generic[S]):
     def publish(self, now: float) -> Policy: ...
 
     def inherit(self, ancestors: Sequence[tuple[Experiment, Arrays]]) -> None:
-        """Only the network starts from earlier experiments."""
+        """Does nothing, because only the network starts from earlier experiments."""
 
     def edit(self, experiment: Experiment) -> None:
         self.experiment, self.options = experiment, experiment.options
@@ -73,7 +78,7 @@ class Classic(ABC, Generic[S]):
             self.take(visits, after, shown=0, sign=1)
 
     def forget(self, keys: Array) -> None:
-        """Totals hold nothing of a single visit."""
+        """Does nothing by default, because totals keep no record of a single visit."""
 
     def save(self) -> Arrays:
         return flatten(self.state)
@@ -86,7 +91,7 @@ class Classic(ABC, Generic[S]):
         return learner
 
     def parts(self, visits: Visits) -> Array:
-        """(visits,): each one's place among the named segments, or 0 for the rest."""
+        """(visits,): the number of each visit's first named segment, or 0 if it is in none."""
         return FirstFlag().parts(self.segments.inputs(visits.contexts))
 
     def policy(self, scores: Scores, floor: float) -> ScoredPolicy:

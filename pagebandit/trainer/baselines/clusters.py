@@ -28,11 +28,14 @@ from pagebandit.trainer.baselines.sampled import Sampled
 from pagebandit.trainer.baselines.study import Study
 
 CLUSTERS, HALF_LIFE = 8, "14d"
-FUZZINESS = 1.3  # the textbook's 2 merges all centres once there are several categories
+FUZZINESS = 1.3  # The usual value of 2 merges all centres once there are several categories.
 FUZZY_STEPS = 30
-EXEMPLARS = 256  # visitors that the hierarchy is built on; a decision measures its way to each
-SPLIT_SIGMAS = 1.0  # by which a split must beat chance; few, since its leaves are shrunk as well
-LEAST_LEAF = 0.02  # of the visits
+# The hierarchy is built on this many visitors. Each decision measures its distance to all of them.
+EXEMPLARS = 256
+# A tree's split must beat chance by this many standard deviations. The bar is low because the
+# leaves' estimates are shrunk as well.
+SPLIT_SIGMAS = 1.0
+LEAST_LEAF = 0.02  # the smallest share of the visits that a leaf may have
 
 
 class ClustersLearner(Sampled):
@@ -64,7 +67,7 @@ def _kmeans(study: Study, count: int, rng: np.random.Generator) -> Nearest:
 
 
 def _fuzzy(study: Study, count: int, rng: np.random.Generator) -> Fuzzy:
-    """Bezdek's fuzzy c-means, from the centres of k-means."""
+    """Fuzzy c-means (Bezdek, 1981), started from the centres of k-means."""
     fuzzy = Fuzzy(_kmeans(study, count, rng).points, FUZZINESS)
     for _ in range(FUZZY_STEPS):
         pull = fuzzy.weights(study.points).T ** FUZZINESS * study.crowds + 1e-30
@@ -73,7 +76,7 @@ def _fuzzy(study: Study, count: int, rng: np.random.Generator) -> Fuzzy:
 
 
 def _hierarchical(study: Study, count: int, rng: np.random.Generator) -> Nearest:
-    """Ward's linkage over a sample. Any other visitor joins the cluster of the nearest in it."""
+    """Ward's linkage (1963) on a sample. Others join the cluster of their nearest in it."""
     drawn = rng.choice(len(study.points), EXEMPLARS, p=study.crowds / study.crowds.sum())
     cells, firsts = np.unique(drawn, return_index=True)
     labels = AgglomerativeClustering(min(count, len(cells))).fit_predict(study.points[drawn])
@@ -81,11 +84,12 @@ def _hierarchical(study: Study, count: int, rng: np.random.Generator) -> Nearest
 
 
 def _tree(study: Study, count: int, rng: np.random.Generator) -> Tree:
-    """Splits where tastes differ: it predicts, for each variant, the yield left unexplained."""
+    """A regression tree on each variant's residual yield, so it splits where tastes differ."""
     _, left = study.overall(study.points)
     shares = study.visits @ study.shown / study.visits.sum()
     tested = shares > 0
-    # Scaled so that by chance alone a split gains about one unit of noise for each variant.
+    # The targets are scaled so that, by chance alone, a split gains about one unit of noise for
+    # each variant.
     targets = study.by_cell(left)[:, tested] / np.sqrt(shares[tested]) / study.crowds[:, None]
     chance = 1 + SPLIT_SIGMAS * np.sqrt(2 / tested.sum())
     model = DecisionTreeRegressor(

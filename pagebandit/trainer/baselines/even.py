@@ -1,6 +1,6 @@
-"""The classic multivariate test: every allowed page gets the same share, for good.
+"""The full factorial multivariate test: every allowed page always gets the same share.
 
-It also counts, so that a fixed group can be frozen from its best page.
+It also counts outcomes, so that a fixed group can take over its best page.
 """
 
 import numpy as np
@@ -12,7 +12,8 @@ from pagebandit.model.policy.page_search import plan_search
 from pagebandit.trainer.baselines.base import VARIANT_SPREAD, Classic, State
 from pagebandit.trainer.baselines.tally import Tally, page_keys, slot_keys, variant_keys
 
-MOST_PAGES = 2048  # beyond this no single page gets enough visits, and only variants are counted
+# With more pages than this, none gets enough visits, so only variants are counted.
+MOST_PAGES = 2048
 PAGE_SPREAD = 0.15  # how far a page strays from the sum of its variants, relative to the mean
 
 

@@ -13,9 +13,11 @@ from pagebandit.model.policy.fixed_policy import FixedPolicy
 from pagebandit.model.policy.policy import Policy
 from pagebandit.trainer.baselines.base import Classic, State
 
-AFTER = 5000  # visits of its own; until then it shows the other group's best page so far
-AUDIENCE = 200  # recent visitors, for whom the page is to be best
-FINALISTS = 12  # pages that a policy's predictions choose among
+# The page is frozen after this many of the group's own visits. Until then, the group shows the
+# other group's best page so far.
+AFTER = 5000
+AUDIENCE = 200  # The best page is chosen for this many recent visitors.
+FINALISTS = 12  # The policy's predictions choose among this many of its commonest pages.
 
 
 class FixedState(State, kw_only=True):

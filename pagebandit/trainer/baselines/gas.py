@@ -1,11 +1,11 @@
-"""Growing neural gas (Fritzke, 1995): units spread over the data, and more grow where it is far."""
+"""Growing neural gas (Fritzke, 1995), a clustering that adds units where the error is largest."""
 
 import numpy as np
 
 from pagebandit.model.arrays import Array
 
-SIGNALS_PER_UNIT = 150  # shown before the next unit grows
-SETTLING = 4  # such rounds after the last has grown
+SIGNALS_PER_UNIT = 150  # This many points are presented before the next unit is added.
+SETTLING = 4  # These extra rounds let the units settle after the last is added.
 WINNER_STEP, NEIGHBOUR_STEP = 0.05, 0.002
 OLDEST_EDGE = 50
 ERROR_DECAY = 0.995
@@ -13,7 +13,7 @@ NO_EDGE = -1
 
 
 def grow_gas(points: Array, weights: Array, most: int, rng: np.random.Generator) -> Array:
-    """(units, width): between 2 and `most` units for these weighted points, of which 2 differ."""
+    """(units, width): from 2 to `most` units. At least two of the points must differ."""
     chances = weights / weights.sum()
     units = points[rng.choice(len(points), 2, replace=False, p=chances)]
     errors, ages = np.zeros(2), np.full((2, 2), NO_EDGE)

@@ -1,4 +1,4 @@
-"""A genetic algorithm: a population of pages, or one for each named segment with its own goal.
+"""A genetic algorithm (Holland, 1975) that evolves a population of pages, or one per segment.
 
 Fitness is a page's yield per visit, shrunk towards its population's. After each generation the
 fitter half survives, and breeds the rest by tournament selection, uniform crossover and mutation.
@@ -21,9 +21,9 @@ POPULATION = 12
 # A generation lasts this many conversions per page: longer ones select more surely, and less often.
 GENERATION_CONVERSIONS = 6
 CONVERGED_AFTER = 8  # generations in which no child took the lead
-DRAWS = 128  # over which traffic is divided by rank
+DRAWS = 128  # Traffic is divided among the pages by rank, in this many equal parts.
 RANK_DECAY = 0.005  # the least fit page's traffic, relative to the fittest's
-MOST_PAGES = 8192  # whose counts are kept; the least seen are dropped
+MOST_PAGES = 8192  # Counts are kept for this many pages. Beyond it, the least seen are dropped.
 
 
 class Population(Struct):
@@ -124,7 +124,7 @@ class GeneticLearner(Classic[GeneticState]):
         population.pages = ranked
 
     def _children(self, parents: Pages, rng: np.random.Generator) -> Pages:
-        """`parents` are the fittest first. More are bred than needed, since some are twins."""
+        """Breeds extra children, since some are duplicates. `parents` has the fittest first."""
         count, genes = 4 * self._size, [b for b in self.allowed.blocks if len(b.options) > 1]
         children, fathers = parents[rng.integers(len(parents), size=(2, 2, count)).min(axis=0)]
         mutants = self.allowed.sample(count, rng)
@@ -136,7 +136,9 @@ class GeneticLearner(Classic[GeneticState]):
         return np.asarray(children)
 
     def _filled(self, pages: Pages, rng: np.random.Generator) -> Pages:
-        """The first different pages that make a population, with random ones if they are few."""
+        """Makes a population of the first distinct pages, adding random ones if they are too
+        few.
+        """
         few = self.allowed.count <= 16 * self._size
         others = rng.permutation(self.allowed.pages) if few else self.allowed.sample(256, rng)
         pages = np.vstack([pages, others])

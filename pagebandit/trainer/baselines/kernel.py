@@ -1,4 +1,5 @@
-"""The kernel of both support-vector strategies: linear plus Gaussian, by Nyström's method.
+"""The linear plus Gaussian kernel of both support-vector strategies, by the Nyström method
+(Williams and Seeger, 2001).
 
 A few landmarks stand in for the support vectors, so a decision's cost does not grow with the data.
 """
@@ -12,8 +13,8 @@ from pagebandit.model.arrays import Array
 from pagebandit.model.policy.partitions import Kernel
 from pagebandit.trainer.baselines.study import Study
 
-LANDMARKS = 48  # more follow finer patterns, and cost time in every fit and decision
-MOST_AXES = 128  # of the linear part; a wider context is reduced to its principal axes
+LANDMARKS = 48  # More landmarks follow finer patterns, but slow every fit and decision.
+MOST_AXES = 128  # For the linear part, a wider context is reduced to this many principal axes.
 
 
 def fit_kernel(study: Study, rng: np.random.Generator) -> tuple[Kernel, Array, Array]:

@@ -20,28 +20,28 @@ from pagebandit.trainer.network.buffer import Buffer
 # A fit is due when the visits have grown by this share, or by this many. Fits take nearly all of
 # these strategies' time.
 GROWTH, MOST_NEWS = 0.15, 25_000
-# They are greedy, so they begin with an even split, which has halved after this many conversions
-# for each variant of the largest feature.
+# These strategies are greedy, so they begin with an even split. Its share has halved after this
+# many conversions for each variant of the largest feature.
 WARM_UP = 50.0
 
 
 class SampledState(State, kw_only=True):
     buffer: Buffer = field(default_factory=Buffer.blank)
     names: coding.Names = []
-    scores: Scores | None = None  # None when a fit is due, whatever the news
+    scores: Scores | None = None  # None forces a fit at the next `publish`.
     news: float = 0.0  # visits since the last fit
     version: int = 0  # of the experiment, at the last edit
-    variants: int = 0  # its slots then
+    variants: int = 0  # the number of variant slots at the last edit
     discount: float = 0.0  # conversions that no longer count towards the warm-up
 
 
 class Sampled(Classic[SampledState]):
     blank = SampledState
-    half_life = np.inf  # of a visit's weight, in seconds
+    half_life = np.inf  # the seconds in which a visit's weight halves
 
     @abstractmethod
     def fit(self, study: Study, rng: np.random.Generator) -> tuple[Partition, Array]:
-        """A partition and its (parts, slots) scores. The visitors are not all alike."""
+        """Returns a partition and its (parts, slots) scores. `study` has at least two cells."""
 
     def encoding(self) -> Encoding:
         state = self.state
@@ -52,7 +52,8 @@ class Sampled(Classic[SampledState]):
         state = self.state
         state.buffer = state.buffer.widened(len(experiment.fields), len(experiment.features))
         state.names += [{} for _ in experiment.fields[len(state.names) :]]
-        if state.variants < sum(experiment.sizes):  # a new variant: back to half-way
+        # A new variant takes the warm-up back to its half-way point.
+        if state.variants < sum(experiment.sizes):
             state.discount = max(0.0, super().evidence - self._warm_up)
         if state.version != experiment.version:
             state.scores = None
@@ -77,7 +78,9 @@ class Sampled(Classic[SampledState]):
         state = self.state
         kept = np.flatnonzero(~np.isin(state.buffer.keys, keys))
         if len(kept) < len(state.buffer):
-            state.buffer, state.scores = state.buffer.take(kept), None  # they may hold a context
+            # The scores are dropped too, since their landmarks may be a forgotten visitor's
+            # context.
+            state.buffer, state.scores = state.buffer.take(kept), None
             coding.prune(state.names, state.buffer.marks, most=0)
 
     def publish(self, now: float) -> ScoredPolicy:

@@ -1,7 +1,9 @@
-"""A sample of visits made ready for a fit: alike visitors pooled, and what all of them prefer.
+"""Ridge regression (Hoerl and Kennard, 1970) of yields on variants, over a sample of visits.
 
-Axes: rows (of the sample), cells (of visitors who are alike) and slots (all variants in a row).
-Yields are relative to their mean, so that priors need no units.
+A visit's *yield* is its revenue, or 1 for a conversion. Yields are divided by their mean, so that
+priors need no units.
+
+Axes: rows (of the sample), cells (of similar visitors) and slots (the variants of all features).
 """
 
 from collections.abc import Iterable
@@ -19,9 +21,10 @@ from pagebandit.trainer.baselines.tally import order_cap
 from pagebandit.trainer.network.buffer import Buffer
 from pagebandit.trainer.network.coding import inputs_of
 
-MOST_CELLS = 1024  # more tell finer differences between visitors, and every fit takes longer
-PERIODS = 16  # each has a level of its own, so that a slow week is not blamed on its variants
-SPREADS = np.array([0.01, 0.03, 0.06, 0.1, 0.15, 0.25, 0.4, 0.7])  # tried for a part's own taste
+MOST_CELLS = 1024  # More cells tell visitors apart more finely, but slow every fit.
+PERIODS = 16  # Each period has its own level, so a slow week is not blamed on its variants.
+# Empirical Bayes chooses among these prior spreads of a part's departure from everyone.
+SPREADS = np.array([0.01, 0.03, 0.06, 0.1, 0.15, 0.25, 0.4, 0.7])
 
 
 class Study(Struct, frozen=True, dict=True):
@@ -64,12 +67,12 @@ class Study(Struct, frozen=True, dict=True):
 
     @cached_property
     def crowds(self) -> Array:
-        """(cells,): visits, and never quite none."""
+        """(cells,): each cell's visits, kept just above zero so that they can be divided by."""
         return np.bincount(self.cells, self.visits) + 1e-6
 
     @cached_property
     def shown(self) -> "csr_array[np.float64]":
-        """(rows, slots)"""
+        """(rows, slots): 1 where the row showed the variant."""
         return _indicators(self.slots, sum(self.sizes))
 
     def by_cell(self, amounts: Array) -> Array:
@@ -102,7 +105,7 @@ class Study(Struct, frozen=True, dict=True):
             rows = np.flatnonzero(membership[self.cells] > 0.01)
             weights, shown = membership[self.cells[rows]], self.shown[rows]
             visits, sums = weights * self.visits[rows], weights * left[rows]
-            # Centred, since the part's own level says nothing about its taste.
+            # The regression is centred, since a part's own level says nothing about its taste.
             shares = visits @ shown / max(visits.sum(), 1e-9)
             gram = _gram(shown, visits) - visits.sum() * np.outer(shares, shares)
             problems.append((gram, sums @ shown - sums.sum() * shares))
@@ -124,7 +127,10 @@ class Study(Struct, frozen=True, dict=True):
 
 
 def _pool(inputs: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Cells of equal inputs or, where those are too many, of the nearest to some of them."""
+    """Groups equal inputs into cells, and returns each cell's inputs and each row's cell.
+
+    If that gives too many cells, each row joins the nearest of a random sample of them.
+    """
     hashes = np.einsum("rw,w->r", inputs, rng.random(inputs.shape[1]))
     _, firsts, cells = np.unique(hashes, return_index=True, return_inverse=True)
     if len(firsts) <= MOST_CELLS:

@@ -1,4 +1,4 @@
-"""A support-vector classifier for each feature, from the visitor to their best variant.
+"""A support-vector classifier (Cortes and Vapnik, 1995) of a visitor's best variant, by feature.
 
 Nobody is seen under two variants, so a visitor's label is the variant that did best among those
 like them, and its weight is that variant's lead. Each variant is classified against the rest.
@@ -15,8 +15,10 @@ from pagebandit.trainer.baselines.kernel import fit_kernel
 from pagebandit.trainer.baselines.sampled import Sampled
 from pagebandit.trainer.baselines.study import SPREADS, Study
 
-COST = 300.0  # of all margin errors together; a higher one follows the labels more closely
-NARROWINGS = (1, 2, 4, 8)  # of the kernel, tried for who counts as alike
+# This is the total cost of margin errors. A higher one follows the labels more closely.
+COST = 300.0
+# The kernel is narrowed by each of these factors in turn, to find which visitors count as similar.
+NARROWINGS = (1, 2, 4, 8)
 NEVER_BEST = -10.0  # below any classifier's score
 
 
@@ -43,9 +45,9 @@ class SvmLearner(Sampled):
 
 
 def _among_alike(study: Study, left: Array, gamma: float, rng: np.random.Generator) -> Array:
-    """(cells, slots): the mean unexplained yield near each cell, shrunk towards nothing.
+    """(cells, slots): the mean residual yield near each cell, shrunk towards zero.
 
-    How near and how far shrunk are those with which each half of the rows best predicts the other.
+    The bandwidth and the shrinkage are chosen by two-fold cross-validation.
     """
     half = rng.random(len(left)) < 0.5
     visits, sums = (

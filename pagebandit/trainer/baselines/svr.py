@@ -1,7 +1,7 @@
-"""A support-vector regressor for each variant, of its yield given the visitor.
+"""Support-vector regression (Drucker and others, 1997) of each variant's yield on the context.
 
-Each learns what its variant adds to the effect that it has on everyone. The loss is the squared
-one: the usual absolute loss finds the median, and the median visit yields nothing.
+Each regressor learns what its variant adds to the effect that it has on everyone. The loss is
+squared, because the usual absolute loss finds the median, and the median visit yields nothing.
 """
 
 import numpy as np
@@ -14,7 +14,7 @@ from pagebandit.trainer.baselines.sampled import Sampled
 from pagebandit.trainer.baselines.study import Study
 
 EPSILON = 0.01  # errors within this share of the mean yield cost nothing
-SWEEPS = 2  # over the features, each fitted on what the others leave unexplained
+SWEEPS = 2  # In each sweep of backfitting, every feature is fitted to the others' residuals.
 
 
 class SvrLearner(Sampled):
@@ -27,7 +27,8 @@ class SvrLearner(Sampled):
             for start, variants in zip(self.allowed.starts, self.choices, strict=True)
         ]
         tested = [slots for slots in tested if len(slots) > 1]
-        telling = visits * (1 - visits / study.crowds)  # a variant that all see is compared to none
+        # A variant that a whole cell sees has nothing to be compared with, so it tells nothing.
+        telling = visits * (1 - visits / study.crowds)
         problems = (
             (features.T * telling[slot] @ features, sums[slot] @ features)
             for slots in tested

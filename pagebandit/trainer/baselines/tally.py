@@ -19,7 +19,7 @@ _MIXERS = np.random.default_rng(0).integers(2**62, size=256) * 2 + 1
 
 
 def order_cap(values: Array, counts: Array) -> float:
-    """0 until an order has had a value."""
+    """The most that one order counts for, or 0 until an order has had a value."""
     paid = (values > 0) & (counts > 0)
     if not paid.any():
         return 0.0
@@ -60,7 +60,11 @@ class Totals(Struct, frozen=True):
         return max(0.0, float(self.squares.sum() / max(self.visits.sum(), 1)) - self.mean**2)
 
     def shrunk(self, spread: float, expected: Array | None = None) -> Array:
-        """Yield per visit, if the truth strays from `expected` by `spread` times the mean."""
+        """The posterior mean yield per visit, under a normal prior around `expected`.
+
+        The prior's standard deviation is `spread` times the overall mean, which is also the default
+        for `expected`.
+        """
         weight = max(1.0, self.variance / (spread * self.mean) ** 2) if self.mean else 1.0
         prior = self.mean if expected is None else expected
         return np.asarray((self.yields + weight * prior) / (self.visits + weight))
@@ -87,7 +91,7 @@ class Tally(Struct):
         np.add.at(self.sums, cells, sign * values[visits])
 
     def read(self, keys: Array, revenue: bool) -> Totals:
-        """Revenue stands in for conversions only once an order has had a value."""
+        """The totals under these keys. Yields are conversions until an order has had a value."""
         rows, known = self._find(keys)
         orders, sums = np.maximum(self.orders, 0), np.maximum(self.sums, 0)
         counts = orders.sum(axis=0)

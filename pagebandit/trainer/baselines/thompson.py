@@ -1,7 +1,8 @@
-"""Thompson sampling for each feature on its own (Thompson, 1933), overall or per named segment.
+"""Beta-Bernoulli Thompson sampling (Thompson, 1933) per feature, overall or by named segment.
 
-A variant's conversion rate has a Beta posterior. For revenue, each draw of it is multiplied by one
-of the mean order's, from a Gamma. A segment starts from what the other visitors have shown.
+A variant's conversion rate has a Beta posterior. For revenue, each draw of the rate is multiplied
+by a draw of the mean order value from a Gamma distribution. A segment's prior comes from how the
+variant did among the other visitors.
 """
 
 import numpy as np
@@ -13,8 +14,9 @@ from pagebandit.model.policy.scored_policy import ScoredPolicy, Scores
 from pagebandit.trainer.baselines.base import Classic, State
 from pagebandit.trainer.baselines.tally import Tally, Totals, slot_keys, variant_keys
 
-DRAWS = 64  # more give finer probabilities, and cost time per decision
-# A prior is worth this many conversions: more waste less on flukes, and follow real gaps later.
+DRAWS = 64  # More draws give finer propensities, but slow each decision.
+# The prior is worth this many conversions. A stronger one wastes less on flukes, but follows real
+# differences later.
 PRIOR_CONVERSIONS = 8.0
 PRIOR_ORDERS = 3.0
 LEAST_DISPERSION = 0.05  # the squared spread of orders' values, relative to their mean
@@ -41,10 +43,11 @@ class ThompsonLearner(Classic[ThompsonState]):
 
 
 def _rates(totals: Totals, rng: np.random.Generator) -> Array:
-    """(draws, parts, slots)"""
+    """(draws, parts, slots): posterior draws of the conversion rates."""
     visits, won = totals.visits, np.minimum(totals.conversions, totals.visits)
     rates = (won.sum(axis=1, keepdims=True) + 0.5) / (visits.sum(axis=1, keepdims=True) + 1)
-    # How each variant has done in the other parts, against what their rates would give.
+    # The prior uses each variant's conversions in the other parts, relative to what those parts'
+    # rates would give.
     expected = visits * rates
     lifts = (won.sum(axis=0) - won + PRIOR_CONVERSIONS) / (
         expected.sum(axis=0) - expected + PRIOR_CONVERSIONS
@@ -56,7 +59,7 @@ def _rates(totals: Totals, rng: np.random.Generator) -> Array:
 
 
 def _order_values(totals: Totals, rng: np.random.Generator) -> Array:
-    """(draws, parts, slots)"""
+    """(draws, parts, slots): posterior draws of the mean order values."""
     orders = totals.conversions
     mean = totals.yields.sum() / orders.sum()
     dispersion = max(LEAST_DISPERSION, totals.squares.sum() / orders.sum() / mean**2 - 1)
