@@ -10,13 +10,17 @@ from pagebandit.model.experiment.allowed import Allowed
 from pagebandit.model.experiment.context import Context
 from pagebandit.model.experiment.experiment import Experiment, Pages
 
-MOST_LISTED = 5000  # beyond so many pages, the best is climbed to from a sample of this size
+# With more pages than this, the best is found by coordinate ascent from the best `CLIMBERS` of a
+# sample of this size.
+MOST_LISTED = 5000
 CLIMBERS = 16
 
 
 class Audience(ABC):
-    """Visitors of one persona, a whole number, have the same taste. In a funnel, `pages` hold the
-    variants of every step."""
+    """Simulated visitors. Each has a *persona*, a whole number that determines their taste.
+
+    In a funnel, `pages` hold the variants of every step.
+    """
 
     lag = 0.0  # the mean time to a conversion, in seconds
 
@@ -38,7 +42,7 @@ class Audience(ABC):
 
 
 class Oracle:
-    """Knows the truth, in the experiment's own measure: conversions or revenue per visitor."""
+    """Gives the true worth of pages, in conversions or revenue per visitor."""
 
     def __init__(self, experiment: Experiment, audience: Audience) -> None:
         self._experiment, self._audience = experiment, audience
@@ -57,7 +61,7 @@ class Oracle:
         return self.chances(personas, pages) * values
 
     def _yardsticks(self, persona: int, allowed: Allowed) -> tuple[float, float]:
-        """What the best allowed page is worth, and an even split over them all."""
+        """The worth of the best allowed page, and of an even split over the allowed pages."""
         listed = allowed.count <= MOST_LISTED
         pages = allowed.pages if listed else allowed.sample(MOST_LISTED, np.random.default_rng(0))
         worth = self.worth(np.full(len(pages), persona), pages)

@@ -25,7 +25,7 @@ from pagebandit.model.stats.timeline import EPOCH
 from pagebandit.model.times import DAY
 
 UNFILTERED = Filters()
-ORIGIN = -1000 * DAY  # so long before any visit that all periods are whole days
+ORIGIN = -1000 * DAY  # The origin is so long before any visit that all periods are whole days.
 
 
 def ledger_of(
@@ -39,7 +39,7 @@ def ledger_of(
     labels: Labels,
     step: int = 0,
 ) -> Ledger:
-    """One visit for each visitor. `groups` are places among the experiment's: 0 is the holdout."""
+    """A ledger with one visit per visitor. `groups` index the experiment's; 0 is the holdout."""
     ones, won, spent = np.ones(len(seen)), labels.converted, labels.values
     of_visitor = np.stack([ones, won, spent, spent**2], axis=1) * (step == 0)
     return Ledger(
@@ -119,7 +119,7 @@ class Books:
         )
 
     def lift(self) -> Lift:
-        """The report's, in what the experiment optimizes."""
+        """The lift that the report would show, in what the experiment optimizes."""
         return measured_lift(*self.estimates())
 
     def questions(self) -> Questions:
@@ -180,6 +180,6 @@ def _take(
 
 
 def _as_of(ledger: Ledger, moments: Array | float) -> Ledger:
-    """With a miss for each conversion that has yet to come."""
+    """The ledger as it stood at these moments, when later conversions were still misses."""
     pending = ledger.seen + ledger.outcomes[:, LAG] > moments
     return ledger.as_misses(pending)

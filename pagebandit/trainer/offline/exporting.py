@@ -73,7 +73,8 @@ def _row(
         visit.group,
         *(context[slot] if slot < len(context) else None for slot in fields),
         *(shown[slot].variants[page[slot]].name if slot in shown else None for slot in features),
-        float(f"{visit.probability:.7g}"),  # it is stored with no more digits
+        # The propensity is stored with only seven significant digits.
+        float(f"{visit.probability:.7g}"),
         retired,
         int(result.converted),
         result.value if result.converted else None,

@@ -12,20 +12,22 @@ from pagebandit.model.stats.intervals import Side, compare
 from pagebandit.model.times import DAY
 from pagebandit.trainer.offline.simulation import ORDER_SPREAD, Run
 
-POINTS = 60  # of the curve
-LEARNED = 0.8  # of the way from an even split to the best pages
-FURTHEST = 20  # times the run's length, up to which the wait for proof is projected
+POINTS = 60  # points on the learning curve
+LEARNED = 0.8  # Learning is done at this share of the way from an even split to the best pages.
+FURTHEST = 20  # The wait for proof is projected up to this many times the run's length.
 
 
 class Forecast(Struct, frozen=True):
-    """Amounts are expected conversions, or revenue where that is the goal. Luck is left out."""
+    """Amounts are expected values, free of sampling noise, in conversions or in revenue."""
 
-    conversions: float  # that took place
+    conversions: float  # the conversions that actually took place
     earned: float
     gained: float  # over showing everyone the control page
     gained_over_even: float
     regret: float  # lost against the best page for each visitor
-    regret_share: float | None  # of an even split's, outside the holdout; None if no page is better
+    # This is the regret outside the holdout, as a share of an even split's. It is None if all pages
+    # are equally good.
+    regret_share: float | None
     lift: float | None  # over the control page in the last tenth, outside the holdout
     days_to_learn: float | None  # None: not within the run
     days_to_prove: float | None  # None: no holdout, or no lift to speak of
@@ -40,7 +42,8 @@ def forecast(run: Run, seconds: float) -> Forecast:
     )
     at_stake, last = float((run.best - run.even)[served].sum()), -max(1, len(earned) // 10)
     matters = at_stake > 1e-9 * run.best.sum()
-    # The first stretch from which both the near future and the whole rest are good enough.
+    # Learning is done at the first stretch from which both the next five stretches and all the
+    # remaining ones are good enough.
     ahead = (earned - even) - LEARNED * (best - even)
     good = [s for s in range(len(ahead)) if min(ahead[s : s + 5].sum(), ahead[s:].sum()) >= 0]
     return Forecast(
@@ -77,7 +80,11 @@ def mean_curve(curves: list[list[float]]) -> list[float]:
 
 
 def stretches(run: Run, worth: Array) -> Array:
-    """Means outside the holdout, scaled so that who happened to come in a stretch does not show."""
+    """The mean worth outside the holdout, in equal stretches of the run.
+
+    Each is scaled by the control's worth for the same visitors, which removes the noise of who
+    happened to come.
+    """
     served = run.groups > 0
     if not served.any():
         return np.zeros(1)
@@ -90,8 +97,10 @@ def stretches(run: Run, worth: Array) -> Array:
 
 
 def _days_under_plan(run: Run) -> float | None:
-    """An automatic holdout follows the run's own luck, so this is when the report did show a lift,
-    or else when the plan expects it to."""
+    """The days until the report showed a lift, or else until the plan expects it to.
+
+    An automatic holdout's size depends on the run's outcomes, so `_days_to_prove` does not apply.
+    """
     days = run.clock.visits / run.clock.per_day
     if run.proven is not None:
         return (run.proven - run.clock.start) / DAY

@@ -12,12 +12,14 @@ from pagebandit.trainer.offline.population import LEVELS, Population
 from pagebandit.trainer.offline.tastes import EFFECT, ORDER_VALUE, AudienceKind
 
 TASTE_FIELDS = 2  # the other context fields are noise
-TASTES = LEVELS**TASTE_FIELDS  # a persona is one of these, in the first or the second half
-CLICK_THROUGH = 0.5  # of a funnel's control pages, unless the conversion rate needs more
+# A persona is one of these tastes, in either the first or the second half of the run.
+TASTES = LEVELS**TASTE_FIELDS
+# This share clicks through each of a funnel's control pages, unless the conversion rate needs more.
+CLICK_THROUGH = 0.5
 
 
 class HiddenAudience(Audience):
-    """`rate` is that of the control page, and `order_value` the mean of its orders."""
+    """`rate` is the control page's conversion rate, and `order_value` is its mean order."""
 
     def __init__(
         self,
@@ -41,7 +43,8 @@ class HiddenAudience(Audience):
         self._fields = rng.permutation(fields)[:TASTE_FIELDS]
         control = experiment.control + self._starts
 
-        # However many things taste depends on, together they spread a feature's variants alike.
+        # The effect is divided among the things that taste depends on, so that the variants' total
+        # spread is the same for every kind of audience.
         personal = len(self._fields) * (kind in ("context", "mixed"))
         paired = len(sizes) > 1 and kind in ("interacting", "mixed")
         part = effect / (1 + personal + paired) ** 0.5

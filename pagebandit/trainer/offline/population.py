@@ -9,7 +9,7 @@ from pagebandit.model.experiment.context import CLEANERS, LARGEST_NUMBER, Contex
 from pagebandit.model.experiment.experiment import Experiment
 from pagebandit.model.refusal import Refusal
 
-LEVELS = 4  # of one field, as far as taste goes
+LEVELS = 4  # A field's values fall into at most this many levels, each with its own taste.
 NUMBERS = 60  # different values of a number field
 USUAL_NUMBER = 50.0
 MOST_REDRAWS = 1000

@@ -24,7 +24,10 @@ def race(
     clock: Clock,
     progress: Callable[[int], object],
 ) -> Race:
-    """`audiences` are by seed. `progress` is told the visits so far, of all runs together."""
+    """Runs every entrant on every audience. `audiences` is keyed by seed.
+
+    `progress` is called with the visits so far, over all runs together.
+    """
     found: dict[str, list[Forecast]] = {name: [] for name in entrants}
     best, control, done = [], [], 0
 
@@ -34,7 +37,8 @@ def race(
     for seed, audience in audiences.items():
         for name, entrant in entrants.items():
             for group in entrant.groups[1:]:
-                learner_class(group.strategy)  # so that importing it is not timed
+                # This imports the learner now, so that the import is not timed.
+                learner_class(group.strategy)
             began = time.perf_counter()
             run = simulate(entrant, audience, clock, seed, tell)
             found[name].append(forecast(run, time.perf_counter() - began))

@@ -1,4 +1,8 @@
-"""What strategies would have earned on a log. Each visit is scored before it is learned from."""
+"""Off-policy evaluation: what strategies would have earned on a log.
+
+Each visit is scored before it is learned from (progressive validation). The estimators are in
+`model/stats/off_policy.py`.
+"""
 
 from collections.abc import Callable, Mapping
 
@@ -18,12 +22,13 @@ from pagebandit.trainer.intake import ROUND_VISITS
 from pagebandit.trainer.offline.seats import Seats, rounds
 from pagebandit.trainer.strategies import with_strategy
 
-MODEL = "network"  # predicts rewards for the doubly robust estimate, whatever is evaluated
+# This strategy is the reward model of the doubly robust estimate, whichever one is evaluated.
+MODEL = "network"
 
 
 class Replayed(Struct, frozen=True):
-    visits: int  # that the estimates rest on
-    left_out: int  # of groups that never varied their page; they are only learned from
+    visits: int  # the visits that the estimates rest on
+    left_out: int  # visits of groups that never varied their page, which are only learned from
     measure: str  # see `Experiment.measure`
     logged: Estimate  # what the log itself earned per visit
     strategies: dict[str, Evaluation]
@@ -51,7 +56,7 @@ def replay(
     log = log.take(np.flatnonzero(log.steps == step))
     scored = _randomised(log)
     timed = not np.isnan(log.visits.seen[0])
-    if not timed:  # a day's traffic, with no delay
+    if not timed:  # A log without times is treated as one day's traffic, with no delay.
         log = replace(log, visits=replace(log.visits, seen=np.linspace(now, now + DAY, len(log))))
     seen, seat, rng = log.visits.seen, (step, LEARNER), np.random.default_rng(seed)
     everyone = {MODEL: with_strategy(experiment, MODEL), **entrants}
@@ -99,7 +104,10 @@ def replay(
 
 
 def _randomised(log: Log) -> Array:
-    """The rows outside groups such as the holdout, which say nothing of pages they never show."""
+    """Marks the rows of groups that randomised their pages.
+
+    The others, such as the holdout, say nothing about the pages that they never show.
+    """
     varied = set(log.groups[log.visits.probabilities < 1].tolist()) - {HOLDOUT}
     if not varied:
         raise Refusal("no visit in the log was given its page at random, so it cannot be replayed")

@@ -40,7 +40,7 @@ class Drawn(Choice, frozen=True):
 
 
 class Seats:
-    """A learner for each step and each group but the holdout, as the daemon has."""
+    """One learner for each *seat*, a pair of a step and a group other than the holdout."""
 
     def __init__(self, experiment: Experiment, seed: int) -> None:
         self.experiment, steps = experiment, range(experiment.step_count)
@@ -72,8 +72,7 @@ class Seats:
         books.note(with_predictions(ledger, contexts, self.policies), contexts)
 
     def place(self, lots: Array) -> tuple[Array, float]:
-        """The group for each lot between 0 and 1, as a place among the experiment's, and the
-        holdout's share."""
+        """Returns the index of the group for each lot in [0, 1), and the holdout's share."""
         groups = self.plan.groups(self.experiment)
         edges = np.cumsum([group.share for group in groups[:-1]])
         return edges.searchsorted(lots, side="right"), groups[0].share

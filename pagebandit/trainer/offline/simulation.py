@@ -18,9 +18,9 @@ from pagebandit.trainer.offline.books import Books, ledger_of
 from pagebandit.trainer.offline.seats import Seats, rounds
 from pagebandit.trainer.strategies import learns_from
 
-CLICK = "click"  # what a visitor did at a step that they went on from
-ORDER_SPREAD = 0.6  # of the logarithm of an order's value
-USUAL_LAGS = 3  # mean lags, which hold 95% of the conversions as the automatic window does
+CLICK = "click"  # the event of a visitor who goes on to the next step
+ORDER_SPREAD = 0.6  # the standard deviation of the logarithm of an order's value
+USUAL_LAGS = 3  # This many mean lags hold 95% of the conversions, as the automatic window does.
 
 
 class Clock(Struct, frozen=True):
@@ -39,15 +39,15 @@ class Run:
         self.books = Books(
             experiment, parse_duration(given) if given else max(DAY, USUAL_LAGS * lag)
         )
-        self.proven: float | None = None  # when the report first showed a lift, as far as was seen
+        self.proven: float | None = None  # when a replanning first found the lift proven
         self.seen = clock.start + np.arange(count) * (DAY / clock.per_day)
         self.groups = np.zeros(count, int)  # positions in `experiment.groups`: 0 is the holdout
         self.reached = np.zeros(count, int)  # the last step seen
-        # Also for steps that were not reached: what the visitor would have got there.
+        # For a step that was not reached, this holds what the visitor would have seen there.
         self.pages = np.tile(experiment.control, (count, 1))
         self.contexts: list[list[Context]] = [[] for _ in range(steps)]
         self.probabilities = np.ones((steps, count))
-        self.labels = Labels.at_once(np.zeros(count))  # final, however late
+        self.labels = Labels.at_once(np.zeros(count))  # final outcomes, however late they come
         # The worth of the pages shown, of the best allowed ones, of an even split and the control.
         self.earned, self.best, self.even, self.control = np.zeros((4, count))
         # The chance to convert on the pages shown, and on the control.
@@ -59,7 +59,7 @@ class Run:
         return float((self.best - self.earned).sum())
 
     def visits(self, step: int = 0, rows: Array | None = None) -> Visits:
-        """By default all of the step's. A visit's key is its visitor's row."""
+        """The visits in `rows`, or by default all at this step. A visit's key is its row."""
         rows = np.flatnonzero(self.reached >= step) if rows is None else rows
         own = [feature.step == step for feature in self.experiment.features]
         pages = np.where(own, self.pages[rows], self.experiment.control)
@@ -75,7 +75,10 @@ def simulate(
     progress: Callable[[int], object] = lambda visits: None,
     watch: Callable[[Run, int], object] = lambda run, visits: None,
 ) -> Run:
-    """With the same seed, every strategy meets the same visitors, who have the same luck."""
+    """Runs the experiment. With the same seed, every strategy meets the same visitors.
+
+    Their outcomes also come from common random numbers, which makes comparisons less noisy.
+    """
     run, oracle = Run(experiment, clock, seed, audience.lag), Oracle(experiment, audience)
     rules = Rules(experiment)
     world, serving = np.random.default_rng([seed, 1]), np.random.default_rng([seed, 2])
@@ -101,7 +104,8 @@ def simulate(
         progress(stop)
         watch(run, stop)
     run.books.update(float(run.seen[-1]))
-    np.maximum(run.best, run.earned, out=run.best)  # a climb may have stopped short
+    # Coordinate ascent may have missed the best page, and regret must not be negative.
+    np.maximum(run.best, run.earned, out=run.best)
     return run
 
 
@@ -161,7 +165,11 @@ def _respond(
 
 
 def _teach(run: Run, matured: int, late: Array, now: float) -> tuple[int, Array]:
-    """Takes and returns how many visits were learned from, and which of them are yet to convert."""
+    """Teaches the learners the visits that have matured and the conversions that came late.
+
+    `matured` counts the visits already learned from, and `late` lists those of them whose
+    conversion is still to come. Both are returned, updated.
+    """
     experiment, labels = run.experiment, run.labels
     due = int(run.seen.searchsorted(now - experiment.delay, side="right"))
     new = np.arange(matured, min(due, len(run.contexts[0]), matured + ROUND_VISITS))
