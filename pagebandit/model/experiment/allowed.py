@@ -18,7 +18,10 @@ class Block(Struct, frozen=True, eq=False):
 
 
 class Allowed(Struct, frozen=True, eq=False, dict=True, weakref=True):
-    """Any choice of one option from each block. It is hashed by identity, to key caches."""
+    """The pages made by choosing one option from each block.
+
+    It is hashed by identity, so that it can be a cheap cache key.
+    """
 
     sizes: tuple[int, ...]  # variant slots per feature slot
     blocks: tuple[Block, ...]  # each feature is in exactly one
@@ -36,7 +39,7 @@ class Allowed(Struct, frozen=True, eq=False, dict=True, weakref=True):
 
     @cached_property
     def pages(self) -> Pages:
-        """(count, features): all of them, so look at `count` first."""
+        """(count, features): every allowed page. Check `count` first, since it can be huge."""
         counts = [len(block.options) for block in self.blocks]
         return self._assemble(np.indices(counts).reshape(len(counts), -1).T)
 

@@ -9,7 +9,7 @@ from pagebandit.model.ids import lot
 
 
 def audience_test(experiment: Experiment) -> Callable[[Context], bool]:
-    """The conditions may name fields and segments, but nothing that an earlier step tells."""
+    """Compiles `audience`, which may name fields and segments but not a funnel's own fields."""
     fields = {
         name: field
         for name, field in experiment.live_fields.items()
@@ -22,7 +22,8 @@ def admission(experiment: Experiment, id: int) -> Callable[[bytes, Context], boo
     """A test of a new visitor's hash and context, or None if everyone may enter."""
     definition, suits = experiment.definition, audience_test(experiment)
     if definition.traffic < 1:
-        # The lot is not the group's, or the first to enter would all be in the holdout.
+        # This lot is independent of the one that picks the group. Otherwise the first visitors to
+        # enter would all be in the holdout.
         share = definition.traffic
         return lambda visitor, context: suits(context) and lot(visitor, id, b"traffic") < share
     return (lambda visitor, context: suits(context)) if definition.audience else None

@@ -65,7 +65,7 @@ class Definition(Section, frozen=True):
     site: str = DEFAULT_SITE
     delay: str = "15m"
     aim: Aim = "balanced"
-    holdout: Holdout | None = None  # None only in a file: see `Experiment.usual_holdout`
+    holdout: Holdout | None = None  # None if the file omits it; see `Experiment.usual_holdout`.
     audience: Conditions = {}
     traffic: Annotated[float, Meta(ge=0, le=1)] = 1.0
     goal: str = "conversion"
@@ -156,7 +156,7 @@ def check_experiment_name(name: str, where: str) -> None:
 
 
 def _check_placement(tables: dict[str, Any]) -> None:
-    """A setting that is typed below a [table] belongs to it, and might pass for a variant."""
+    """Refuses a setting typed below a [table], where TOML would make it a key of that table."""
     below = [
         (key, tables.get(key)) for key in ("context", "exploration", "carry", "exchange_rates")
     ]
@@ -187,8 +187,10 @@ def _names_fields(value: Any, tables: dict[str, Any]) -> bool:
 
 def _is_setting(key: str, value: Any) -> bool:
     if key not in Definition.__struct_fields__ or key in ("name", "site", "notes"):
-        return False  # almost any text suits these three, so it may well be a variant or a field
-    if key == "goal":  # any text is a valid one, but `goal = "Reach yours"` is a variant
+        # Almost any text is valid for these three, so the key may well be a variant or a field.
+        return False
+    # Any text is a valid goal, but `goal = "Reach yours"` is more likely a variant.
+    if key == "goal":
         return isinstance(value, str) and bool(re.fullmatch("[a-z_]+", value))
     try:
         _check_settings(

@@ -37,12 +37,13 @@ def as_toml(tables: dict[str, Any]) -> str:
 
 
 def download(experiment: Experiment) -> str:
-    """It defines the same experiment on an installation that has never seen it."""
+    """Writes a file that defines the same experiment even on a fresh installation."""
     tables = tables_of(experiment.definition)
     for name, control in experiment.variants(experiment.control).items():
         feature = tables["features"][name]
         variants = feature["variants"]
-        # TOML puts plain values before tables, so the first in the file may be another.
+        # TOML writes plain values before tables, so the control may no longer come first. It must
+        # then be named.
         if min(variants, key=lambda key: isinstance(variants[key], dict)) != control.name:
             feature["control"] = control.name
     return STAMP.format(experiment.version) + as_toml(tables)

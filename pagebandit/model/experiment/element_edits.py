@@ -16,7 +16,11 @@ NAME = re.compile(r"-{0,2}[A-Za-z][\w:.-]*", re.ASCII)
 
 
 def edits_of(value: Any, where: str | None = None) -> list[Edit]:
-    """With `where`, what cannot be applied is refused. Without, it is left to the page's code."""
+    """The edits that a variant's value stands for.
+
+    A key that the snippet cannot apply is refused if `where` is given. Otherwise it is skipped, and
+    left to the page's own code.
+    """
     if isinstance(value, bool):
         value = {"show": value}
     elif not isinstance(value, dict):
@@ -30,7 +34,8 @@ def edits_of(value: Any, where: str | None = None) -> list[Edit]:
                 raise Refusal(refusal.message, f"{where}.{key[:64]}") from None
     changed = {name for kind, name, _ in edits if kind == "attribute"}
     if "src" in changed and "srcset" not in changed:
-        edits.append(("attribute", "srcset", None))  # or the browser would go on using it
+        # Browsers prefer `srcset` to `src`, so the old one would hide the new image.
+        edits.append(("attribute", "srcset", None))
     return edits
 
 

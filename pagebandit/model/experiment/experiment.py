@@ -69,7 +69,8 @@ class Experiment(Struct, frozen=True, dict=True):
     fields: tuple[Field, ...]
     scheduled: float  # when the exploration schedule began
     group: str | None = None  # set only in a learner's view
-    # What a file means by leaving `holdout` out. Release 0.1.0 stored neither, and meant a tenth.
+    # This applies when the file omits `holdout`. Experiments stored by release 0.1.0 lack this
+    # field, and their default was a tenth.
     usual_holdout: Holdout = 0.1
 
     def __post_init__(self) -> None:
@@ -106,7 +107,7 @@ class Experiment(Struct, frozen=True, dict=True):
 
     @cached_property
     def groups(self) -> tuple[Group, ...]:
-        """The holdout first. Their shares add up to 1, and are those before any plan."""
+        """The groups, holdout first, with the shares that apply before any evidence plan."""
         holdout = self.definition.holdout
         return self.groups_with(holdout if isinstance(holdout, int | float) else FIRST_HOLDOUT)
 
@@ -210,7 +211,9 @@ class Experiment(Struct, frozen=True, dict=True):
         return tuple([segments[s](context) if s in segments else v for s, v in enumerate(context)])
 
     def pages(self, stored: list[bytes]) -> Pages:
-        """Stored pages as an array. One that predates a feature showed its first control."""
+        """Stored pages as an array. A page older than a feature gets that feature's first
+        control.
+        """
         width = len(self.features)
         padded = b"".join([page.ljust(width, b"\0") for page in stored])
         return np.frombuffer(padded, np.uint8).reshape(-1, width)

@@ -1,4 +1,4 @@
-"""The exploration schedule: the share of a learner's visitors who get a random page."""
+"""The exploration schedule (a decaying epsilon): the share of visitors who get a random page."""
 
 from typing import Annotated
 
@@ -17,12 +17,12 @@ class Exploration(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
     """From `start` to `end`: with the evidence, or in a straight line `over` a time."""
 
     start: Share = 1.0
-    # A floor keeps every page's probability above zero, which replay and variant effects need.
+    # A floor keeps every page's propensity above zero, which replay and variant effects need.
     end: Share = 0.001
     over: str | None = None
 
     def share(self, conversions: float, age: float) -> float:
-        """`conversions` is what the policy has learned from; `age` the schedule's, in seconds."""
+        """The random share after learning from `conversions`, `age` seconds into the schedule."""
         if self.over is None:
             left = 1 / (1 + (conversions / HALVING_CONVERSIONS) ** 2)
         else:

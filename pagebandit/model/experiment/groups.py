@@ -42,7 +42,7 @@ STRATEGIES: dict[Strategy, About] = {
     "svr": About("a support-vector regressor of each variant's yield", ("explore",)),
     "svm": About("a support-vector classifier from visitor to best variant", ("explore",)),
 }
-# What was learned under one value of these does not hold under another.
+# Changing any of these options makes what the group has learned invalid.
 FORMATIVE = ("page", "best_of", "after", "per_segment", "goals")
 
 
@@ -50,7 +50,8 @@ class GroupSection(Section, frozen=True):
     """An option that is None has its default, which stands in the strategy's own file."""
 
     strategy: Strategy = "network"
-    # Of the visitors outside the holdout. Groups that give none divide the rest evenly.
+    # This is a share of the visitors outside the holdout. Groups without one divide the rest
+    # evenly.
     share: Annotated[float, Meta(gt=0, le=1)] | None = None
     explore: Annotated[float, Meta(ge=0.001, le=1)] | None = None  # the least random share
     page: dict[str, str] | None = None
@@ -68,7 +69,10 @@ class GroupSection(Section, frozen=True):
 
     @property
     def identity(self) -> str:
-        """Checkpoints and policies carry it, and are of no use to a group that has another."""
+        """Names the strategy and its `FORMATIVE` options.
+
+        Checkpoints and policies store it, so that one made under other options is not used.
+        """
         chosen = {key: value for key in FORMATIVE if (value := getattr(self, key)) is not None}
         told = msgspec.json.encode(chosen, order="sorted").decode() if chosen else ""
         return self.strategy + told

@@ -14,7 +14,7 @@ ENDING = r"(/index\.html?)?/?(#.*)?$"
 
 
 def path_pattern(paths: Sequence[str]) -> str:
-    """No paths mean every path."""
+    """The regular expression for these paths. An empty list matches every path."""
     return "|".join(map(_pattern, paths))
 
 
@@ -44,7 +44,7 @@ def paths_meet(ours: Sequence[str], theirs: Sequence[str]) -> bool:
 
 @lru_cache(4096)
 def _parts(path: str) -> list[str]:
-    """The plain spelling, cut at each `*`."""
+    """Normalises a path, and splits it at each `*`."""
     page, mark, route = path.partition("#")
     page = re.sub(r"/index\.html?$|/+$", "", page, flags=re.IGNORECASE)
     # A hash router's first page has no hash until the router has started.
@@ -64,7 +64,7 @@ def _pattern(path: str) -> str:
 
 
 def _spellings(character: str) -> str:
-    """Browsers escape some characters, and links escape others too."""
+    """A pattern for one character, which a browser or a link may have percent-encoded."""
     if character == "#":
         return ENDING.partition("(#")[0] + "#"
     if character.isascii() and (character.isalnum() or character in "/-_"):

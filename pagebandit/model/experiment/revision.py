@@ -62,7 +62,8 @@ def revise(old: Experiment | None, definition: Definition, now: float) -> Experi
         )
     check_funnel(old, new)
     check_groups(new)
-    new.context({})  # these three refuse segments, rules and audiences that make no sense
+    # These three calls are made only to refuse invalid segments, rules and audiences.
+    new.context({})
     Rules(new)
     audience_test(new)
     return new

@@ -58,7 +58,10 @@ class Rules:
         self._check_minimums()
 
     def allowed(self, context: Context, now: float) -> Allowed:
-        """The same object for all visitors who may see the same pages."""
+        """The pages that this visitor may see now.
+
+        Visitors who may see the same pages get the same object, so it can key a cache.
+        """
         if not self._limits:
             return self.widest
         barred = [

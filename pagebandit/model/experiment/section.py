@@ -16,7 +16,7 @@ class Section(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
 
 
 def convert(value: Any, kind: Any, where: str = "") -> Any:
-    """`value` as a `kind`, or a refusal that names the key and any fixed choices for it."""
+    """Converts `value` to `kind`, or refuses it, naming the key and any fixed choices."""
     try:
         return msgspec.convert(value, kind)
     except (msgspec.ValidationError, UnicodeError) as error:

@@ -5,7 +5,7 @@ from pagebandit.model.refusal import Refusal
 
 
 def step_index(experiment: Experiment, name: str | None) -> int:
-    """By default the first."""
+    """The position of the named step, or of the first if none is named."""
     if name is None:
         return 0
     if name not in (steps := experiment.definition.steps):
