@@ -1,4 +1,4 @@
-"""Divides a known list of recipients so that every group has the same mix of chosen fields."""
+"""Stratified randomisation of a list of recipients, so that every group has the same mix."""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,7 +9,7 @@ from pagebandit.model.arrays import Array
 from pagebandit.model.experiment.context import Value
 
 BINS = 5  # a number is balanced on its quintiles
-MOST_LEVELS = 50  # of a category; the rarer ones are balanced together
+MOST_LEVELS = 50  # A category's rarer values are balanced together as one level.
 
 
 class Strata(Struct, frozen=True):

@@ -30,7 +30,7 @@ class Vocabulary(Struct, frozen=True, tag=True, dict=True):
 
 
 class Ranks(Struct, frozen=True, tag=True):
-    """A number, known only by the range that it falls in, so that no size can do harm."""
+    """A number, coded only by its quantile range, so that an extreme value can do no harm."""
 
     starts: Array  # (ranges,) float32, rising from the lowest float; range i has code i + 1
     table: Array  # (codes, columns) float32

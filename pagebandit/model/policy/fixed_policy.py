@@ -1,4 +1,4 @@
-"""One page for everyone, such as the control; and the even split, which is no page for anyone."""
+"""The two policies that ignore the context: one page for everyone, and the even split."""
 
 from collections.abc import Sequence
 from typing import ClassVar, Self
@@ -46,7 +46,7 @@ class FixedPolicy:
 
 
 class EvenPolicy(FixedPolicy):
-    """Its random share is everyone, so its own page only tells which is the best so far."""
+    """Gives everyone a random page. Its own `page` only records the best one so far."""
 
     kind: ClassVar[str] = "even"
 

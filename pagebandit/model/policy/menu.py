@@ -1,4 +1,8 @@
-"""A policy's candidates, the random share and the minimum shares as one exact distribution."""
+"""The exact distribution over pages, from which a page and its propensity are drawn.
+
+A *menu* mixes a policy's candidates, the random share and the minimum shares. A page's propensity
+is its probability under that mixture, which the estimators weight by.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
@@ -17,7 +21,7 @@ Candidates: TypeAlias = Callable[[Sequence[Context], Allowed], Pages]  # see `Po
 
 class Choice(Struct, frozen=True):
     pages: Pages  # (visits, features)
-    probabilities: Array  # (visits,) of the whole page
+    probabilities: Array  # (visits,) the propensity of the whole page
 
 
 class Menu(Struct, frozen=True):
@@ -56,7 +60,7 @@ class Menu(Struct, frozen=True):
         return np.asarray(drawn.reshape(visits, -1) + self.random_share * shares)
 
     def _drawn(self, pages: Pages) -> Array:
-        # A page's bytes compare as one value, fastest where that is a whole number.
+        # Each page's bytes are compared as one value, which is fastest if that is an integer type.
         width = pages.shape[1]
         whole = f"u{width}" if width in (1, 2, 4, 8) else f"V{width}"
         drawn = np.ascontiguousarray(self.pages, np.uint8).view(whole)[..., 0]

@@ -47,7 +47,7 @@ def sigmoid(logits: Array) -> Array:
 
 
 class Body(Struct, frozen=True, dict=True):
-    """All that comes before the heads: how contexts and pages become sources."""
+    """The part of the network before the heads, which turns contexts and pages into sources."""
 
     encoding: Encoding
     hidden: Array  # (inputs, units) float32
@@ -56,7 +56,7 @@ class Body(Struct, frozen=True, dict=True):
 
     @classmethod
     def blank(cls) -> "Body":
-        """Knows no field and no variant."""
+        """A body that knows no field and no variant."""
         return cls(Encoding(), np.zeros((1, 0), np.float32), (), np.zeros((0, 1), np.float32))
 
     @cached_property
@@ -81,7 +81,7 @@ class Body(Struct, frozen=True, dict=True):
 
 
 class Heads(Struct, frozen=True):
-    """The weights that are in use; all others are nil."""
+    """The output weights that are in use, as a sparse matrix. All others are zero."""
 
     sources: Array  # (weights,) which source each multiplies
     columns: Array  # (weights,) and which page column

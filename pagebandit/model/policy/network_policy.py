@@ -1,4 +1,8 @@
-"""The default policy: Thompson sampling from a bank of the network's posterior draws."""
+"""The default policy: Thompson sampling (Thompson, 1933) from stored posterior draws.
+
+The draws, called the *bank*, are fixed when the policy is published. A page's propensity can
+therefore be counted exactly, from the draws in which it is the best.
+"""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -21,9 +25,10 @@ from pagebandit.model.policy.policy import Prediction
 PRIOR_LOGIT = -3.0  # a rate of 4.7%, until there are visits
 # More draws give finer probabilities; a decision's time grows in step with them.
 DRAWS = 32
-# Added to a variant's score in a draw that must show it: beyond any log-odds, within float32.
+# This is added to a variant's score in a draw that must show it. It outweighs any log-odds, yet is
+# small enough for float32 to keep the other scores apart.
 FORCE = 256.0
-MOST_SCORES = 1_000_000  # held at once, which bounds a large batch's memory
+MOST_SCORES = 1_000_000  # At most this many scores are held at once, to bound memory.
 
 
 class Network(Struct, frozen=True):
@@ -44,7 +49,7 @@ class NetworkPolicy:
     kind: ClassVar[str] = "network"
 
     def __init__(self, network: Network, sizes: tuple[int, ...]) -> None:
-        """`sizes` are the experiment's now, which may have more slots than the network knows."""
+        """`sizes` are the experiment's current ones, which may have grown since training."""
         self.network, self._sizes = network, sizes
         self._starts = np.cumsum([0, *sizes])
         self._searches: WeakKeyDictionary[Allowed, Search] = WeakKeyDictionary()

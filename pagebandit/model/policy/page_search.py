@@ -1,4 +1,4 @@
-"""The best allowed page under each posterior draw: exactly if there are few, else by ascent.
+"""Finds each draw's best allowed page, by listing all pages or by block coordinate ascent.
 
 Axes: visits, draws, options (of a block) and slots (every feature's variants in a row).
 """
@@ -13,14 +13,14 @@ from pagebandit.model.experiment.experiment import Pages
 
 Pairs: TypeAlias = dict[tuple[int, int], Array]  # (draws, variants of one, variants of the other)
 
-# Up to here, scoring every page is also quicker than ascent.
+# Up to this many pages, scoring them all is exact and also quicker than ascent.
 MOST_LISTED_PAGES = 512
 # More starts and sweeps escape more local optima; each costs as much time as the first.
 STARTS = 3
 MOST_SWEEPS = 4
 # Ascent keeps only so many pair terms, the strongest, which bounds its time per decision.
 MOST_PAIRS = 16
-LEAST_PAIR = 0.02  # and only those of this spread in log-odds; fainter ones seldom decide
+LEAST_PAIR = 0.02  # Pair terms with a smaller spread in log-odds seldom decide, so it drops them.
 
 
 class Search(Protocol):
@@ -65,7 +65,7 @@ class Ascent:
         pairs = {pair: pairs[pair] for pair in strongest if strengths[pair] > LEAST_PAIR}
         paired = {feature for pair in pairs for feature in pair}
         draws = max(map(len, pairs.values()), default=0)
-        # For the blocks that pair terms touch, whose slots are numbered afresh:
+        # The following cover only the blocks that pair terms touch, whose slots are renumbered.
         self._spans: dict[int, slice] = {}
         self._shows: dict[int, Array] = {}  # (its slots, options) of 0 or 1
         self._inner: dict[int, Array] = {}  # (draws, options, 1): pair terms within the block
@@ -138,7 +138,7 @@ def _chosen(picks: Array, options: int) -> Array:
 
 
 def _argmax(scores: Array) -> Array:
-    """Over the middle axis; where that is short, many times quicker than NumPy's own."""
+    """The argmax over the middle axis. If that axis is short, this is much faster than NumPy's."""
     if scores.shape[2] < 16:
         return np.asarray(scores.argmax(axis=1))
     options = np.arange(scores.shape[1], dtype=np.min_scalar_type(scores.shape[1]))[:, None]

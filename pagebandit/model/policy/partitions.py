@@ -15,7 +15,7 @@ from pagebandit.model.policy.encoding import Encoding, Vocabulary
 
 
 class FirstFlag(Struct, frozen=True, tag=True):
-    """Part i is those whose first flag that holds is column i; part 0 is all the rest."""
+    """A visitor's part is the column of their first true flag, or 0 if none is true."""
 
     def parts(self, inputs: Array) -> Array:
         return np.where(
@@ -25,7 +25,7 @@ class FirstFlag(Struct, frozen=True, tag=True):
 
 class Nearest(Struct, frozen=True, tag=True):
     points: Array  # (points, width)
-    labels: Array  # (points,) the part of those to whom each is nearest
+    labels: Array  # (points,) the part given to the visitors nearest to each point
 
     def parts(self, inputs: Array) -> Array:
         return np.asarray(self.labels[distances(inputs, self.points).argmin(axis=1)])
@@ -75,7 +75,7 @@ Partition: TypeAlias = FirstFlag | Nearest | Tree | Fuzzy | Kernel
 
 
 def distances(inputs: Array, points: Array) -> Array:
-    """(visits, points), squared."""
+    """(visits, points): squared Euclidean distances."""
     inputs, points = inputs.astype(float), points.astype(float)
     squares = (inputs**2).sum(axis=1)[:, None] + (points**2).sum(axis=1)
     return np.asarray(np.maximum(squares - 2 * inputs @ points.T, 0))

@@ -27,7 +27,7 @@ def first_policy(strategy: str, experiment: Experiment) -> Policy:
 
 
 def encode_policy(policy: Policy, identity: str = "", plan: Plan | None = None) -> bytes:
-    """`identity` is that of the group's options, for a policy that is to be served."""
+    """The stored form. A policy that is to be served needs its `GroupSection.identity`."""
     arrays = policy.arrays()
     for name, array in arrays.items():
         if not np.isfinite(array).all():
@@ -42,7 +42,10 @@ def decode_policy(data: bytes, experiment: Experiment) -> Policy:
 
 
 def decode_planned(data: bytes, experiment: Experiment) -> PlannedPolicy:
-    """A group whose strategy has changed is served the new one's first policy, never the old's."""
+    """Reads a policy and its plan.
+
+    If the group's strategy has changed since, it returns the new strategy's first policy instead.
+    """
     arrays = unpack(data)
     identity = from_array(arrays.pop("identity"), str)
     plan = from_array(arrays.pop("plan"), Plan) if "plan" in arrays else Plan()

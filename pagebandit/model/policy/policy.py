@@ -1,7 +1,7 @@
-"""The seam between learning and acting.
+"""The interface between the trainer, which learns, and the service, which picks pages.
 
-A policy names, for each visitor, a few equally likely pages: one for each draw of its posterior,
-say, or one in all. `menu.py` turns those into a choice and its exact probability.
+A policy names a few equally likely pages for each visitor, such as one for each posterior draw.
+`menu.py` turns those into a choice and its exact propensity.
 """
 
 from collections.abc import Sequence

@@ -1,8 +1,8 @@
 """The evidence plan as it reaches the workers: the holdout's share, and the probes.
 
-A probe puts one variant into some of a policy's equally likely pages, beside the policy's own
-choice for the other features. The pages then go through the menu as any do, so the logged
-probabilities stay exact, and a decision costs no more.
+A probe is forced exploration of one variant. It puts the variant into some of a policy's equally
+likely pages, beside the policy's own choice for the other features. Those pages go through the menu
+like any others, so the logged propensities stay exact.
 """
 
 from collections.abc import Sequence
@@ -28,17 +28,17 @@ class Probe(Struct, frozen=True):
 class Plan(Struct, frozen=True, omit_defaults=True):
     holdout: float | None = None  # None where the file fixes the share
     probes: tuple[Probe, ...] = ()
-    random_share: float = 0.0  # the least
+    random_share: float = 0.0  # a floor under the policy's own random share
     seed: int = 0  # decides which pages the probes go into
 
     def groups(self, experiment: Experiment) -> tuple[Group, ...]:
-        """The experiment may have been edited since the plan was made."""
+        """The groups under this plan, whose holdout is ignored if the file has since fixed one."""
         if experiment.sizes_holdout and self.holdout:
             return experiment.groups_with(self.holdout)
         return experiment.groups
 
     def within(self, view: Experiment) -> "Plan":
-        """With only the probes of one step's features."""
+        """The plan with only the probes of one step's features."""
         own = [probe for probe in self.probes if not view.features[probe.feature].retired]
         return replace(self, probes=tuple(own))
 
@@ -47,7 +47,7 @@ NO_PLAN = Plan()
 
 
 class PlannedPolicy:
-    """A policy as it is served."""
+    """A policy with its evidence plan applied, which is how it is served."""
 
     def __init__(self, policy: Policy, plan: Plan = NO_PLAN) -> None:
         self.policy, self.plan = policy, plan
@@ -70,8 +70,10 @@ class PlannedPolicy:
         return pages
 
     def _place(self, allowed: Allowed, draws: int) -> tuple[Array, Pages]:
-        """(draws, features): where a probe is, and its variant. Features are drawn apart, so that
-        one visit can serve the probes of several."""
+        """Two (draws, features) arrays: where the probes are, and their variants.
+
+        Each feature's draws are picked independently, so one visit can serve several probes.
+        """
         features = len(allowed.sizes)
         order = np.random.default_rng(self.plan.seed).random((features, draws)).argsort(axis=1)
         probed, variants = np.zeros((draws, features), bool), np.zeros((draws, features), np.uint8)

@@ -20,7 +20,7 @@ from pagebandit.model.policy.encoding import Encoding
 from pagebandit.model.policy.page_search import Search, plan_search
 from pagebandit.model.policy.partitions import Crisp, FirstFlag, Partition
 
-MOST_SCORES = 1_000_000  # held at once, which bounds a large batch's memory
+MOST_SCORES = 1_000_000  # At most this many scores are held at once, to bound memory.
 
 
 class Scores(Struct, frozen=True):
@@ -40,7 +40,7 @@ class ScoredPolicy:
     kind: ClassVar[str] = "scored"
 
     def __init__(self, published: Published, sizes: tuple[int, ...]) -> None:
-        """`sizes` are the experiment's now. A variant that has no score yet comes last."""
+        """`sizes` are the experiment's current ones. A variant with no score yet ranks last."""
         self._published, self.scores = published, published.scores
         known, table = self.scores.sizes, self.scores.table
         slots = [
