@@ -48,7 +48,8 @@ from pagebandit.model.times import DAY
 from pagebandit.model.web.faults import Fault
 
 RECENT_DAYS = 14
-FEWEST_SEGMENT_VISITS = 10  # for a field's value to be listed; a click id never gets there
+# A field's value is listed from this many visits on, which keeps out one-off values like click ids.
+FEWEST_SEGMENT_VISITS = 10
 
 
 class Material(Struct, frozen=True, kw_only=True):
@@ -60,13 +61,15 @@ class Material(Struct, frozen=True, kw_only=True):
     currency: str | None
     window: float
     origin: int  # the start of the experiment's first period
-    # Of the visits that the filters leave: two parts by period, and two in all.
+    # These four cover the visits that pass the filters. The first two are by period, and the other
+    # two are totals.
     traffic: Mapping[int, Tally]
     results: Mapping[int, Tally]
     spending: Tally
     effects: Tally
     totals: Mapping[tuple[int, str], Tally]  # for all time, by part and segment
-    dated: Mapping[tuple[int, str], Tally] | None = None  # under a filter of days, their effects
+    # the effects within the filter's days, if any
+    dated: Mapping[tuple[int, str], Tally] | None = None
     faults: list[Fault]
     trained: int
     random_share: float
@@ -167,7 +170,10 @@ def report(material: Material) -> Report:
 
 
 def _of_everyone(material: Material, revenue: bool) -> tuple[Standing, Lift]:
-    """Over all days, whatever the filters. It is not timed, since its waits are not shown."""
+    """The standing and the lift of all visitors over all days, whatever the filters.
+
+    Its pace is zero, because its waiting times are never shown.
+    """
     experiment, now, totals = material.evidence.experiment, material.evidence.now, material.totals
     results, effects = (totals.get((part, EVERYONE), {}) for part in (Part.RESULTS, Part.EFFECTS))
     estimates = Estimates(effects, experiment, revenue, by_segment(experiment, totals))

@@ -1,4 +1,6 @@
-"""What is tallied about variants. Each table uses the chances that were logged with the visits.
+"""The propensity-weighted sums from which variants' effects are estimated.
+
+Every table uses the propensities, or *chances*, that were logged with the visits.
 
 CONTRASTS has two sides for each pair of a feature's variants. A visit that showed one of the two is
 weighted by the chance that it would have shown the other. Both sides then have the same mix of
@@ -7,12 +9,13 @@ the overlap weights of Li, Morgan and Zaslavsky (2018).
 
 DESIGN says how often variants of different features were shown together, beyond chance.
 
-CONTROLS lets the probes speak of the lift. It weights the visits that showed a feature's control by
-one over that chance, as the pseudoinverse estimator does (Swaminathan and others, 2017).
+CONTROLS lets the probes contribute to the estimate of the lift. It weights the visits that showed a
+feature's control by one over that chance, as the pseudoinverse estimator does (Swaminathan and
+others, 2017).
 
-MIX says how often each variant was in play: in all, and under the weights of the two estimates of
-the lift. PREDICTED has, under the same three weightings, what the learner expected of the pages
-shown and of the control page.
+MIX sums each variant's chances three ways: unweighted, and under the weights of each of the two
+estimates of the lift. PREDICTED has, under the same three weightings, what the learner expected of
+the pages shown and of the control page.
 """
 
 import numpy as np
@@ -32,7 +35,7 @@ from pagebandit.model.stats.tally import (
     variant_key,
 )
 
-# The keys of CONTROLS that are no feature's: every visit, and all controls at once.
+# CONTROLS is keyed by feature, except for these two keys: every visit, and all controls at once.
 ALL_VISITS, ALL_CONTROLS = 254, 255
 # The sums that are kept of a side, whose visits have a weight w, a conversion y and a value v.
 SIDE_SUMS = ("visits", "hits", "w", "ww", "wy", "wwy", "wv", "wwv", "wwvv")
@@ -42,7 +45,7 @@ TINY = 1e-30
 
 
 def contrast_key(feature: int, baseline: int, slot: int) -> int:
-    """Its row has the sums of `slot`'s side, and then those of `baseline`'s."""
+    """The key of a pair's row, which has the sums of `slot`'s side and then `baseline`'s."""
     return feature << 16 | baseline << 8 | slot
 
 
@@ -65,8 +68,10 @@ def sides_of(table: Table, revenue: bool) -> dict[int, list[Side]]:
 
 
 class Showings:
-    """Which live variants some visits showed and might have shown, worked out once for all of the
-    segments and periods that they are tallied in. Its arrays are (visits, live variants)."""
+    """Which live variants each visit showed, and with what chance, as (visits, live variants).
+
+    They are worked out once, for all the segments and periods that the visits are tallied in.
+    """
 
     def __init__(
         self,
@@ -122,7 +127,10 @@ class Showings:
     def of_lift(
         self, rows: Array, holdouts: Array, predicted: Array | None, with_controls: bool
     ) -> Tally:
-        """`holdouts` has the holdout's share for every visit, and `predicted` is the ledger's."""
+        """The tables CONTROLS, MIX and PREDICTED for these rows.
+
+        `holdouts` has the holdout's share at every visit, and `predicted` is `Ledger.predicted`.
+        """
         chances, signs = self._chances[rows], self._signs[rows]
         if not signs.any():
             return {}

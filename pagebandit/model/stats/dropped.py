@@ -112,7 +112,8 @@ def check(kind: Kind, dropped: list[Dropped], traffic: Tally, now: float) -> Che
         kept = visits if kind == "left_out" else conversions
     rows = [r for r in dropped if r.kind == kind and not subject.reason(r.reason).expected]
     lost = sum(row.recent for row in rows)
-    whole = max(lost, kept) if kind == "no_rate" else lost + kept  # those did convert
+    # A sale without an exchange rate is already among the conversions that were kept.
+    whole = max(lost, kept) if kind == "no_rate" else lost + kept
     if lost < subject.fewest or lost <= subject.share * whole:
         return Check(kind, subject.title, True, f"Few {subject.noun}s or none are {subject.verb}.")
     worst = max(rows, key=lambda row: row.recent)

@@ -8,8 +8,10 @@ from pagebandit.model.stats import lift
 from pagebandit.model.stats.report import Check, EventReport, Lift
 from pagebandit.model.stats.tally import EVENT, Tally
 
-MOST_NAMES = 20  # get a place at once, besides the guardrails'; see heavy_hitters.py
-GUARDRAIL = "guardrail:"  # and its event's name make the name of its check
+# This many event names are tallied at once, besides the guardrails'. `heavy_hitters.py` admits
+# common ones later.
+MOST_NAMES = 20
+GUARDRAIL = "guardrail:"  # A guardrail's check is named by this prefix and its event's name.
 
 
 def sizes(tally: Tally) -> dict[str, float]:
@@ -27,7 +29,7 @@ def _measure(tally: Tally, name: str, experiment: Experiment) -> lift.Measure:
 
 
 def visitors_with(tally: Tally, name: str, experiment: Experiment, in_holdout: bool) -> float:
-    """Those who had the event in the holdout, or else outside it."""
+    """The number of visitors who had the event, either in the holdout or outside it."""
     arms = _measure(tally, name, experiment).items()
     return sum(float(had) for arm, (_, had, *_) in arms if (arm.group == HOLDOUT) == in_holdout)
 
@@ -58,7 +60,7 @@ def describe(traffic: Tally, results: Tally, experiment: Experiment) -> list[Eve
 
 
 def guardrail_checks(traffic: Tally, experiment: Experiment) -> list[Check]:
-    """They go by all that has happened so far: harm should not wait for the outcome window."""
+    """Checks all events so far, since harm should not wait for the outcome window to close."""
     checks = []
     for name, guardrail in experiment.definition.guardrails.items():
         found = lift.lift(_measure(traffic, name, experiment), "events")

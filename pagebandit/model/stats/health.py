@@ -19,18 +19,20 @@ from pagebandit.model.stats.report import Check, SourceVerdict
 from pagebandit.model.stats.tally import PULSE, VISITORS, Tally
 from pagebandit.model.times import DAY, format_duration
 
-RATIO_ODDS = 1000  # so that at most one sound experiment in this many is ever accused
-# How near to the planned shares a faulty split is expected to be, in visitors' worth. More finds
-# small faults sooner, and gross ones later.
+# At these odds, at most one sound experiment in this many ever gets a sample ratio alert.
+RATIO_ODDS = 1000
+# This is the concentration of the Dirichlet prior on a faulty split, around the planned shares. A
+# larger one finds small faults sooner, and gross ones later.
 RATIO_CONCENTRATION = 200
-# The latest visits that should have brought this many conversions must bring over a twentieth of
-# them. Traffic that converts half as well as usual fails that about once in 200,000 times.
+# Conversions have stopped if the latest visits should have brought this many, and brought at most
+# this share of them. Traffic that converts half as well as usual does so about once in 200,000
+# times.
 EXPECTED_CONVERSIONS, STOPPED_SHARE = 30, 0.05
-COUNTING_SECONDS = 3  # that a conversion may take to reach the tallies
+COUNTING_SECONDS = 3  # A conversion may take this long to reach the tallies.
 FEWEST_UNMATCHED, MOST_UNMATCHED = 10, 0.1
 STALLED_SECONDS, ABANDONED_SECONDS = 60, 10  # with a trainer running, and with none
 MOST_AFTER_DELAY = 0.25
-MOST_VERDICTS = 10  # that are spelled out
+MOST_VERDICTS = 10  # Only this many verdicts on sources are written out in sentences.
 STALLED = "trainer_stalled"
 
 
@@ -48,7 +50,10 @@ class Evidence(Struct, frozen=True, kw_only=True):
 
 
 def ratio_log_odds(counts: Sequence[float], shares: Sequence[float]) -> float:
-    """For shares other than these, against these: Lindon and Malek's sequential test (2022)."""
+    """The log Bayes factor for a sample ratio mismatch (Lindon and Malek, 2022).
+
+    It compares any other shares with the planned `shares`, and may be checked after every visit.
+    """
     odds = math.lgamma(RATIO_CONCENTRATION) - math.lgamma(RATIO_CONCENTRATION + sum(counts))
     for count, share in zip(counts, shares, strict=True):
         prior = RATIO_CONCENTRATION * share
@@ -89,7 +94,8 @@ def conversions_stopped(evidence: Evidence) -> Check:
     ends = np.minimum(np.r_[pulse.keys[1:], np.inf], pulse.keys[-1] + 1)
     ages = evidence.now - evidence.uncounted - COUNTING_SECONDS - ends
     ripe = visits * lags.arrived(histogram, ages)
-    # For each period: what it and the later ones brought, and should have by the earlier ones.
+    # For each period, this compares the conversions from then on with the number that the earlier
+    # periods' rate predicts.
     earlier, before = conversions.cumsum() - conversions, ripe.cumsum() - ripe
     brought = conversions.sum() - earlier
     expected = (ripe.sum() - before) * earlier / np.maximum(before, 1)
@@ -210,7 +216,7 @@ def checks(evidence: Evidence) -> list[Check]:
 
 
 def names(experiment: Experiment) -> list[str]:
-    """Of the experiment's checks."""
+    """The names of all the experiment's checks."""
     return [check.__name__ for check in CHECKS] + [
         events.GUARDRAIL + name for name in experiment.definition.guardrails
     ]

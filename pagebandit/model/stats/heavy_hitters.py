@@ -1,4 +1,4 @@
-"""Finds the values that deserve a tally of their own, after the first few have taken the places.
+"""Heavy hitters: finds the values that become common after the first few have been given tallies.
 
 Anyone can make up an event's name or a context value, so only some are tallied. The others are
 counted in bounded memory, as in Manku and Motwani's lossy counting (2002), and one gets a place
@@ -9,7 +9,9 @@ so the number of places grows no faster than the logarithm of the traffic.
 from collections import Counter
 from collections.abc import Iterable
 
-LEAD = 2  # times as common; a lower one gives more places, each of which costs the trainer time
+# A value must be this many times as common as the last leader. A lower factor gives more places,
+# each of which costs the trainer time.
+LEAD = 2
 MOST_COUNTED = 2000
 
 
@@ -18,7 +20,8 @@ class HeavyHitters:
 
     def __init__(self, places: int) -> None:
         self._places, self._counts = places, Counter[str]()
-        self._bar: float = LEAD  # as last worked out; the leaders only grow, so it is a lower bound
+        # The leaders only grow, so the bar as it was last worked out is a lower bound.
+        self._bar: float = LEAD
 
     def add(self, keys: Iterable[str]) -> bool:
         """Counts these, and says whether any may have earned a place."""

@@ -1,4 +1,4 @@
-"""The ratio of two weighted means, with an interval that holds however often it is looked at.
+"""A confidence sequence for the ratio of two weighted means: it holds however often it is read.
 
 The interval is Wilson's, for how the two sides share their effective numbers of conversions, so it
 is sound for rare outcomes. In place of 1.96 it uses Robbins's normal-mixture boundary (1970), as in
@@ -11,8 +11,8 @@ from typing import NamedTuple
 from pagebandit.model.stats.report import Interval, Lift, Verdict
 
 ALPHA = 0.05
-# The size of log lift for which intervals are narrowest. Smaller finds small lifts a little sooner,
-# and large ones much later.
+# Intervals are narrowest for a log lift of this size. A smaller value finds small lifts a little
+# sooner, and large ones much later.
 TYPICAL_LIFT = 0.25
 FEWEST_VISITORS = 10  # on each side, after weighting
 FEWEST_HITS = 10  # on both sides together
@@ -36,13 +36,14 @@ class Side(NamedTuple):
 
     @property
     def size(self) -> float:
-        """The number of unweighted visitors that would tell as much."""
+        """The effective sample size (Kish, 1965): how many unweighted visitors tell as much."""
         return self.w**2 / self.ww if self.visitors > 0.5 and self.ww > 0 else 0.0
 
     @property
     def spread(self) -> float:
         """The variance of one such visitor's outcome."""
-        # The floor always holds, unless rounding ate the squares when a vast order was refunded.
+        # In exact arithmetic the sum of squares is never below this floor. It guards against the
+        # rounding error that the refund of a vast order leaves.
         mean, squares = self.mean, max(self.wwyy, self.wy**2 / max(self.hits, 1))
         return max(0.0, (squares - 2 * mean * self.wwy) / self.ww + mean**2)
 
@@ -109,6 +110,7 @@ def compare(
         verdict = "waiting" if verdict == "unclear" else verdict
         return Lift(verdict=verdict, reason=reason, rate=m1, baseline=m0)
     ratios = m1 / m0, low, 1 / inverse_high
-    # At each ratio, the difference between the two means that best fit the data.
+    # For the estimate and each bound, the gain is the difference between the two means that best
+    # fit the data at that ratio.
     extra = Interval(*(side.visitors * (ratio - 1) * n / (ratio * e1 + e0) for ratio in ratios))
     return Lift(ratios[0] - 1, ratios[1] - 1, ratios[2] - 1, verdict, None, m1, m0, extra)

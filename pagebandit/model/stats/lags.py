@@ -15,8 +15,8 @@ EDGES = np.array(
     + [LONGEST],
     float,
 )
-MOST_MISSED = 0.05  # of the conversions, by the automatic outcome window
-FEWEST_CONVERSIONS = 20  # before lags are acted on
+MOST_MISSED = 0.05  # The automatic outcome window may miss this share of the conversions.
+FEWEST_CONVERSIONS = 20  # With fewer conversions, the lags are too uncertain to act on.
 
 
 def histogram(lags: Array, signs: Array) -> Table:
@@ -41,7 +41,10 @@ def quantile(histogram: Array, level: float) -> float:
 
 
 def automatic_window(tally: Tally, current: float) -> float:
-    """A day, or longer where that would miss too many. It shrinks only with room to spare."""
+    """The outcome window: a day, or longer if a day would miss too many conversions.
+
+    It shrinks only when there is room to spare, so that it does not swing back and forth.
+    """
     found = counts(tally)
     if found.sum() < FEWEST_CONVERSIONS:
         return current

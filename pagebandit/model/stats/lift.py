@@ -1,4 +1,8 @@
-"""Groups against each other, per visitor, weighted so that a change of shares biases nothing."""
+"""Compares groups per visitor, by inverse propensity weights or by overlap weights.
+
+The weights keep a change in the groups' shares from biasing the comparison. Overlap weights are
+from Li, Morgan and Zaslavsky (2018). An *arm* is one group during one *split*, or set of shares.
+"""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -59,8 +63,10 @@ def is_automatic(measure: Measure) -> bool:
 
 
 def over_steps(sums: Array) -> Array:
-    """(..., steps, columns) without its steps. A funnel credits a sale to each of them, so its
-    totals are by visitor."""
+    """Sums (..., steps, columns) over the steps.
+
+    A funnel credits a sale to every step, so its totals are counted by visitor instead.
+    """
     whole: Array = sums.sum(axis=-2)
     if sums.shape[-2] > 1:
         whole[..., [VISITS, CONVERSIONS, VALUE]] = whole[..., [VISITORS, BUYERS, REVENUE]]
@@ -91,11 +97,12 @@ def event(tally: Tally, which: str) -> Measure:
 
 
 def side_sums(measure: Measure, group: str | None = None, against: str = HOLDOUT) -> Array:
-    """(2, ..., a side's fields). No `group` means all but the baseline.
+    """(2, ..., fields of `Side`): the sums of `group` and of the baseline `against`.
 
-    Visitors who came while either side had no share are left out: nobody stands for them there.
-    Each visitor is weighted by one over their group's share. An automatic holdout shrinks so far
-    that those weights would drown all else, so there each gets the other side's share instead.
+    Without a `group`, all other groups are pooled. Visitors who came while either side had no share
+    are left out, since they have nobody to be compared with. Each visitor is weighted by one over
+    their group's share. An automatic holdout shrinks so far that those weights would swamp the
+    rest, so there each visitor gets the other side's share instead (overlap weights).
     """
     shape = next((sums.shape[:-1] for sums in measure.values()), ())
     sums = np.zeros((2, *shape, len(Side._fields)))
@@ -118,7 +125,7 @@ def sides(measure: Measure, group: str | None = None, against: str = HOLDOUT) ->
 
 
 def lift(measure: Measure, outcomes: str = "conversions") -> Lift:
-    """Over the holdout."""
+    """The lift of all other groups together over the holdout."""
     if measure and not any(HOLDOUT in shares_of(name.split) for name in measure):
         return Lift(reason="there is no holdout to compare with")
     return compare(*sides(measure), outcomes=outcomes)
@@ -131,7 +138,7 @@ def unweighted(measure: Measure) -> Side:
 
 
 def comparisons(tally: Tally, experiment: Experiment) -> list[Comparison]:
-    """Every pair of groups, with intervals that hold for all of the pairs at once."""
+    """Compares every pair of groups, with a Bonferroni correction for the number of pairs."""
     if len(experiment.definition.groups) < 2:
         return []
     pairs = list(combinations([group.name for group in experiment.groups if group.share], 2))

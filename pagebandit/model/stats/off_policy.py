@@ -1,4 +1,4 @@
-"""What a policy would have earned, from visits that another policy served.
+"""Off-policy evaluation: what a policy would have earned, from visits that another one served.
 
 Inverse propensity (Horvitz and Thompson, 1952), its self-normalised form (Hájek, 1971) and the
 doubly robust estimate (Dudík, Langford and Li, 2011). Intervals are normal ones, which hold for a
@@ -43,7 +43,7 @@ class Evaluation(Struct, frozen=True):
     effective_sample_size: float
     # Near 1 if the probabilities are right and the log covers all that the policy would show.
     mean_weight: float
-    suspect: bool  # it is further from 1 than chance explains
+    suspect: bool  # True if the mean weight is further from 1 than chance explains.
     warning: str | None = None
 
 
@@ -56,7 +56,7 @@ def mean_of(terms: Array, *, enough: bool = True) -> Estimate:
 
 
 def evaluate(rewards: Array, weights: Array, expected: Array, expected_own: Array) -> Evaluation:
-    """All are (visits,). A weight is the policy's chance of the logged page over the logged chance.
+    """All arrays are (visits,). A weight is the policy's propensity over the logged propensity.
 
     `expected` is a model's reward for the logged page, and `expected_own` for the policy's pages.
     """

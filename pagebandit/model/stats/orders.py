@@ -35,10 +35,10 @@ def _quantiles(values: Array, counts: Array, levels: list[float]) -> list[float]
 
 
 def fence(tally: Tally) -> float | None:
-    """Orders above this are outliers, in every group alike. None if there are none.
+    """The value above which an order is an outlier in any group, or None if no order is one.
 
-    It is Tukey's outer fence, but at least three medians: where most orders have one price, his
-    would mark every larger one.
+    It is Tukey's outer fence (1977), but at least three medians. Where most orders have one price,
+    the fence alone would mark every larger order.
     """
     values, counts = _bins(tally)
     if not len(values):
@@ -71,7 +71,7 @@ def box(tally: Tally, group: str, limit: float | None) -> Box | None:
 
 
 def lift_without_outliers(results: Tally, orders: Tally, limit: float) -> Lift:
-    """Their visitors still count, as having spent nothing."""
+    """The revenue lift when visitors who spent over `limit` count as having spent nothing."""
     measure = {}
     for name, sums in lift.revenue(results).items():
         found = orders.get(name._replace(kind=ORDERS))

@@ -1,4 +1,4 @@
-"""While there is no verdict: what could be detected, how long that will take, and what helps."""
+"""Power analysis while there is no verdict: what could be detected, when, and what would help."""
 
 import math
 from statistics import NormalDist
@@ -13,11 +13,12 @@ POWER = NormalDist().inv_cdf(0.8)
 SMALLEST_TARGET, LARGEST_TARGET = 0.1, 0.5
 HOLDOUTS = (0.1, 0.2, 0.3, 0.5)
 BEARABLE_WAIT = 14 * DAY
-LARGEST_DETECTABLE = 10.0  # past this, a figure would only mean "nothing"
+# A larger lift is not shown, since it would only mean that nothing can be detected yet.
+LARGEST_DETECTABLE = 10.0
 
 
 def detectable(known: float) -> float:
-    """The log lift that this much information finds four times in five."""
+    """The minimum detectable log lift at 80% power. `known` is its inverse variance."""
     return (boundary(known) + POWER) / math.sqrt(known) if known > 0 else math.inf
 
 
@@ -34,7 +35,7 @@ def _target(estimate: float | None) -> float:
 
 
 def planned_outlook(estimate: float | None, wait: float | None) -> Outlook:
-    """Under an automatic holdout, whose size and pace are the evidence plan's."""
+    """The outlook under an automatic holdout, for which the evidence plan gives the wait."""
     text = f"If there is a lift, it should show in about {duration_text(wait)}." if wait else ""
     return Outlook(None, _target(estimate), wait, None, None, text)
 
@@ -48,7 +49,7 @@ def outlook(
     pace: float,
     window: float,
 ) -> Outlook:
-    """Under a fixed holdout. `pace` is in visitors a second."""
+    """The outlook under a fixed holdout. `pace` is in visitors per second."""
     smallest = detectable(information(*sides(settled)))
     now = math.expm1(smallest) if smallest < math.log1p(LARGEST_DETECTABLE) else None
     target = _target(estimate)

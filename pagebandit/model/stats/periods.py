@@ -9,14 +9,15 @@ from pagebandit.model.times import DAY, HOUR, MINUTE
 # A young experiment is watched closely, so its periods are short.
 AGES = np.array([20 * MINUTE, 3 * HOUR, 5 * DAY])
 WIDTHS = np.array([10, MINUTE, HOUR, DAY])
-# The pulse is fine where it is recent. Each width divides the next.
+# The pulse counts recent visits and conversions, in periods that widen with age. Each width divides
+# the next, so that periods merge exactly.
 PULSE_WIDTHS = np.array([1, 2, 4, 8, 16, 32, 64, 128, 384, 1152, 3456, 17280, DAY])
 PULSE_DETAIL = 8  # a period of the pulse is at least this many times as old as it is wide
 PULSE_DAYS = 45
 
 
 def width(age: Array | float) -> Array:
-    """`age` is the time from the experiment's first visit."""
+    """The length of a period in seconds, at `age` seconds from the experiment's first visit."""
     return np.asarray(WIDTHS[AGES.searchsorted(np.abs(age), side="right")])
 
 

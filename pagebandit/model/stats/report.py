@@ -188,7 +188,7 @@ class LagBin(Struct, frozen=True):
 
 class Lags(Struct, frozen=True):
     bins: list[LagBin]
-    median: float | None  # the upper edges of the bins that hold these
+    median: float | None  # This and `p95` are the upper edges of the bins that hold them.
     p95: float | None
     after_delay: float | None  # shares of the conversions
     after_window: float | None
@@ -277,7 +277,7 @@ class Report(Counts, frozen=True, kw_only=True):
     refused: dict[str, int]  # sales, by cause
     no_rate: dict[str, int]  # sales whose value is left out, by currency
     sources: list[SourceVerdict]  # the latest first
-    losses: list[str]  # those four in plain words, with what to do
+    losses: list[str]  # the four fields above in plain words, with what to do
     trained: int
     unmatched: int
     random_share: float

@@ -16,7 +16,8 @@ from pagebandit.model.experiment.experiment import Experiment
 EVERYONE = ""
 # Each segment costs the trainer about as much as the whole does, for the visits in it.
 MOST_FIELDS = 5
-MOST_VALUES = 8  # of each field get a place at once; heavy_hitters.py admits common ones later
+# This many values of each field are tallied at once. `heavy_hitters.py` admits common ones later.
+MOST_VALUES = 8
 
 
 def slots(experiment: Experiment) -> tuple[list[int], list[int]]:
@@ -66,7 +67,7 @@ def members(
 
 
 def on_offer(experiment: Experiment, known: Collection[str]) -> dict[str, str]:
-    """Keys by the name that a filter takes."""
+    """Maps each segment's name, as a report's filter takes it, to its key."""
     named, plain = slots(experiment)
     found = {experiment.fields[slot].name: str(slot) for slot in named}
     for slot in plain:

@@ -25,7 +25,7 @@ class Table(Struct, frozen=True):
 
 Tally: TypeAlias = dict[Name, Table]
 
-# The kinds of table: what their keys are, and their columns.
+# These are the kinds of table. The comment on each gives its keys and then its columns.
 ARM = "arm"  # a group during one split of the traffic; by step: the columns below
 WIDTH = 8
 VISITS, CONVERSIONS, VALUE, UNVERIFIED, VISITORS, BUYERS, REVENUE, REVENUE_SQUARED = range(WIDTH)
@@ -39,7 +39,8 @@ DESIGN = Name("design")
 CONTROLS = Name("controls")
 MIX = Name("mix")
 PREDICTED = Name("predicted")
-FIRST_DESIGN = Name("surprise pairs")  # what 0.1.0 stored: its first column is the design
+# Release 0.1.0 stored the design as this table's first column.
+FIRST_DESIGN = Name("surprise pairs")
 PAIR_SHIFT = 24
 
 _decode = msgspec.msgpack.Decoder(list[tuple[Name, int, bytes, bytes]]).decode

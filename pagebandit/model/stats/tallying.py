@@ -42,7 +42,10 @@ MOST_SEGMENT_VARIANTS = 60
 
 
 class Part(IntEnum):
-    """The first two take visits in at once, and the others once their outcome window has closed."""
+    """The parts that tallies are stored in.
+
+    The first two count a visit at once, and the others when its outcome window has closed.
+    """
 
     TRAFFIC = 0  # by period: arms, events, variants, lags, and for all time the pulse
     SPENDING = 1  # by day: orders, and for the evidence plan everyone's contrasts and design
@@ -90,14 +93,14 @@ class Ledger(Struct, frozen=True):
         return replace(self, events=events, **{n: getattr(self, n)[rows] for n in self._by_row})
 
     def as_misses(self, rows: Array) -> "Ledger":
-        """With no conversion in these rows."""
+        """The ledger with the conversions in these rows taken out."""
         outcomes = self.outcomes.copy()
         outcomes[rows] *= np.isin(np.arange(LAG + 1), [VISITS, VISITORS])
         return replace(self, outcomes=outcomes)
 
     @staticmethod
     def joined(ledgers: Sequence["Ledger"]) -> "Ledger":
-        """Of ledgers that have the same version, groups and events."""
+        """Concatenates ledgers that have the same version, groups and events."""
         columns = {
             n: np.concatenate([getattr(one, n) for one in ledgers]) for n in ledgers[0]._by_row
         }
@@ -112,7 +115,10 @@ class Ledger(Struct, frozen=True):
 def tallies(
     ledger: Ledger, segments: Mapping[str, Array], origin: float, settled: bool
 ) -> Iterator[tuple[Place, Tally]]:
-    """`segments` has each one's rows. `origin` is when the experiment's first visit came."""
+    """Yields the ledger's tallies, each with the place that it is added to.
+
+    `segments` has each segment's rows. `origin` is the time of the experiment's first visit.
+    """
     starts = periods.starts(ledger.seen, origin)
     amounts = ledger.outcomes[:, :LAG] * ledger.signs[:, None]
     experiment, everyone = ledger.experiment, np.arange(len(starts))
@@ -141,7 +147,7 @@ def tallies(
 
 
 def _showings(ledger: Ledger) -> Showings:
-    """Of the visits that count, outside the holdout."""
+    """The showings of the visits that count and are outside the holdout."""
     served = np.array([name != HOLDOUT for name in ledger.group_names])[ledger.groups]
     signs = ledger.signs * ledger.outcomes[:, VISITS] * served
     outcomes = ledger.outcomes[:, CONVERSIONS], ledger.outcomes[:, VALUE]

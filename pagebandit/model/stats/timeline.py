@@ -45,7 +45,7 @@ def counts_of(sums: Array) -> Counts:
 
 
 class Timeline:
-    """`traffic` and `results` are by their periods' starts; `origin` is the experiment's first."""
+    """`traffic` and `results` are keyed by period start. `origin` is the first period's start."""
 
     def __init__(
         self, traffic: Mapping[int, Tally], results: Mapping[int, Tally], origin: int
@@ -65,7 +65,7 @@ class Timeline:
         return {name: series(rows, places, len(starts), name) for name in sorted(names)}
 
     def points(self, estimates: Sequence[Estimates]) -> list[Point]:
-        """`estimates` are in conversions and in revenue."""
+        """The timeline's points. `estimates` has those in conversions, and then in revenue."""
         so_far = {
             name: Table(table.keys, table.sums.cumsum(axis=0))
             for kind in (ARM, CONTROLS.kind, MIX.kind, PREDICTED.kind)
@@ -112,7 +112,7 @@ class Timeline:
         return visitors / max(1.0, now - self._starts[recent.argmax()])
 
     def schedule(self, experiment: Experiment, now: float) -> list[SchedulePoint]:
-        """The random share that the present schedule gives, and for a calendar what is to come."""
+        """The random share at each point, and its future course if the schedule goes by time."""
         learned = [a[:, CONVERSIONS] for name, a in self._arms.items() if name.group != HOLDOUT]
         each = sum(learned, np.zeros(len(self._starts))) / len(experiment.definition.groups)
         plan, began = experiment.definition.exploration, experiment.scheduled
