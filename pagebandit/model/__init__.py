@@ -1,1 +1,1 @@
-"""Experiments, policies and statistics. Pure: time and random generators are passed in."""
+"""Experiments, policies and statistics, with no I/O. Time and random generators are passed in."""

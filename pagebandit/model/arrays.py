@@ -28,7 +28,8 @@ def pack(arrays: Arrays) -> bytes:
 def unpack(data: bytes) -> Arrays:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            # Each is read whole before it is parsed, since only that checks its checksum.
+            # Each entry is read whole before it is parsed, since only a full read tests its
+            # checksum.
             arrays = {
                 name.removesuffix(".npy"): read_array(
                     io.BytesIO(archive.read(name)), allow_pickle=False
@@ -44,7 +45,7 @@ def unpack(data: bytes) -> Arrays:
 
 
 def to_array(value: object) -> Array:
-    """Carries a struct, such as a vocabulary, among arrays."""
+    """Encodes a struct as JSON in a byte array, so that it can be stored among arrays."""
     return np.frombuffer(msgspec.json.encode(value), np.uint8)
 
 

@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 def flatten(struct: object) -> Arrays:
-    """Its arrays are numbered; all the rest is MessagePack in the array `outline`."""
+    """Stores the struct's arrays under numbers, and the rest as MessagePack under `outline`."""
     arrays: Arrays = {}
 
     def set_aside(value: Any) -> Any:

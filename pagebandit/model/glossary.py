@@ -28,6 +28,6 @@ _TERM = re.compile(rf"\b({'|'.join(TERMS)})\b", re.IGNORECASE)
 
 
 def pieces(text: str) -> list[tuple[str, str | None]]:
-    """The text in pieces. A term's first mention is a piece that comes with its explanation."""
+    """Splits text into (piece, explanation) pairs. Only a term's first mention is explained."""
     unexplained = dict(TERMS)
     return [(piece, unexplained.pop(piece.lower(), None)) for piece in _TERM.split(text)]

@@ -14,8 +14,8 @@ from pagebandit.model.refusal import Refusal
 
 RANDOM_BYTES = 9
 LONGEST_VISITOR = 200
-# Answered with a page that is no part of the experiment, as while it is paused. Events that name
-# such an id are accepted and dropped, so a caller's code needs no special case.
+# This id comes with a page that is no part of the experiment, such as during a pause. Events that
+# name it are accepted and dropped, so a caller's code needs no special case.
 UNCOUNTED = "uncounted"
 WELL_FORMED = re.compile("[0-9A-Za-z]{1,32}")
 
@@ -28,7 +28,7 @@ def visit_ids(experiment: int, now: float, randomness: bytes) -> list[bytes]:
 
 
 def parse_visit_id(text: str, field: str = "visit") -> bytes:
-    """An id that we cannot have made is kept too, so that it is shown as unmatched."""
+    """The id as bytes. One that we cannot have made is kept, to be reported as unmatched."""
     if not WELL_FORMED.fullmatch(text):
         raise Refusal("must be the id that a decision gave: up to 32 letters and digits", field)
     try:
@@ -51,7 +51,7 @@ def visit_keys(visits: list[bytes]) -> Array:
 
 
 def visitor_hash(secret: bytes, visitor: str) -> bytes:
-    """All that is stored of a visitor's id."""
+    """A keyed hash of a visitor's id, which is stored in place of the id itself."""
     return blake2b(visitor.encode(), digest_size=16, key=secret).digest()
 
 

@@ -28,7 +28,10 @@ def format_duration(seconds: float) -> str:
 
 
 def parse_moment(text: str, field: str = "time", *, end_of_day: bool = False) -> float:
-    """No zone means UTC. A bare date is its first moment, or with `end_of_day` its last."""
+    """Reads an ISO 8601 time, in UTC unless it has a zone.
+
+    A bare date means the start of that day, or with `end_of_day` its end.
+    """
     try:
         moment = datetime.fromisoformat(text.strip())
     except ValueError:
