@@ -211,9 +211,7 @@ class Experiment(Struct, frozen=True, dict=True):
         return tuple([segments[s](context) if s in segments else v for s, v in enumerate(context)])
 
     def pages(self, stored: list[bytes]) -> Pages:
-        """Stored pages as an array. A page older than a feature gets that feature's first
-        control.
-        """
+        """Stored pages as an array. A feature added since is given its first control."""
         width = len(self.features)
         padded = b"".join([page.ljust(width, b"\0") for page in stored])
         return np.frombuffer(padded, np.uint8).reshape(-1, width)

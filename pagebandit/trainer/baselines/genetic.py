@@ -136,9 +136,7 @@ class GeneticLearner(Classic[GeneticState]):
         return np.asarray(children)
 
     def _filled(self, pages: Pages, rng: np.random.Generator) -> Pages:
-        """Makes a population of the first distinct pages, adding random ones if they are too
-        few.
-        """
+        """Makes a population of the first distinct pages, topped up with random ones."""
         few = self.allowed.count <= 16 * self._size
         others = rng.permutation(self.allowed.pages) if few else self.allowed.sample(256, rng)
         pages = np.vstack([pages, others])
