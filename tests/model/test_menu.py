@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from pagebandit.model.experiment.rules import Rules
 from pagebandit.model.policy.fixed_policy import FixedPolicy
 from pagebandit.model.policy.menu import offer
+from pagebandit.model.policy.probes import PlannedPolicy
 from pagebandit.model.refusal import Refusal
-from pagebandit.service.decide.draw_cache import Stock
+from pagebandit.service.decide.draw_cache import DrawCache
 from tests.experiments import experiment
 
 FEATURES = {"f": "abc", "g": "abc", "h": "ab"}
@@ -62,9 +63,10 @@ def test_choices_drawn_ahead_follow_each_contexts_own_menu():
         def candidates(self, contexts, allowed):
             return PAGES[[context[0] for context in contexts]][:, None]
 
-    stock, allowed, rng = Stock(ByContext(PAGES[0]), 1), rules().widest, np.random.default_rng(0)
+    cache = DrawCache(PlannedPolicy(ByContext(PAGES[0])), 1)
+    allowed, rng = rules().widest, np.random.default_rng(0)
     for share in (0.5, 0.1):
-        picks = [stock.take([(3,), (7,), (3,)], allowed, share, rng) for _ in range(3000)]
+        picks = [cache.take([(3,), (7,), (3,)], allowed, share, rng) for _ in range(3000)]
         for column, favourite in enumerate(PAGES[[3, 7, 3]]):
             theirs = [row[column] for row in picks]
             hits = np.array([page == favourite.tobytes() for page, _, _ in theirs])

@@ -52,7 +52,7 @@ def test_no_query_changes_where_a_url_leads(query):
 @given(st.dictionaries(st.sampled_from(sum(PARAMETERS.values(), ())), st.text("1,.-{}a ")))
 def test_any_postback_is_read_or_refused(sent):
     try:
-        event = read_postback({"visit": "a"} | sent, {}, {})
+        event, _ = read_postback({"visit": "a"} | sent, {}, {}, 0.0)
     except Refusal:
         return
-    assert isinstance(event.get("value", 0.0), float)
+    assert isinstance(event.get("value") or 0.0, float)

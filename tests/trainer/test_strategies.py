@@ -157,7 +157,8 @@ def test_only_the_network_learns_from_the_holdout():
 
 
 def test_a_race_uses_the_files_own_options():
-    own = experiment(groups={"n": {"share": 0.7}, "a": {"strategy": "ab", "lift": 0.5}})
+    groups = {"n": {"share": 0.7}, "a": {"strategy": "ab", "lift": 0.5}}
+    own = experiment(groups=groups, holdout=0.1)
     alone = with_strategy(own, "ab")
     assert (alone.options.lift, [g.share for g in alone.groups]) == (0.5, [0.1, 0.9])
     with pytest.raises(Refusal, match="there are: network, fixed"):

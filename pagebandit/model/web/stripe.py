@@ -58,6 +58,7 @@ class Subject(Struct, frozen=True):
     id: Id
     payment_intent: Id | None = None
     customer: Id | None = None
+    customer_account: Id | None = None  # in place of `customer`, where an Account is the buyer
     client_reference_id: str | None = None
     metadata: dict[str, Any] | None = None
     created: Moment | None = None
@@ -142,7 +143,7 @@ def read_notice(message: Message) -> Notice | None:
     named = (it.metadata or {}).get(METADATA_KEY), it.client_reference_id
     return Notice(
         references=[text for text in named if isinstance(text, str)],
-        customer=it.customer,
+        customer=it.customer or it.customer_account,
         currency=it.currency and it.currency.upper(),
         test=not message.livemode,
         **said,
