@@ -35,9 +35,12 @@ PARTS = {
     ),
     "crosses": ("personas", {"crosses.FEWEST_CONVERSIONS": np.inf}),
     "types": ("personas", {"cluster_prior.TYPES": ()}),
+    "hidden": ("personas", {"hidden.FEWEST_CONVERSIONS": np.inf}),
     "priors": ("small", {"spreads.Family.beliefs": one_spread}),
-    "tempering": ("small", {"bank.TEMPERATURE": 1, "bank.COOLING": 0}),
-    "scouts": ("context", {"empirical_bayes.Priors.scouts": no_scouts}),
+    "tempering": ("small", {"bank.OWN_TEMPERATURE": 1, "bank.TEMPERATURE": 1, "bank.COOLING": 0}),
+    "cooling": ("small", {"bank.COOLING": 0}),
+    "bonus": ("small", {"bank.OPTIMISM": 0, "bank.OWN_TEMPERATURE": 0.62}),
+    "scouts": ("pairs", {"empirical_bayes.Priors.scouts": no_scouts}),
 }
 
 

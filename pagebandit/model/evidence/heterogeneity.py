@@ -145,8 +145,11 @@ class Heterogeneity:
                 Preference(segment.key, share, own, math.expm1(gap), own == likeliest)
             )
         worth = best.levels[spread] * np.exp(best.own_means[spread, :, leader])
-        gain = float(worth @ [preference.gain for preference in preferences] / worth.sum())
-        return Dependence(best.field, preferences, gain) if gain > 0 else None
+        # The gain is the expected one, so segments whose own leader is not yet sure count too.
+        gaps = best.own_means[spread][:, live].max(axis=1) - best.own_means[spread, :, leader]
+        gain = float(worth @ np.expm1(gaps) / worth.sum())
+        shown = any(preference.gain for preference in preferences)
+        return Dependence(best.field, preferences, gain) if shown else None
 
 
 def _segment(key: str, tally: Tally, experiment: Experiment, revenue: bool) -> _Segment:

@@ -48,7 +48,7 @@ GROWTH, FEWEST_NEW_VISITS = 0.04, 100
 # this share is random until there are conversions enough to have shown a pair that matters.
 PAIRS_SHARE, PAIRS_CONVERSIONS = 0.2, 4000
 # The probability of a taste from which it is followed up.
-SUSPECTED = {"balanced": 0.8, "learn": 0.4}
+SUSPECTED = {"balanced": 0.5, "learn": 0.4}
 _PLANNED_BY = {
     ARM,
     *(name.kind for name in (CONTRASTS, DESIGN, FIRST_DESIGN, CONTROLS, MIX, PREDICTED)),
