@@ -45,6 +45,7 @@ class FeatureEstimate(Struct, frozen=True, dict=True):
     dependence: Dependence | None  # set if some visitors surely do better with another variant
     may_depend: float  # the probability that the effects differ between segments at all
     surely_depends: bool  # and whether that is proven
+    personalised: float  # the share of visits whose variant went by their segment
 
     @cached_property
     def chances(self) -> dict[int, float]:
@@ -148,6 +149,7 @@ class Estimates:
             dependence,
             may_depend,
             tastes.is_proven(f),
+            tastes.personalised(f),
         )
 
     @cached_property

@@ -122,6 +122,12 @@ class Heterogeneity:
         tried = len(fields) * len(self._experiment.live_features)
         return best if best and best.log_factor >= math.log(tried / FALSE_DEPENDENCE) else None
 
+    def personalised(self, feature: int) -> float:
+        """The largest share of visits that got another variant than if a field had been ignored."""
+        shares = [one.visits / one.visits.sum() for one in self._by_field(feature)]
+        apart = [own - np.outer(own.sum(axis=1), own.sum(axis=0)) for own in shares]
+        return max((float(np.abs(own).sum() / 2) for own in apart), default=0.0)
+
     def is_proven(self, feature: int) -> bool:
         """That the effects differ between segments, whether or not the best variant does."""
         return self._proven(feature) is not None

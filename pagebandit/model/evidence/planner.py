@@ -48,7 +48,10 @@ GROWTH, FEWEST_NEW_VISITS = 0.04, 100
 # this share is random until there are conversions enough to have shown a pair that matters.
 PAIRS_SHARE, PAIRS_CONVERSIONS = 0.2, 4000
 # The probability of a taste from which it is followed up.
-SUSPECTED = {"balanced": 0.5, "learn": 0.4}
+SUSPECTED = {"balanced": 0.8, "learn": 0.4}
+# A learner that acts on a taste stops collecting the evidence for it. So a taste is also pursued
+# where this share of visits was personalised, unless its probability has fallen below the second.
+PERSONALISED, RULED_OUT = 0.2, 0.1
 _PLANNED_BY = {
     ARM,
     *(name.kind for name in (CONTRASTS, DESIGN, FIRST_DESIGN, CONTROLS, MIX, PREDICTED)),
@@ -136,7 +139,8 @@ def _taste_probes(
 ) -> Iterator[tuple[int, float]]:
     """For every variant, while it is likely but not yet shown that tastes differ."""
     slots = questions.servable(f)
-    if feature.may_depend > SUSPECTED[aim] and not feature.surely_depends:
+    bar = RULED_OUT if feature.personalised > PERSONALISED else SUSPECTED[aim]
+    if feature.may_depend > bar and not feature.surely_depends:
         yield from ((slot, APPETITES[aim].largest_probe / len(slots)) for slot in slots)
 
 

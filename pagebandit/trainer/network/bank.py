@@ -16,8 +16,8 @@ from pagebandit.trainer.network.posterior import Posterior
 # stays longer with a leader that is wrong. Crosses get a higher one, because their prior is learned
 # from the same data and is therefore too confident.
 OWN_TEMPERATURE, TEMPERATURE, CROSS_TEMPERATURE = 0.46, 0.65, 0.9
-# A variant's bonus, in its own standard errors. It explores the variants that are least known, which
-# lets the draws stay cold enough to follow what an earlier experiment has learned.
+# A variant's bonus, in its own standard errors. It explores the variants that are least known,
+# which lets the draws stay cold enough to follow what an earlier experiment has learned.
 OPTIMISM = 0.5
 # The temperatures apply as given at `USUAL_CONVERSIONS` and fall by the power `COOLING`, because
 # what is learned early is used for longer. Below the factor `COOLEST`, a long experiment would keep
