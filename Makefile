@@ -21,7 +21,7 @@ test-oldest: install
 	$(RUN) uv pip install --quiet --python $(OLDEST) --resolution lowest-direct --editable ".[parquet]"
 	$(RUN) uv pip install --quiet --python $(OLDEST) httpx hypothesis psutil pytest
 	$(OLDEST)/bin/python -m pytest -q -m "" tests/cli/test_demo.py tests/cli/test_going_live.py \
-		tests/offline/test_tables.py tests/service/test_visitors.py tests/store/test_connecting.py
+		tests/store/files/test_tables.py tests/service/visitors/test_visitors.py tests/store/postgres/test_connecting.py
 
 tag:
 	sh scripts/build_tag.sh

@@ -4,7 +4,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from pagebandit.model.stats import assembly, health, periods
+from pagebandit.model.reporting import assembly, health
+from pagebandit.model.stats import periods
 from pagebandit.model.stats.report import Filters
 from pagebandit.model.stats.tally import PULSE, total
 from pagebandit.model.stats.tallying import ALL_TIME, Ledger, Part, tallies

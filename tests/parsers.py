@@ -44,7 +44,7 @@ from pagebandit.service.dashboard.editing.mistakes import Mistakes
 from pagebandit.service.dashboard.editing.saving import edited
 from pagebandit.service.events.recorder import event_call
 from pagebandit.service.http import addresses
-from pagebandit.service.http.route import json_reader
+from pagebandit.service.routes.route import json_reader
 from pagebandit.service.settings import Settings
 from pagebandit.service.visitors import agents
 from pagebandit.store.files import spellings

@@ -23,8 +23,8 @@ from pagebandit.service.background import keep_running
 from pagebandit.service.dashboard.error_pages import error_as_page, wants_page
 from pagebandit.service.http.connections import accepting, raise_file_limit
 from pagebandit.service.http.load_shedding import Load
-from pagebandit.service.http.openapi import Problem
-from pagebandit.service.http.route import LARGEST_BODY, ROUTES, TASKS, Route, json_response
+from pagebandit.service.routes.openapi import Problem
+from pagebandit.service.routes.route import LARGEST_BODY, ROUTES, TASKS, Route, json_response
 from pagebandit.service.settings import Settings
 from pagebandit.service.state import Service
 from pagebandit.store.postgres.database import Unavailable

@@ -9,7 +9,7 @@ from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from pagebandit.model.stats import health
+from pagebandit.model.reporting import health
 from pagebandit.model.stats.dropped import SUBJECTS
 from pagebandit.service import metrics
 from pagebandit.service.decide.catalog import Catalog

@@ -41,8 +41,8 @@ def report(
     from pagebandit.cli.connect import with_database
     from pagebandit.cli.render.report import print_report
     from pagebandit.model.refusal import Refusal
+    from pagebandit.model.reporting.report_csv import report_csv
     from pagebandit.model.stats.report import Filters
-    from pagebandit.model.stats.report_csv import report_csv
     from pagebandit.store.learning import reports
 
     if json and csv:

@@ -8,7 +8,7 @@ from sanic import HTTPResponse, Request
 
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.auth.access import Access, Caller
-from pagebandit.service.http.route import route
+from pagebandit.service.routes.route import route
 from pagebandit.service.state import Service
 
 TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}

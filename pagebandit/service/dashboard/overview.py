@@ -9,11 +9,11 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 from sanic import Request
 
-from pagebandit.model.stats.assembly import LazyOverview
+from pagebandit.model.reporting.assembly import LazyOverview
 from pagebandit.model.stats.report import Lift, Overview
 from pagebandit.service.auth.access import Access
 from pagebandit.service.dashboard.rendering import View, caller_of, page
-from pagebandit.service.http.route import read_query
+from pagebandit.service.routes.route import read_query
 from pagebandit.service.state import Service
 from pagebandit.store.learning import reports
 

@@ -16,7 +16,7 @@ from pagebandit.model.refusal import Refusal
 from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.dashboard import assets, charts
 from pagebandit.service.http.addresses import own_address
-from pagebandit.service.http.route import route
+from pagebandit.service.routes.route import route
 from pagebandit.service.snippet import markup
 from pagebandit.service.state import Service
 from pagebandit.store.postgres.database import Unavailable

@@ -3,8 +3,8 @@
 import asyncio
 from contextlib import suppress
 
-from pagebandit.model.stats import health
-from pagebandit.service.http.route import background
+from pagebandit.model.reporting import health
+from pagebandit.service.routes.route import background
 from pagebandit.service.state import Service
 from pagebandit.store.experiments import alerts, status
 from pagebandit.store.learning import leases

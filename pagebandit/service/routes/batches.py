@@ -11,8 +11,8 @@ from pagebandit.service.decide.batches import Batch, Roster
 from pagebandit.service.events import uploads
 from pagebandit.service.events.recorder import EventCall, Identifier
 from pagebandit.service.events.uploads import Uploaded
-from pagebandit.service.http.route import body_reader, json_reader, route
-from pagebandit.service.routes.refused_sales import count_refused
+from pagebandit.service.routes.route import body_reader, json_reader, route
+from pagebandit.service.routes.sales.refused_sales import count_refused
 from pagebandit.service.state import Service
 
 MOST_ROWS = 200_000

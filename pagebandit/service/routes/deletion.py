@@ -7,8 +7,8 @@ from sanic import Request
 
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.auth.access import Access, Caller
-from pagebandit.service.http.route import body_reader, route
 from pagebandit.service.routes.operations import Done, done
+from pagebandit.service.routes.route import body_reader, route
 from pagebandit.service.state import Service
 from pagebandit.store.experiments import deletion, experiments
 from pagebandit.store.experiments.deletion import Removal

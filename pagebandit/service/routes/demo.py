@@ -7,7 +7,7 @@ from sanic import HTTPResponse, Request
 
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.auth.access import Access, Caller
-from pagebandit.service.http.route import route
+from pagebandit.service.routes.route import route
 from pagebandit.service.state import Service
 
 FILES = {file.name: file for file in files("pagebandit.service").joinpath("demo_page").iterdir()}

@@ -12,7 +12,7 @@ from pagebandit.model.refusal import Refusal
 from pagebandit.service.auth import editing
 from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.decide.preview import Preview, PreviewCall, preview
-from pagebandit.service.http.route import body_reader, route
+from pagebandit.service.routes.route import body_reader, route
 from pagebandit.service.state import Service
 from pagebandit.store.experiments import experiments
 from pagebandit.store.experiments.experiments import Applied, State

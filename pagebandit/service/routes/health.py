@@ -8,8 +8,8 @@ from sanic import HTTPResponse, Request
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.exposition import exposition
-from pagebandit.service.http.openapi import document
-from pagebandit.service.http.route import route
+from pagebandit.service.routes.openapi import document
+from pagebandit.service.routes.route import route
 from pagebandit.service.state import Service
 
 

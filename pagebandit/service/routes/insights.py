@@ -8,7 +8,7 @@ from sanic import HTTPResponse, Request
 
 from pagebandit.model.explain.insights import Analysis, Score, Why
 from pagebandit.service.auth.access import Access, Caller
-from pagebandit.service.http.route import body_reader, json_response, read_query, route
+from pagebandit.service.routes.route import body_reader, json_response, read_query, route
 from pagebandit.service.state import Service
 from pagebandit.store.learning import jobs
 from pagebandit.store.learning.scoring import open_scorer

@@ -4,7 +4,7 @@ from sanic import Request
 
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.auth.access import Access, Caller
-from pagebandit.service.http.route import body_reader, route
+from pagebandit.service.routes.route import body_reader, route
 from pagebandit.service.state import Service
 from pagebandit.store.access import keys
 from pagebandit.store.access.keys import Issued, Key, NewKey

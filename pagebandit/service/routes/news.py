@@ -7,9 +7,9 @@ from sanic import Request
 
 from pagebandit.model.news.destinations import Destination, MailServer, NewDestination
 from pagebandit.service.auth.access import Access, Caller
-from pagebandit.service.http.route import background, body_reader, route
 from pagebandit.service.news import delivery
 from pagebandit.service.routes.operations import Done
+from pagebandit.service.routes.route import background, body_reader, route
 from pagebandit.service.state import Service
 from pagebandit.store.news import destinations
 from pagebandit.store.postgres.database import Unavailable

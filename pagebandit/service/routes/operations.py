@@ -7,7 +7,7 @@ from sanic import Request
 
 from pagebandit.service.auth import editing
 from pagebandit.service.auth.access import Access, Caller
-from pagebandit.service.http.route import body_reader, route
+from pagebandit.service.routes.route import body_reader, route
 from pagebandit.service.state import Service
 from pagebandit.store.experiments import experiments, operations
 from pagebandit.store.experiments.experiments import Change

@@ -2,10 +2,10 @@
 
 from sanic import HTTPResponse, Request
 
+from pagebandit.model.reporting.report_csv import file_name, report_csv
 from pagebandit.model.stats.report import Filters, Overview, Report
-from pagebandit.model.stats.report_csv import file_name, report_csv
 from pagebandit.service.auth.access import Access, Caller
-from pagebandit.service.http.route import read_query, route
+from pagebandit.service.routes.route import read_query, route
 from pagebandit.service.state import Service
 from pagebandit.store.learning import reports
 

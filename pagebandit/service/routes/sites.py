@@ -8,8 +8,8 @@ from sanic import Request
 from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.auth.sessions import invitation_link, reset_link
 from pagebandit.service.http.addresses import own_address
-from pagebandit.service.http.route import body_reader, route
 from pagebandit.service.routes.operations import Done, done
+from pagebandit.service.routes.route import body_reader, route
 from pagebandit.service.state import Service
 from pagebandit.store.access import invitations, people, sign_ins, site_deletion, sites
 from pagebandit.store.access.people import Member, Role

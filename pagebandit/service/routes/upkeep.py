@@ -10,8 +10,8 @@ from sanic import Request
 from pagebandit.model.ids import LONGEST_VISITOR
 from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.events import forgetting
-from pagebandit.service.http.route import body_reader, route
 from pagebandit.service.routes.operations import Done
+from pagebandit.service.routes.route import body_reader, route
 from pagebandit.service.state import Service
 from pagebandit.store.learning import retraining
 

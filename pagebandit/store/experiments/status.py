@@ -5,8 +5,8 @@ import msgspec
 from msgspec import Struct
 
 from pagebandit.model.experiment.experiment import Experiment
+from pagebandit.model.reporting.health import Evidence
 from pagebandit.model.stats.dropped import RECENT_DAYS, Dropped
-from pagebandit.model.stats.health import Evidence
 from pagebandit.model.stats.report import SourceVerdict
 from pagebandit.model.stats.tally import Tally
 from pagebandit.model.times import parse_duration

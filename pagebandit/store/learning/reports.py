@@ -14,12 +14,13 @@ from pagebandit.model.explain.reported import Reported
 from pagebandit.model.policy.policies import decode_planned, first_policy
 from pagebandit.model.policy.probes import Plan, PlannedPolicy
 from pagebandit.model.refusal import Refusal
-from pagebandit.model.stats import assembly, health, segments
+from pagebandit.model.reporting import assembly, health
+from pagebandit.model.reporting.timeline import EPOCH
+from pagebandit.model.stats import segments
 from pagebandit.model.stats.report import Check, Filters, Overview, Report
 from pagebandit.model.stats.segments import EVERYONE
 from pagebandit.model.stats.tally import Tally, total
 from pagebandit.model.stats.tallying import Part
-from pagebandit.model.stats.timeline import EPOCH
 from pagebandit.model.times import DAY
 from pagebandit.model.web.faults import faults_of
 from pagebandit.store.experiments import alerts, experiments, sightings, status

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from pagebandit.model.formatting import duration_text
-from pagebandit.model.stats import health, lags
+from pagebandit.model.reporting import health
+from pagebandit.model.stats import lags
 from pagebandit.model.stats.events import GUARDRAIL
 from pagebandit.model.stats.report import Check
 from pagebandit.model.stats.segments import EVERYONE

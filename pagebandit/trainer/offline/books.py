@@ -16,12 +16,13 @@ from pagebandit.model.evidence.planner import Knowledge, first_recent_day, knowl
 from pagebandit.model.evidence.questions import Questions
 from pagebandit.model.experiment.context import Context
 from pagebandit.model.experiment.experiment import Experiment, Pages
-from pagebandit.model.stats import assembly, health, segments
+from pagebandit.model.reporting import assembly, health
+from pagebandit.model.reporting.timeline import EPOCH
+from pagebandit.model.stats import segments
 from pagebandit.model.stats.report import Filters, Lift, Report
 from pagebandit.model.stats.segments import EVERYONE
 from pagebandit.model.stats.tally import PULSE, Tally, total
 from pagebandit.model.stats.tallying import ALL_TIME, LAG, Ledger, Part, tallies
-from pagebandit.model.stats.timeline import EPOCH
 from pagebandit.model.times import DAY
 
 UNFILTERED = Filters()

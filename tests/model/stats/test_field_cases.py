@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from benchmarks.ledgers import evidence, ledger, report
-from pagebandit.model.stats import health, lift
+from pagebandit.model.reporting import health
+from pagebandit.model.stats import lift
 from pagebandit.model.stats.intervals import Side, compare
 from pagebandit.model.times import DAY, HOUR
 from tests.experiments import experiment

@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 from benchmarks.ledgers import evidence, ledger, parts, report
-from pagebandit.model.stats import health, lags, periods, segments
+from pagebandit.model.reporting import health
+from pagebandit.model.reporting.report_csv import report_csv
+from pagebandit.model.stats import lags, periods, segments
 from pagebandit.model.stats.intervals import TYPICAL_LIFT, Side, boundary, compare
-from pagebandit.model.stats.report_csv import report_csv
 from pagebandit.model.stats.tally import decode, encode, table, total
 from pagebandit.model.stats.tallying import Part
 from pagebandit.model.times import DAY, HOUR

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from benchmarks.ledgers import ledger, report
-from pagebandit.model.stats import health
+from pagebandit.model.reporting import health
 from tests.experiments import experiment
 from tests.public_data import public
 

@@ -16,7 +16,7 @@ from pagebandit.store.experiments import experiments
 from pagebandit.store.learning import reports
 from pagebandit.store.news import watch
 from tests.servers import ADMIN, eventually, free_port, run, sql
-from tests.service.test_reports import TITLES, store
+from tests.service.routes.test_reports import TITLES, store
 from tests.team import new_site
 
 

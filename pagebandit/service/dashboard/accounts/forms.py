@@ -10,7 +10,7 @@ from pagebandit.model.formatting import sentence
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.auth.access import Access
 from pagebandit.service.dashboard.rendering import HOME, View, render, see_other
-from pagebandit.service.http.route import Handler, route
+from pagebandit.service.routes.route import Handler, route
 from pagebandit.service.state import Service
 
 OWN_PAGE = re.compile(HOME + r"(/[\w/-]*)?(\?[!-~]*)?", re.ASCII)

@@ -3,8 +3,8 @@
 from sanic import HTTPResponse, Request
 
 from pagebandit.model.refusal import Refusal
-from pagebandit.service.auth import guessing
 from pagebandit.service.auth.access import Access, Caller
+from pagebandit.service.dashboard.accounts import guessing
 from pagebandit.service.dashboard.accounts.forms import (
     destination,
     open_route,
@@ -12,7 +12,7 @@ from pagebandit.service.dashboard.accounts.forms import (
     submitted,
 )
 from pagebandit.service.dashboard.rendering import HOME, LOGIN, View, render, see_other
-from pagebandit.service.http.route import route
+from pagebandit.service.routes.route import route
 from pagebandit.service.state import Service
 from pagebandit.store.access import people, sign_ins
 

@@ -3,11 +3,11 @@
 from sanic import HTTPResponse, Request
 
 from pagebandit.model.refusal import Refusal
-from pagebandit.service.auth import guessing
 from pagebandit.service.auth.access import Access, Caller
+from pagebandit.service.dashboard.accounts import guessing
 from pagebandit.service.dashboard.accounts.forms import open_route, submitted
 from pagebandit.service.dashboard.rendering import HOME, View, caller_of, error_page, page, render
-from pagebandit.service.http.route import route
+from pagebandit.service.routes.route import route
 from pagebandit.service.state import Service
 from pagebandit.store.access import invitations, passwords, sign_ins
 

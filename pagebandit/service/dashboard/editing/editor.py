@@ -22,7 +22,7 @@ from pagebandit.service.dashboard.editing.suggestions import offered, values_see
 from pagebandit.service.dashboard.experiment import EXPERIMENT, current, view_of
 from pagebandit.service.dashboard.looks import page_of
 from pagebandit.service.dashboard.rendering import HOME, View, caller_of, page, render
-from pagebandit.service.http.route import body_reader, route
+from pagebandit.service.routes.route import body_reader, route
 from pagebandit.service.routes.sites import sites_of
 from pagebandit.service.state import Service
 

@@ -23,8 +23,8 @@ from pagebandit.service.dashboard.editing.traffic import traffic_for
 from pagebandit.service.dashboard.experiment import EXPERIMENT, current, view_of
 from pagebandit.service.dashboard.looks import page_of
 from pagebandit.service.dashboard.rendering import HOME, View, page
-from pagebandit.service.http.route import body_reader, read_query, route
 from pagebandit.service.routes.operations import Done
+from pagebandit.service.routes.route import body_reader, read_query, route
 from pagebandit.service.state import Service
 from pagebandit.store.experiments import sightings
 

@@ -19,7 +19,7 @@ from pagebandit.service.dashboard.editing.mistakes import Mistake, Mistakes
 from pagebandit.service.dashboard.editing.reading import read_form
 from pagebandit.service.dashboard.editing.suggestions import values_seen
 from pagebandit.service.dashboard.rendering import HOME
-from pagebandit.service.http.route import body_reader, route
+from pagebandit.service.routes.route import body_reader, route
 from pagebandit.service.state import Service
 from pagebandit.store.experiments import experiments
 

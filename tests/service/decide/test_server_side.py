@@ -9,7 +9,7 @@ from openfeature import api
 from openfeature.contrib.provider.ofrep import OFREPProvider
 from openfeature.evaluation_context import EvaluationContext
 
-EXAMPLES = Path(__file__).parents[2] / "examples/clients"
+EXAMPLES = Path(__file__).parents[3] / "examples/clients"
 
 
 @pytest.fixture(scope="module")

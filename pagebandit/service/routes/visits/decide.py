@@ -17,8 +17,8 @@ from pagebandit.service.decide.explanation import ByVariant, explain
 from pagebandit.service.decide.forcing import Forced, forced_by, previewed
 from pagebandit.service.decide.proposals import Ask
 from pagebandit.service.events.recorder import Identifier
-from pagebandit.service.http.route import body_reader, route
-from pagebandit.service.routes.refused_visits import count_left_out
+from pagebandit.service.routes.route import body_reader, route
+from pagebandit.service.routes.visits.refused_visits import count_left_out
 from pagebandit.service.snippet.frontend import frontend_of
 from pagebandit.service.state import Service
 from pagebandit.service.visitors.agents import LONGEST_AGENT, kind_of

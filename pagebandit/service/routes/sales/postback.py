@@ -12,9 +12,9 @@ from sanic import Request
 from pagebandit.model.web.postbacks import read_postback, reversed_sale
 from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.events.recorder import event_call
-from pagebandit.service.http.route import body_reader, route
-from pagebandit.service.routes.convert import Recorded
-from pagebandit.service.routes.refused_sales import count_refused
+from pagebandit.service.routes.route import body_reader, route
+from pagebandit.service.routes.sales.convert import Recorded
+from pagebandit.service.routes.sales.refused_sales import count_refused
 from pagebandit.service.state import Service
 
 

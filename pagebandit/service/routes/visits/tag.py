@@ -16,9 +16,9 @@ from pagebandit.model.refusal import Refusal
 from pagebandit.model.web.automatic import Arrival
 from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.events.recorder import Identifier
-from pagebandit.service.http.route import body_reader, route
-from pagebandit.service.routes.decide import DecideCall, decide
-from pagebandit.service.routes.refused_visits import count_for
+from pagebandit.service.routes.route import body_reader, route
+from pagebandit.service.routes.visits.decide import DecideCall, decide
+from pagebandit.service.routes.visits.refused_visits import count_for
 from pagebandit.service.snippet.frontend import frontend_of
 from pagebandit.service.snippet.observations import Observation, sightings_of
 from pagebandit.service.snippet.pages import TagPage, Told, tag_page

@@ -13,7 +13,7 @@ from pagebandit.model.experiment.definition import check_experiment_name
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.http.response import Response
-from pagebandit.service.http.route import read_query, route
+from pagebandit.service.routes.route import read_query, route
 from pagebandit.service.snippet.markup import built
 from pagebandit.service.snippet.plans import Planned
 from pagebandit.service.state import Service

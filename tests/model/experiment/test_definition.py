@@ -11,7 +11,7 @@ from pagebandit.model.refusal import Refusal
 from pagebandit.model.times import format_duration, parse_duration, parse_moment
 from tests.experiments import experiment, tables
 
-EXAMPLES = sorted(Path(__file__).parents[2].glob("examples/*.toml"))
+EXAMPLES = sorted(Path(__file__).parents[3].glob("examples/*.toml"))
 FILE = 'name = "x"\n[features.title.variants]\ncalm = "Café"\n'
 
 

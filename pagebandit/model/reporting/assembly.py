@@ -17,7 +17,9 @@ from pagebandit.model.evidence.assisted_lift import evidence_cost, measured_lift
 from pagebandit.model.evidence.estimates import Estimates, by_segment
 from pagebandit.model.experiment.experiment import Experiment
 from pagebandit.model.policy.probes import NO_PLAN, Plan
-from pagebandit.model.stats import dropped, events, health, lags, lift, orders, segments
+from pagebandit.model.reporting import health
+from pagebandit.model.reporting.timeline import Timeline, counts_of
+from pagebandit.model.stats import dropped, events, lags, lift, orders, segments
 from pagebandit.model.stats.outlook import outlook, planned_outlook
 from pagebandit.model.stats.report import (
     Check,
@@ -43,7 +45,6 @@ from pagebandit.model.stats.tally import (
     variant_key,
 )
 from pagebandit.model.stats.tallying import Part
-from pagebandit.model.stats.timeline import Timeline, counts_of
 from pagebandit.model.times import DAY
 from pagebandit.model.web.faults import Fault
 

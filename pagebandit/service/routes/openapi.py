@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from pagebandit.service.auth.access import Access
-from pagebandit.service.http.route import ROUTES, Route
+from pagebandit.service.routes.route import ROUTES, Route
 
 
 class Problem(Struct, frozen=True):

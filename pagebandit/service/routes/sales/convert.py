@@ -8,8 +8,8 @@ from sanic import Request
 from pagebandit.model.ids import LONGEST_VISITOR
 from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.events.recorder import EventCall
-from pagebandit.service.http.route import body_reader, route
-from pagebandit.service.routes.refused_sales import count_refused
+from pagebandit.service.routes.route import body_reader, route
+from pagebandit.service.routes.sales.refused_sales import count_refused
 from pagebandit.service.state import Service
 
 

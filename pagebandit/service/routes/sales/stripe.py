@@ -14,10 +14,10 @@ from pagebandit.model.web.refusals import cause_of, experiments_named
 from pagebandit.model.web.stripe import Message, check_signature, read_notice
 from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.events.refused import concerned
-from pagebandit.service.http.route import body_reader, route
-from pagebandit.service.routes.convert import Recorded
 from pagebandit.service.routes.operations import Done
-from pagebandit.service.routes.refused_sales import text_of
+from pagebandit.service.routes.route import body_reader, route
+from pagebandit.service.routes.sales.convert import Recorded
+from pagebandit.service.routes.sales.refused_sales import text_of
 from pagebandit.service.state import Service
 from pagebandit.store.traffic import payments
 

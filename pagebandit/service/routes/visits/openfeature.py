@@ -11,8 +11,8 @@ from pagebandit.model.ids import UNCOUNTED
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.decide.live import Live
-from pagebandit.service.http.route import body_reader, json_response, route
-from pagebandit.service.routes.decide import LONGEST_ADDRESS, DecideCall, decide
+from pagebandit.service.routes.route import body_reader, json_response, route
+from pagebandit.service.routes.visits.decide import LONGEST_ADDRESS, DecideCall, decide
 from pagebandit.service.state import Service
 
 PASSED_ON = {"step", "after", "confirm", "user_agent", "address", "accept_language"}

@@ -17,8 +17,8 @@ from pagebandit.model.web.links import with_query
 from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.decide.forcing import forced_by, previewed
 from pagebandit.service.decide.proposals import Ask
-from pagebandit.service.http.route import route
-from pagebandit.service.routes.refused_visits import count_left_out
+from pagebandit.service.routes.route import route
+from pagebandit.service.routes.visits.refused_visits import count_left_out
 from pagebandit.service.snippet.frontend import frontend_of
 from pagebandit.service.state import Service
 from pagebandit.service.visitors.agents import LONGEST_AGENT, kind_of

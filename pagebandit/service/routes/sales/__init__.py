@@ -1,0 +1,1 @@
+"""The ways in which an event or a sale is reported."""
