@@ -22,7 +22,7 @@ def one_spread(family, supports):
     return np.tile(SPREADS == 0.12, (len(supports), 1)).astype(float)
 
 
-def no_scouts(priors, used, covariance, rng):
+def no_tails(priors, used, covariance, rng):
     return np.zeros((1, 2, len(covariance)), np.float32)
 
 
@@ -40,7 +40,7 @@ PARTS = {
     "tempering": ("small", {"bank.OWN_TEMPERATURE": 1, "bank.TEMPERATURE": 1, "bank.COOLING": 0}),
     "cooling": ("small", {"bank.COOLING": 0}),
     "bonus": ("small", {"bank.OPTIMISM": 0, "bank.OWN_TEMPERATURE": 0.62}),
-    "scouts": ("pairs", {"empirical_bayes.Priors.scouts": no_scouts}),
+    "tails": ("pairs", {"empirical_bayes.Priors.tail_draws": no_tails}),
 }
 
 

@@ -21,7 +21,7 @@ from benchmarks.hillstrom import CONTEXT, EMAILS
 from pagebandit.cli.render.insights import print_insights
 from pagebandit.model.credit.visits import Labels, Visits
 from pagebandit.trainer.insights.analysis import analyse
-from pagebandit.trainer.insights.calibration import Published
+from pagebandit.trainer.insights.calibration import DatedPolicy
 from pagebandit.trainer.insights.sample import Sample
 from pagebandit.trainer.strategies import learner_class
 from tests.experiments import experiment
@@ -58,7 +58,7 @@ def half_trained(sample):
     visits = Visits(keys, sample.seen, sample.contexts, sample.pages, sample.chances[:, 0])
     for rows in np.array_split(keys[:half], 16):
         learner.learn(visits.take(rows), sample.labels.take(rows), float(rows[-1]))
-    return [Published(half - 0.5, "learner", learner.publish(half))]
+    return [DatedPolicy(half - 0.5, "learner", learner.publish(half))]
 
 
 def main():

@@ -44,11 +44,11 @@ def parts(ledgers, settled):
     return found
 
 
-def evidence(ledgers, now=None, **facts):
+def vitals(ledgers, now=None, **facts):
     traffic = total(parts(ledgers, False)[Part.TRAFFIC].values())
     traffic[PULSE] = periods.thinned(traffic[PULSE])
     usual = {"running": True, "unmatched": 0, "uncounted": 0.0, "overdue": 0.0, "trainers": 1}
-    return health.Evidence(
+    return health.Vitals(
         experiment=ledgers[-1].experiment,
         traffic=traffic,
         now=now or float(ledgers[-1].seen.max()),
@@ -61,7 +61,7 @@ def report(*ledgers, window=1.0):
     found = parts(ledgers, False) | parts(ledgers, True)
     del found[Part.TRAFFIC][ALL_TIME]
     material = assembly.Material(
-        evidence=evidence(ledgers),
+        vitals=vitals(ledgers),
         filters=Filters(),
         state="running",
         currency=ledgers[-1].experiment.definition.currency,

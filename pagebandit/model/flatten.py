@@ -1,4 +1,7 @@
-"""A struct that holds arrays at any depth, to and from named plain arrays."""
+"""A struct that holds arrays at any depth, to and from named plain arrays.
+
+Fields are stored by name, so a struct's `rename` keeps a field's name in the released format.
+"""
 
 from typing import Any, TypeVar
 

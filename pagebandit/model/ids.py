@@ -1,4 +1,4 @@
-"""Visit ids, and the keyed hashes that stand in for visitors.
+"""Visit ids, variants' keys, and the keyed hashes that stand in for visitors.
 
 A visit id is 16 bytes, shown as 32 hex digits: the second it was made (4 bytes, by which visits
 are partitioned), its experiment's number (3, so an event needs no look-up) and 9 random bytes.
@@ -62,3 +62,8 @@ def lot(visitor: bytes, experiment: int, purpose: bytes = b"") -> float:
     """
     digest = blake2b(visitor + experiment.to_bytes(3) + purpose, digest_size=6).digest()
     return int.from_bytes(digest) / 2**48
+
+
+def variant_key(feature: int, slot: int) -> int:
+    """One number for a variant among those of all features."""
+    return feature << 8 | slot

@@ -17,7 +17,7 @@ from sanic.http import Http
 
 from pagebandit.discovery import import_all
 from pagebandit.model.refusal import Refusal
-from pagebandit.service import metrics, routes
+from pagebandit.service import dashboard, metrics, routes
 from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.background import keep_running
 from pagebandit.service.dashboard.error_pages import error_as_page, wants_page
@@ -51,6 +51,7 @@ PREFLIGHT = {
 
 def declared_routes() -> list[Route]:
     import_all(routes)
+    import_all(dashboard)
     return ROUTES
 
 

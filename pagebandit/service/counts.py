@@ -11,7 +11,7 @@ from pagebandit.store.postgres.database import Database, Unavailable
 Key = TypeVar("Key")
 
 
-class Counts(Generic[Key]):
+class BufferedCounts(Generic[Key]):
     def __init__(self, store: Callable[[Database, Mapping[Key, int]], Awaitable[None]]) -> None:
         self._store = store
         self.unstored: Counter[Key] = Counter()

@@ -8,15 +8,15 @@ from sanic import Request
 
 from pagebandit.service.auth.gate import Gate
 from pagebandit.service.batcher import Batcher
-from pagebandit.service.counts import Counts
+from pagebandit.service.counts import BufferedCounts
 from pagebandit.service.decide.catalog import Catalog
 from pagebandit.service.decide.decisions import Decisions
 from pagebandit.service.events.recorder import Recorder
-from pagebandit.service.failover.circuit_breaker import Outage
+from pagebandit.service.failover.circuit_breaker import CircuitBreaker
 from pagebandit.service.failover.spool_drain import SpoolDrain
 from pagebandit.service.http.addresses import network_of
 from pagebandit.service.settings import Settings
-from pagebandit.service.snippet.plans import Plans
+from pagebandit.service.snippet.plans import TagPlans
 from pagebandit.service.visitors.countries import Countries
 from pagebandit.service.visitors.sources import source_of
 from pagebandit.store.experiments import dropped, sightings
@@ -39,22 +39,24 @@ class Service:
             Database(url, 6, FAST_SECONDS),
             Database(url, 2, CATALOG_SECONDS),
         )
-        self.outage = Outage(Spool(Path(settings.data_dir), settings.spool_megabytes, settings.run))
-        self.catalog = Catalog(self._background, self.outage)
+        self.breaker = CircuitBreaker(
+            Spool(Path(settings.data_dir), settings.spool_megabytes, settings.run)
+        )
+        self.catalog = Catalog(self._background, self.breaker)
         self.gate = Gate(settings, self.database, self.catalog)
-        self.decisions = Decisions(self._fast, self.catalog, self.outage)
-        self.recorder = Recorder(self._fast, self.catalog, self.outage)
+        self.decisions = Decisions(self._fast, self.catalog, self.breaker)
+        self.recorder = Recorder(self._fast, self.catalog, self.breaker)
         self.countries = Countries(settings, self.gate.proxies)
-        self.plans = Plans(self.catalog)
-        self.sightings = Counts(sightings.add_counts)
-        self.dropped = Counts(dropped.add)
+        self.plans = TagPlans(self.catalog)
+        self.sightings = BufferedCounts(sightings.add_counts)
+        self.dropped = BufferedCounts(dropped.add)
         # Anyone may call the webhook, so its look-ups share one statement at a time.
         self.stripe_secrets = Batcher("stripe", partial(payments.secrets, self.database))
 
     def chores(self) -> list[Callable[[], Awaitable[None]]]:
         """What keeps the worker's state current, for as long as it runs."""
-        drain = SpoolDrain(self._background, self.outage, self.catalog)
-        keys = partial(self.gate.keyring.follow, self._background, self.outage)
+        drain = SpoolDrain(self._background, self.breaker, self.catalog)
+        keys = partial(self.gate.keyring.follow, self._background, self.breaker)
         return [
             keys,
             self.catalog.follow,

@@ -5,7 +5,7 @@ from pagebandit.model.ids import visitor_hash
 from pagebandit.service.decide.catalog import Catalog
 from pagebandit.service.decide.decisions import Decisions
 from pagebandit.service.decide.proposals import Ask
-from pagebandit.service.failover.circuit_breaker import Outage
+from pagebandit.service.failover.circuit_breaker import CircuitBreaker
 from pagebandit.store.traffic import visits
 from pagebandit.store.traffic.spool import Spool
 from tests.servers import Server, apply, eventually, run, sql
@@ -25,7 +25,7 @@ def test_o7_a_task_that_meets_an_unexpected_error_logs_it_and_goes_on(database_u
 def test_o7_a_decision_that_keeps_losing_to_edits_is_no_outage(database_url, tmp_path, monkeypatch):
     forced = [{"variant": {"title": "b"}, "min_share": 1}]
     name = apply(database_url, {"title": "ab"}, rules=forced)
-    outage = Outage(Spool(tmp_path))
+    outage = CircuitBreaker(Spool(tmp_path))
 
     async def decide(database):
         await (catalog := Catalog(database)).load()

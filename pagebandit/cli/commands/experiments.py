@@ -191,7 +191,7 @@ def history(
     from pagebandit.cli.connect import with_database
     from pagebandit.store.experiments import experiments
 
-    async def read(database: "Database") -> list[experiments.Change]:
+    async def read(database: "Database") -> list[experiments.HistoryEntry]:
         return await experiments.history(database, (await experiments.named(database, name)).id)
 
     changes = with_database(data_dir, database_url, read)

@@ -97,7 +97,7 @@ def doctor(
 ) -> None:
     """Check the database, the trainer, the public URL and a page, and say how to fix each fault."""
     from pagebandit.cli.connect import with_database
-    from pagebandit.cli.doctor.checks import Check
+    from pagebandit.cli.doctor.checks import Diagnosis
     from pagebandit.cli.doctor.installation import check_service, check_store
     from pagebandit.cli.doctor.page import check_page
     from pagebandit.store.experiments.experiments import unknown
@@ -109,7 +109,7 @@ def doctor(
         checks, known = with_database(data_dir, database_url, check_store)
     except Refusal as refusal:
         fix = "start Postgres, or give the --data-dir or --database-url that the service has"
-        checks, known = [Check("database", False, str(refusal), fix)], {}
+        checks, known = [Diagnosis("database", False, str(refusal), fix)], {}
     if experiment and known and experiment not in known:
         raise unknown(experiment)
     checks += check_service(service, [examined.definition.site for examined in known.values()])

@@ -8,7 +8,7 @@ from typing import Any
 from rich.live import Live
 
 from pagebandit.cli.demo import view
-from pagebandit.cli.demo.visitors import Caller, send_visitors
+from pagebandit.cli.demo.visitors import DemoClient, send_visitors
 from pagebandit.cli.process.stack import Stack
 from pagebandit.model.experiment.groups import LEARNER
 
@@ -25,7 +25,7 @@ EXAMPLES: dict[str, dict[str, Any]] = {
 
 
 def show(stack: Stack, per_second: float, seconds: float) -> None:
-    stop, caller = threading.Event(), Caller(stack)
+    stop, caller = threading.Event(), DemoClient(stack)
     for _ in range(SENDERS):
         arguments = stack, per_second / SENDERS, stop
         threading.Thread(target=send_visitors, args=arguments, daemon=True).start()
@@ -46,7 +46,7 @@ def show(stack: Stack, per_second: float, seconds: float) -> None:
     stop.set()
 
 
-def _likeliest(caller: Caller, context: dict[str, Any]) -> str | None:
+def _likeliest(caller: DemoClient, context: dict[str, Any]) -> str | None:
     # The visit is never confirmed, so asking changes no count.
     body = {"context": context | {"returning": False}, "explain": True, "confirm": True}
     decision = caller.call("decide", body)

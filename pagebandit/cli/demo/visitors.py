@@ -26,7 +26,7 @@ def chance_to_buy(context: dict[str, Any], page: dict[str, str]) -> float:
     return 1 / (1 + math.exp(-BASE_LOG_ODDS - liking - 0.3 * context["returning"]))
 
 
-class Caller:
+class DemoClient:
     def __init__(self, stack: Stack) -> None:
         self._connection = HTTPConnection(stack.host, stack.port, timeout=5)
         self._headers = {"authorization": f"Bearer {stack.settings.admin_token}"}
@@ -44,7 +44,7 @@ class Caller:
 
 
 def send_visitors(stack: Stack, per_second: float, stop: threading.Event) -> None:
-    caller, rng, due = Caller(stack), random.Random(), time.monotonic()
+    caller, rng, due = DemoClient(stack), random.Random(), time.monotonic()
     while not stop.wait(max(0.0, due - time.monotonic())):
         due = max(due + 1 / per_second, time.monotonic() - 1)
         context: dict[str, Any] = {

@@ -15,7 +15,7 @@ WAIT_SECONDS = 10
 LARGEST_PAGE = 5_000_000
 
 
-class Check(Struct, frozen=True):
+class Diagnosis(Struct, frozen=True):
     check: str
     ok: bool
     found: str
@@ -28,8 +28,8 @@ class Fetched(Struct, frozen=True):
     body: bytes
 
 
-def verdict(name: str, ok: object, good: str, bad: str, fix: str) -> Check:
-    return Check(name, True, good) if ok else Check(name, False, bad, fix)
+def verdict(name: str, ok: object, good: str, bad: str, fix: str) -> Diagnosis:
+    return Diagnosis(name, True, good) if ok else Diagnosis(name, False, bad, fix)
 
 
 def fetch(url: str) -> Fetched | str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from pagebandit.cli.doctor.checks import Check, fetch, is_local, verdict
+from pagebandit.cli.doctor.checks import Diagnosis, fetch, is_local, verdict
 from pagebandit.model.experiment.definition import Definition
 from pagebandit.model.web.faults import faults_of, old_tag_fault
 from pagebandit.store.experiments import experiments, sightings
@@ -17,15 +17,15 @@ SQL = queries.load(__name__)
 class Examined(Struct, frozen=True):
     definition: Definition
     archived: bool
-    faults: list[Check]  # that visitors' browsers have met
+    faults: list[Diagnosis]  # that visitors' browsers have met
 
 
-async def check_store(database: Database) -> tuple[list[Check], dict[str, Examined]]:
+async def check_store(database: Database) -> tuple[list[Diagnosis], dict[str, Examined]]:
     found, now = {}, await experiments.now(database)
     for entry in await experiments.read(database):
         name, seen = entry.experiment.name, await sightings.read(database, entry)
         faults = [
-            Check(f"{fault.kind.replace('_', ' ')} in {name}", False, fault.advice)
+            Diagnosis(f"{fault.kind.replace('_', ' ')} in {name}", False, fault.advice)
             for fault in filter(None, [*faults_of(seen, now), old_tag_fault(seen, now)])
         ]
         found[name] = Examined(entry.experiment.definition, entry.state == "archived", faults)
@@ -42,10 +42,10 @@ async def check_store(database: Database) -> tuple[list[Check], dict[str, Examin
     ], found  # fmt: skip
 
 
-def check_service(service: str, sites: list[str]) -> Iterator[Check]:
+def check_service(service: str, sites: list[str]) -> Iterator[Diagnosis]:
     ready = fetch(f"{service}/readyz")
     if isinstance(ready, str) or b'"ready"' not in ready.body:
-        yield Check(
+        yield Diagnosis(
             "public URL", False, ready if isinstance(ready, str) else f"{service} is another site",
             "start the service, have the proxy pass this URL on to it, or correct --public-url",
         )  # fmt: skip

@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urljoin, urlsplit
 from bs4 import BeautifulSoup, ParserRejectedMarkup, Tag
 from soupsieve import SelectorSyntaxError
 
-from pagebandit.cli.doctor.checks import Check, Fetched, fetch, is_local, origin_of, verdict
+from pagebandit.cli.doctor.checks import Diagnosis, Fetched, fetch, is_local, origin_of, verdict
 from pagebandit.cli.doctor.installation import Examined
 from pagebandit.model.experiment.definition import DEFAULT_SITE, Definition
 from pagebandit.model.experiment.paths import matches, on_paths, tested_pattern
@@ -18,21 +18,21 @@ from pagebandit.service.snippet.markup import policy_hash, tag
 
 def check_page(
     url: str, service: str, known: dict[str, Examined], name: str | None
-) -> Iterator[Check]:
+) -> Iterator[Diagnosis]:
     if isinstance(page := fetch(url), str):
-        yield Check("page", False, page, "give the address of a page that anyone can open")
+        yield Diagnosis("page", False, page, "give the address of a page that anyone can open")
     else:
         yield from check_html(page, service, known, name)
 
 
 def check_html(
     page: Fetched, service: str, known: dict[str, Examined], name: str | None
-) -> Iterator[Check]:
+) -> Iterator[Diagnosis]:
     """The page's scripts are not run. `name` limits the checks to one experiment."""
     try:
         soup = BeautifulSoup(page.body, "html.parser")
     except ParserRejectedMarkup:
-        yield Check(
+        yield Diagnosis(
             "page", False, "its HTML cannot be read", "check it with `preview-link` instead"
         )
         return
@@ -53,15 +53,15 @@ def check_html(
     paste = tag(service, site)
     if not (by_site or old) or (name and site not in by_site and name not in old):
         fix = f"paste this into its <head> (a tag manager's tags are not seen here): {paste}"
-        yield Check("tag", False, f"the page's HTML has no tag for the site {site}", fix)
+        yield Diagnosis("tag", False, f"the page's HTML has no tag for the site {site}", fix)
     elif by_site and not names:
         found = f"no experiment of the site {', '.join(by_site)} runs on {path}"
-        yield Check("paths", False, found, f'add "{path}" to `paths`, or correct `data-site`')
+        yield Diagnosis("paths", False, found, f'add "{path}" to `paths`, or correct `data-site`')
     for experiment in old:
         found = f"the tag for {experiment!r} blocks the page while the service is slow or hangs"
         if experiment not in known:
             found = f"no experiment is named {experiment!r}"
-        yield Check("old tag", False, found, f"replace it with the site's tag: {paste}")
+        yield Diagnosis("old tag", False, found, f"replace it with the site's tag: {paste}")
     for script in (*by_site.values(), *old.values()):
         yield _check_tag(script, page, service, paste)
         yield from _check_policy(script, page, service)
@@ -96,16 +96,16 @@ def _is_meant_for(definition: Definition, soup: BeautifulSoup, path: str) -> boo
     )
 
 
-def _check_tag(script: Tag, page: Fetched, service: str, paste: str) -> Check:
+def _check_tag(script: Tag, page: Fetched, service: str, paste: str) -> Diagnosis:
     source = str(script.get("data-service") or script.get("src", ""))
     with suppress(ValueError):  # what is no URL is not the service's either
         source = urljoin(page.url, source)
     if (calls := source.partition("/pagebandit.js")[0].rstrip("/")) != service:
         fix = f"correct --public-url, or use {paste}"
-        return Check("tag", False, f"it calls {calls}, not {service}", fix)
+        return Diagnosis("tag", False, f"it calls {calls}, not {service}", fix)
     if is_local(service) and not is_local(page.url):
         fix = "give the service a public HTTPS address, as docs/guides/going-live.md shows"
-        return Check("tag", False, f"visitors cannot reach {service}", fix)
+        return Diagnosis("tag", False, f"visitors cannot reach {service}", fix)
     early = not (script.find_parent("body") or {"async", "defer"} & script.attrs.keys())
     return verdict(
         "tag", early, "the page has it", "it loads late, so visitors may see the original first",
@@ -113,7 +113,7 @@ def _check_tag(script: Tag, page: Fetched, service: str, paste: str) -> Check:
     )  # fmt: skip
 
 
-def _check_policy(script: Tag, page: Fetched, service: str) -> Iterator[Check]:
+def _check_policy(script: Tag, page: Fetched, service: str) -> Iterator[Diagnosis]:
     if not (policy := page.headers.get("content-security-policy")):
         return
     rules = {words[0]: words[1:] for part in policy.split(";") if (words := part.split())}
@@ -124,7 +124,7 @@ def _check_policy(script: Tag, page: Fetched, service: str) -> Iterator[Check]:
             continue
         if rule == "script-src" and "'strict-dynamic'" in sources:
             fix = "give the tag the page's nonce"
-            yield Check("security policy", False, "'strict-dynamic' blocks the script", fix)
+            yield Diagnosis("security policy", False, "'strict-dynamic' blocks the script", fix)
             continue
         lacking = [] if _admits(sources, service, page.url) else [origin_of(service)]
         if rule == "script-src" and not script.has_attr("src"):
@@ -158,7 +158,7 @@ def _count(soup: BeautifulSoup, selector: str) -> int | None:
 
 def _check_experiment(
     definition: Definition, soup: BeautifulSoup, url: str, suffix: str
-) -> Iterator[Check]:
+) -> Iterator[Diagnosis]:
     origin, path = origin_of(url), urlsplit(url).path or "/"
     yield verdict(
         "origin" + suffix, allows_origin(definition.origins, origin), f"{origin} is allowed",

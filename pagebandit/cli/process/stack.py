@@ -24,7 +24,7 @@ from pagebandit.cli.files.definitions import File, apply_all, describe
 from pagebandit.cli.process import supervisor
 from pagebandit.cli.process.log_lines import start_logging
 from pagebandit.cli.process.serving import Serving
-from pagebandit.cli.process.supervisor import Part, Signals
+from pagebandit.cli.process.supervisor import Child, Signals
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.settings import Settings
 from pagebandit.store.postgres.cluster import Cluster
@@ -42,7 +42,7 @@ class Stack:
     settings: Settings
     host: str  # It reaches the service from this machine.
     port: int
-    parts: list[Part]
+    parts: list[Child]
     signals: Signals
 
     @property
@@ -86,7 +86,7 @@ def running(
             cluster = _claim(data_dir)
             cleanup.callback(cluster.stop)
             url = cluster.start()
-            parts.append(Part("Postgres", cluster.spawn, cluster.process))
+            parts.append(Child("Postgres", cluster.spawn, cluster.process))
         try:
             for applied in use(url, lambda db: apply_all(db, definitions or [], "skip")):
                 print(describe(applied), flush=True)
@@ -106,11 +106,11 @@ def running(
 
             serve_metrics(serving.metrics_port, url, Spool(data_dir))
         roles = [
-            Part("a worker", partial(_spawn, settings, "worker", listener.fileno()))
+            Child("a worker", partial(_spawn, settings, "worker", listener.fileno()))
             for _ in range(serving.workers)
         ]
         if definitions is not None:
-            roles.append(Part("the trainer", partial(_spawn, settings, "trainer")))
+            roles.append(Child("the trainer", partial(_spawn, settings, "trainer")))
         cleanup.callback(supervisor.stop, roles)
         reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         stack = Stack(settings, reachable, listener.getsockname()[1], parts + roles, signals)

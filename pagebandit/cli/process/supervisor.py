@@ -18,7 +18,7 @@ STEADY_SECONDS = 5.0  # A part that ran this long is restarted at once.
 
 
 @dataclass
-class Part:
+class Child:
     name: str
     spawn: Callable[[], "subprocess.Popen[bytes]"]
     process: "subprocess.Popen[bytes] | None" = None
@@ -58,7 +58,7 @@ class Signals:
         self.stop = True
 
 
-def stop(parts: list[Part]) -> None:
+def stop(parts: list[Child]) -> None:
     processes = [part.process for part in parts if part.process]
     for process in processes:
         process.terminate()

@@ -2,7 +2,7 @@
 
 from pagebandit.cli.app import print_table
 from pagebandit.model.formatting import count_text
-from pagebandit.model.stats.off_policy import Estimate
+from pagebandit.model.stats.off_policy import PolicyValue
 from pagebandit.trainer.offline.replay import Replayed
 
 
@@ -10,7 +10,7 @@ def print_replay(result: Replayed) -> None:
     rates = result.measure == "conversions"
     form = ("{:.3%}" if rates else "{:,.3f}").format
 
-    def cell(found: Estimate | None) -> str:
+    def cell(found: PolicyValue | None) -> str:
         if found is None:
             return "cannot be told from this log"
         if found.low is None or found.high is None:

@@ -12,12 +12,12 @@ from pagebandit.model.experiment.conditions import Condition, Conditions
 from pagebandit.model.experiment.context import CLEANERS
 from pagebandit.model.experiment.experiment import Experiment, Feature
 from pagebandit.model.explain.descriptions import describe
-from pagebandit.model.explain.insights import Rule
+from pagebandit.model.explain.insights import FoundRule
 from pagebandit.model.stats.report import Favourite
 
 
 def favourites(
-    experiment: Experiment, f: int, estimate: FeatureEstimate, rules: Sequence[Rule]
+    experiment: Experiment, f: int, estimate: FeatureEstimate, rules: Sequence[FoundRule]
 ) -> list[Favourite]:
     """They do not overlap. Empty unless some visitors do better with another than the leader."""
     feature = experiment.features[f]

@@ -14,7 +14,7 @@ from pagebandit.model.evidence.sequences import Reading
 from pagebandit.model.experiment.conditions import Conditions
 from pagebandit.model.experiment.experiment import Experiment, Feature, Pages
 from pagebandit.model.experiment.rules import Rules
-from pagebandit.model.explain.insights import Rule
+from pagebandit.model.explain.insights import FoundRule
 from pagebandit.model.stats import lift
 from pagebandit.model.stats.report import Favourite, Lift
 from pagebandit.model.stats.tally import Tally
@@ -30,7 +30,7 @@ DRAWS = 2000  # from a feature's posterior; the chances that follow are right to
 class Personalisation(Struct, frozen=True):
     """What is known, beyond the tallies, of visitors who do better with a page of their own."""
 
-    rules: Sequence[Rule] = ()  # of the latest analysis
+    rules: Sequence[FoundRule] = ()  # of the latest analysis
     forecast: Mapping[str, float] = {}  # by feature: what the learner's model expects to gain
 
 

@@ -16,7 +16,7 @@ from pagebandit.model.ids import second_of
 CLOCK_TOLERANCE = 5.0
 
 
-class Member(Struct, frozen=True, gc=False):
+class FamilyVisit(Struct, frozen=True, gc=False):
     """One of a visitor's visits to an experiment. Together these are called their family."""
 
     id: bytes
@@ -38,7 +38,9 @@ class Exposure(NamedTuple):
 class Exposures:
     """All that one visitor was shown."""
 
-    def __init__(self, family: Sequence[Member], events: Iterable[Event], window: float) -> None:
+    def __init__(
+        self, family: Sequence[FamilyVisit], events: Iterable[Event], window: float
+    ) -> None:
         """`window` is the attribution window. Of the events, only the displays are read."""
         self._members, self._window = {member.id: member for member in family}, window
         self.began: dict[bytes, float] = {}  # for each visit that was displayed
@@ -65,12 +67,12 @@ class Exposures:
                 self.openers.append(visit)
                 self.openings.append(self.began[visit])
 
-    def _display(self, member: Member, time: float, earliest: float) -> None:
+    def _display(self, member: FamilyVisit, time: float, earliest: float) -> None:
         visit = member.alias_of or member.id
         self.began[visit] = min(time, self.began.get(visit, math.inf))
         self._earliest[visit] = min(earliest, self._earliest.get(visit, math.inf))
 
-    def _exposures_to(self, member: Member) -> list[Exposure]:
+    def _exposures_to(self, member: FamilyVisit) -> list[Exposure]:
         began, turns = self.began.get(member.id, math.inf), member.interruptions or []
         own = [time for time in (began, *turns[1::2]) if began <= time < math.inf]
         return [Exposure(time, member.id) for time in own] + [

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from pagebandit.model.credit.events import Event, Status, without_repeats
-from pagebandit.model.credit.exposures import Exposures, Member
+from pagebandit.model.credit.exposures import Exposures, FamilyVisit
 from pagebandit.model.credit.unnamed_orders import with_refunds_paired
 from pagebandit.model.experiment.definition import DISPLAY, Definition
 from pagebandit.model.experiment.experiment import Experiment
@@ -50,7 +50,7 @@ QUIET = Outcome(MISS, MISS)  # a visitor's only visit, shown and without events
 
 
 def outcomes(
-    family: Sequence[Member],
+    family: Sequence[FamilyVisit],
     events: Sequence[Event],
     experiment: Experiment,
     window: float = math.inf,
@@ -91,7 +91,7 @@ def outcomes(
     return found
 
 
-def _is_quiet(family: Sequence[Member], events: Sequence[Event]) -> bool:
+def _is_quiet(family: Sequence[FamilyVisit], events: Sequence[Event]) -> bool:
     """Most visitors of the tag have one visit, which is promptly displayed and nothing else."""
     if len(family) > 1 or len(events) != 1 or family[0].origin:
         return False

@@ -61,7 +61,7 @@ class KeyedEvent(Struct, frozen=True, gc=False):
     status: int
 
 
-class Plan(Struct):
+class Placement(Struct):
     store: list[tuple[Slot, Order]] = []
     remove: list[Slot] = []
     live: set[int] = set()  # the experiments that a real payment reaches
@@ -74,7 +74,7 @@ def plan(
     stored: Mapping[Slot, KeyedEvent],
     experiments: Mapping[int, Experiment],
     live: set[int],
-) -> Plan:
+) -> Placement:
     """What must change among the `stored` events.
 
     `experiments` are those of the orders' site, and `live` those that real payments have reached.
@@ -87,7 +87,7 @@ def plan(
                 name = order.name or experiments[number].definition.goal
                 same[order.visitor, number, name, order.id].append(order)
 
-    result = Plan()
+    result = Placement()
     for (visitor, number, name, id), parts in same.items():
         theirs = [c for c in candidates.get(visitor or b"", ()) if c.experiment == number]
         named = [v for part in parts for v in part.visits if experiment_of(v) == number]

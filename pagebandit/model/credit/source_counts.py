@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from pagebandit.model.experiment.definition import DISPLAY
-from pagebandit.model.stats.tally import variant_key
+from pagebandit.model.ids import variant_key
 
 # By event, and then by cell: the visits that had the event. A cell is a `variant_key`, or one of
 # the two below. Every visit has the event `DECIDED`, and those that count have `DISPLAY`.

@@ -15,23 +15,17 @@ from msgspec import Struct
 
 from pagebandit.model.arrays import Array
 from pagebandit.model.experiment.experiment import Experiment
+from pagebandit.model.ids import variant_key
 from pagebandit.model.stats.contrasts import contrast_of, sides_of
 from pagebandit.model.stats.intervals import Side, exposures
-from pagebandit.model.stats.tally import (
-    CONTRASTS,
-    DESIGN,
-    FIRST_DESIGN,
-    Tally,
-    matrices,
-    variant_key,
-)
+from pagebandit.model.stats.tally import CONTRASTS, DESIGN, FIRST_DESIGN, Tally, matrices
 
 VAGUE_PRECISION = 0.1  # of each variant's prior: it only keeps the effects finite
 # Features that always move together cannot be told apart. This leaves their intervals very wide.
 MOST_CORRELATION = 0.99
 
 
-class Gaussian(NamedTuple):
+class Moments(NamedTuple):
     mean: Array
     covariance: Array
 
@@ -49,9 +43,9 @@ class Likelihood(Struct, frozen=True):
     sizes: Array  # (slots,): the unweighted visits that would tell as much
     rates: Array  # (slots,): the weighted mean outcome
 
-    def posterior(self) -> Gaussian:
+    def posterior(self) -> Moments:
         covariance = np.linalg.inv(self.information + VAGUE_PRECISION * np.eye(len(self.score)))
-        return Gaussian(covariance @ self.score, covariance)
+        return Moments(covariance @ self.score, covariance)
 
 
 def fit(

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from msgspec import Struct
 
-from pagebandit.model.evidence.bradley_terry import Gaussian, Likelihood, fit
+from pagebandit.model.evidence.bradley_terry import Likelihood, Moments, fit
 from pagebandit.model.evidence.heterogeneity import Dependence, Heterogeneity
 from pagebandit.model.evidence.sequences import Reading, Test, Trial, read, verdict_of
 from pagebandit.model.evidence.shrinkage import against, chances_of_best, shrink
@@ -39,8 +39,8 @@ class FeatureEstimate(Struct, frozen=True, dict=True):
     live: list[int]
     effects: dict[int, Lift]  # of every variant but the control
     readings: dict[int, Reading]  # of those that have an interval
-    posterior: Gaussian  # of the log effects, for the whole audience
-    as_served: Gaussian  # likewise, for those visitors who were shown each variant
+    posterior: Moments  # of the log effects, for the whole audience
+    as_served: Moments  # likewise, for those visitors who were shown each variant
     leader: int | None  # None while there is too little data
     dependence: Dependence | None  # set if some visitors surely do better with another variant
     may_depend: float  # the probability that the effects differ between segments at all
@@ -53,7 +53,7 @@ class FeatureEstimate(Struct, frozen=True, dict=True):
         if self.leader is None:
             return {}
         mean, covariance = self.posterior
-        own = Gaussian(mean[self.live], covariance[np.ix_(self.live, self.live)])
+        own = Moments(mean[self.live], covariance[np.ix_(self.live, self.live)])
         chances = chances_of_best(own, self.live.index(self.leader))
         return dict(zip(self.live, chances.tolist(), strict=True))
 
@@ -89,19 +89,19 @@ class Estimates:
         return {f: self._feature(f, tastes) for f in self._experiment.live_features.values()}
 
     @cached_property
-    def as_served(self) -> dict[int, Gaussian]:
+    def as_served(self) -> dict[int, Moments]:
         """Each feature's `as_served`, which is all that a lift needs and far quicker to get."""
         features = self._experiment.features
         return {f: shrink(pooled, features[f].control) for f, pooled in self._pooled.items()}
 
     @cached_property
-    def _pooled(self) -> dict[int, Gaussian]:
+    def _pooled(self) -> dict[int, Moments]:
         """Each feature's log effects against its control, before any shrinking."""
         (mean, covariance), found = self._likelihood.posterior(), {}
         for f in self._experiment.live_features.values():
             feature, start = self._experiment.features[f], int(self._experiment.starts[f])
             own = slice(start, start + len(feature.variants))
-            found[f] = against(Gaussian(mean[own], covariance[own, own]), feature.control)
+            found[f] = against(Moments(mean[own], covariance[own, own]), feature.control)
         return found
 
     @cached_property
@@ -117,7 +117,7 @@ class Estimates:
         shift, spread = against(correction, control)
         # A variant that is only for some visitors has its effect among those.
         general = np.array([(f, s) not in self._limited for s in range(len(feature.variants))])
-        whole = Gaussian(
+        whole = Moments(
             pooled.mean + shift * general, pooled.covariance + spread * np.outer(general, general)
         )
         posterior = shrink(whole, control)

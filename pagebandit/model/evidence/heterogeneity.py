@@ -15,7 +15,7 @@ import numpy as np
 from msgspec import Struct
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.evidence.bradley_terry import VAGUE_PRECISION, Gaussian, Likelihood, fit
+from pagebandit.model.evidence.bradley_terry import VAGUE_PRECISION, Likelihood, Moments, fit
 from pagebandit.model.evidence.shrinkage import blend
 from pagebandit.model.experiment.experiment import Experiment
 from pagebandit.model.stats.tally import CONTRASTS, Tally, negated, total
@@ -98,7 +98,7 @@ class Heterogeneity:
             ]
         return self._stratified[feature]
 
-    def correction(self, feature: int) -> tuple[Gaussian, float]:
+    def correction(self, feature: int) -> tuple[Moments, float]:
         """What to add to the feature's pooled effects and their covariance to make them hold for
         the whole audience, and the probability that some field matters to it."""
         size, fields = self._experiment.sizes[feature], self._by_field(feature)

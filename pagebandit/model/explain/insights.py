@@ -27,7 +27,7 @@ class Estimate(Struct, frozen=True):
         return cls(found.estimate, found.low, found.high)
 
 
-class Evidence(Struct, frozen=True):
+class HoldoutComparison(Struct, frozen=True):
     """Some visitors outside the holdout, against their like inside it."""
 
     who: str
@@ -41,9 +41,9 @@ class Evidence(Struct, frozen=True):
 class Verdict(Struct, frozen=True):
     advice: Advice
     reason: str  # a sentence that gives the evidence
-    evidence: Evidence
-    part: Evidence | None = None  # of a split: for whom it works
-    rest: Evidence | None = None  # and the segment's other visitors
+    evidence: HoldoutComparison
+    part: HoldoutComparison | None = None  # of a split: for whom it works
+    rest: HoldoutComparison | None = None  # and the segment's other visitors
 
 
 class Cell(Struct, frozen=True):
@@ -86,7 +86,7 @@ class Segment(Struct, frozen=True):
     variety: Variety | None
 
 
-class Rule(Struct, frozen=True):
+class FoundRule(Struct, frozen=True):
     """IF the conditions hold THEN the variant is its feature's best. No two overlap."""
 
     text: str  # the whole rule, as a sentence
@@ -151,7 +151,7 @@ class Insights(Struct, frozen=True):
     conversions: int
     sampled: bool  # there were more visits than that
     segments: list[Segment]  # everyone, then the named, then the discovered
-    rules: list[Rule]
+    rules: list[FoundRule]
     fields: list[FieldWeight]  # the weightiest first
     pairs: list[Pair]
     calibration: Calibration | None

@@ -31,10 +31,10 @@ class Search(Protocol):
 
 
 def plan_search(allowed: Allowed, pairs: Pairs) -> Search:
-    return (Listing if allowed.count <= MOST_LISTED_PAGES else Ascent)(allowed, pairs)
+    return (ExhaustiveSearch if allowed.count <= MOST_LISTED_PAGES else Ascent)(allowed, pairs)
 
 
-class Listing:
+class ExhaustiveSearch:
     def __init__(self, allowed: Allowed, pairs: Pairs) -> None:
         self._pages = pages = allowed.pages
         self.width = len(pages)

@@ -1,11 +1,11 @@
-"""Puts a report, or a row of the overview, together from tallies."""
+"""Puts a report together from tallies."""
 
 from collections import defaultdict
 from collections.abc import Mapping
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from pagebandit.model.advice.answers import answers
 from pagebandit.model.advice.favourites import conditions_of
@@ -16,39 +16,26 @@ from pagebandit.model.arrays import Array
 from pagebandit.model.evidence.assisted_lift import evidence_cost, measured_lift
 from pagebandit.model.evidence.estimates import Estimates, by_segment
 from pagebandit.model.experiment.experiment import Experiment
+from pagebandit.model.ids import variant_key
 from pagebandit.model.policy.probes import NO_PLAN, Plan
 from pagebandit.model.reporting import health
 from pagebandit.model.reporting.timeline import Timeline, counts_of
 from pagebandit.model.stats import dropped, events, lags, lift, orders, segments
 from pagebandit.model.stats.outlook import outlook, planned_outlook
 from pagebandit.model.stats.report import (
-    Check,
+    Fault,
     Filters,
     GroupReport,
     Lift,
-    Overview,
     Report,
     SegmentReport,
     StepReport,
     VariantReport,
 )
 from pagebandit.model.stats.segments import EVERYONE
-from pagebandit.model.stats.tally import (
-    ARM,
-    PULSE,
-    VARIANTS,
-    VISITORS,
-    VISITS,
-    WIDTH,
-    Tally,
-    total,
-    variant_key,
-)
+from pagebandit.model.stats.tally import ARM, VARIANTS, VISITORS, VISITS, WIDTH, Tally, total
 from pagebandit.model.stats.tallying import Part
-from pagebandit.model.times import DAY
-from pagebandit.model.web.faults import Fault
 
-RECENT_DAYS = 14
 # A field's value is listed from this many visits on, which keeps out one-off values like click ids.
 FEWEST_SEGMENT_VISITS = 10
 
@@ -56,7 +43,7 @@ FEWEST_SEGMENT_VISITS = 10
 class Material(Struct, frozen=True, kw_only=True):
     """All that a report is made from."""
 
-    evidence: health.Evidence
+    vitals: health.Vitals
     filters: Filters
     state: str
     currency: str | None
@@ -79,12 +66,8 @@ class Material(Struct, frozen=True, kw_only=True):
     personalisation: Personalisation = Personalisation()  # in the measure that is asked for
 
 
-def _all_arms(tally: Tally) -> Array:
-    return np.asarray(sum(lift.arms(tally).values(), np.zeros(WIDTH)))
-
-
 def report(material: Material) -> Report:
-    experiment, now = material.evidence.experiment, material.evidence.now
+    experiment, now = material.vitals.experiment, material.vitals.now
     definition = experiment.definition
     revenue = (metric := material.filters.measure or definition.optimize) == "revenue"
     traffic, results = total(material.traffic.values()), total(material.results.values())
@@ -94,11 +77,11 @@ def report(material: Material) -> Report:
     estimates = [Estimates(material.effects, experiment, money, parts) for money in (False, True)]
     lifts = [measured_lift(results, own) for own in estimates]
     measure = lift.revenue if revenue else lift.conversions
-    pace = timeline.pace(now) if material.evidence.running else 0.0
+    pace = timeline.pace(now) if material.vitals.running else 0.0
     known = Personalisation() if filters.segment else material.personalisation
     standing = Standing(experiment, results, estimates[revenue], known, now=now, pace=pace)
     cost = round(evidence_cost(results, lifts[0], estimates[0]), 1)
-    checks = health.checks(material.evidence)
+    checks = health.checks(material.vitals)
     if filters.segment:
         everyone, earned = _of_everyone(material, revenue)
         step = for_a_segment(next_step(everyone, earned, checks, cost), filters.segment)
@@ -120,7 +103,7 @@ def report(material: Material) -> Report:
             window=material.window,
         )
     found = Report(
-        **asdict(counts_of(whole := _all_arms(traffic))),
+        **asdict(counts_of(whole := lift.all_arms(traffic))),
         name=experiment.name,
         state=material.state,
         version=experiment.version,
@@ -134,7 +117,7 @@ def report(material: Material) -> Report:
         answers=answers(standing, everyone if filters.segment else None),
         evidence_cost=cost,
         visitors=round(whole[VISITORS]),
-        settled=round(_all_arms(results)[VISITORS]),
+        settled=round(lift.all_arms(results)[VISITORS]),
         outcome_window=material.window,
         delay=experiment.delay,
         lift=lifts[0],
@@ -157,13 +140,13 @@ def report(material: Material) -> Report:
         lags=lags.describe(traffic, experiment.delay, material.window),
         health=checks,
         faults=material.faults,
-        left_out=dropped.counts(material.evidence.dropped, "left_out"),
-        refused=dropped.counts(material.evidence.dropped, "refused"),
-        no_rate=dropped.counts(material.evidence.dropped, "no_rate"),
-        sources=material.evidence.sources,
-        losses=health.losses(material.evidence),
+        left_out=dropped.counts(material.vitals.dropped, "left_out"),
+        refused=dropped.counts(material.vitals.dropped, "refused"),
+        no_rate=dropped.counts(material.vitals.dropped, "no_rate"),
+        sources=material.vitals.sources,
+        losses=health.losses(material.vitals),
         trained=material.trained,
-        unmatched=material.evidence.unmatched,
+        unmatched=material.vitals.unmatched,
         random_share=material.random_share,
         policy=material.policy,
     )
@@ -175,7 +158,7 @@ def _of_everyone(material: Material, revenue: bool) -> tuple[Standing, Lift]:
 
     Its pace is zero, because its waiting times are never shown.
     """
-    experiment, now, totals = material.evidence.experiment, material.evidence.now, material.totals
+    experiment, now, totals = material.vitals.experiment, material.vitals.now, material.totals
     results, effects = (totals.get((part, EVERYONE), {}) for part in (Part.RESULTS, Part.EFFECTS))
     estimates = Estimates(effects, experiment, revenue, by_segment(experiment, totals))
     standing = Standing(experiment, results, estimates, material.personalisation, now=now, pace=0)
@@ -254,7 +237,7 @@ def _steps(experiment: Experiment, traffic: Tally) -> list[StepReport]:
 def _segments(totals: Mapping[tuple[int, str], Tally], everyone: Standing) -> list[SegmentReport]:
     experiment, revenue, found = everyone.experiment, everyone.revenue, []
     for name, key in segments.on_offer(experiment, {key for _, key in totals}).items():
-        counts = counts_of(_all_arms(totals.get((Part.TRAFFIC, key), {})))
+        counts = counts_of(lift.all_arms(totals.get((Part.TRAFFIC, key), {})))
         named = name in experiment.definition.segments
         if named or counts.visits >= FEWEST_SEGMENT_VISITS:
             estimates = Estimates(totals.get((Part.EFFECTS, key), {}), experiment, revenue)
@@ -264,51 +247,3 @@ def _segments(totals: Mapping[tuple[int, str], Tally], everyone: Standing) -> li
             counted = counts.visits, counts.conversions
             found.append(SegmentReport(name, named, *counted, own, best, differs=page is not None))
     return found
-
-
-class LazyOverview(Struct, frozen=True):
-    """An experiment's row in the overview. Its lifts take most of the time, so they are measured
-    only when asked for."""
-
-    row: Overview  # without its lifts
-    experiment: Experiment
-    results: Tally
-    effects: Tally
-
-    def lift(self, revenue: bool) -> Lift:
-        return measured_lift(self.results, Estimates(self.effects, self.experiment, revenue))
-
-    def whole(self) -> Overview:
-        return replace(self.row, lift=self.lift(False), revenue_lift=self.lift(True))
-
-
-def lazy_overview(
-    experiment: Experiment,
-    traffic: Tally,
-    results: Tally,
-    effects: Tally,
-    *,
-    state: str,
-    currency: str | None,
-    created: float,
-    alerts: list[Check],
-    now: float,
-) -> LazyOverview:
-    recent: Array = np.zeros(RECENT_DAYS)
-    if pulse := traffic.get(PULSE):
-        ago = (int(now // DAY) - pulse.keys // DAY).clip(0)
-        recent = np.bincount(ago, pulse.sums[:, VISITS], RECENT_DAYS)[RECENT_DAYS - 1 :: -1]
-    row = Overview(
-        **asdict(counts_of(_all_arms(traffic))),
-        name=experiment.name,
-        site=experiment.definition.site,
-        state=state,
-        currency=currency,
-        optimize=experiment.definition.optimize,
-        created=created,
-        lift=Lift(),
-        revenue_lift=Lift(),
-        alerts=alerts,
-        recent_visits=recent.astype(int).tolist(),
-    )
-    return LazyOverview(row, experiment, results, effects)

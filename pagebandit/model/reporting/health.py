@@ -36,7 +36,7 @@ MOST_VERDICTS = 10  # Only this many verdicts on sources are written out in sent
 STALLED = "trainer_stalled"
 
 
-class Evidence(Struct, frozen=True, kw_only=True):
+class Vitals(Struct, frozen=True, kw_only=True):
     experiment: Experiment
     traffic: Tally  # of everyone, for all time
     now: float
@@ -61,9 +61,9 @@ def ratio_log_odds(counts: Sequence[float], shares: Sequence[float]) -> float:
     return odds
 
 
-def sample_ratio(evidence: Evidence) -> Check:
+def sample_ratio(vitals: Vitals) -> Check:
     splits: dict[str, dict[str, float]] = defaultdict(dict)
-    for name, sums in lift.arms(evidence.traffic).items():
+    for name, sums in lift.arms(vitals.traffic).items():
         splits[name.split][name.group] = max(0.0, float(sums[VISITORS]))
     odds, seen, due = 0.0, defaultdict[str, float](float), defaultdict[str, float](float)
     for split, counts in splits.items():
@@ -84,15 +84,15 @@ def sample_ratio(evidence: Evidence) -> Check:
     return Check("sample_ratio", "Sample ratio", ok, message)
 
 
-def conversions_stopped(evidence: Evidence) -> Check:
+def conversions_stopped(vitals: Vitals) -> Check:
     name, title = "conversions_stopped", "Conversions arriving"
     fine = Check(name, title, True, "No sign that conversions have stopped.")
-    pulse, histogram = evidence.traffic.get(PULSE), lags.counts(evidence.traffic)
-    if not (evidence.running and pulse and histogram.sum() >= lags.FEWEST_CONVERSIONS):
+    pulse, histogram = vitals.traffic.get(PULSE), lags.counts(vitals.traffic)
+    if not (vitals.running and pulse and histogram.sum() >= lags.FEWEST_CONVERSIONS):
         return fine
     visits, conversions = pulse.sums.T
     ends = np.minimum(np.r_[pulse.keys[1:], np.inf], pulse.keys[-1] + 1)
-    ages = evidence.now - evidence.uncounted - COUNTING_SECONDS - ends
+    ages = vitals.now - vitals.uncounted - COUNTING_SECONDS - ends
     ripe = visits * lags.arrived(histogram, ages)
     # For each period, this compares the conversions from then on with the number that the earlier
     # periods' rate predicts.
@@ -109,14 +109,14 @@ def conversions_stopped(evidence: Evidence) -> Check:
         title,
         False,
         f"The last {count_text(visits[start:].sum(), 'visit')}, over "
-        f"{duration_text(evidence.now - pulse.keys[start])}, brought "
+        f"{duration_text(vitals.now - pulse.keys[start])}, brought "
         f"{count_text(brought[start], 'conversion')} where about {expected[start]:,.0f} were "
         "expected. Check that the conversion tag or postback still fires.",
     )
 
 
-def unmatched_events(evidence: Evidence) -> Check:
-    count, matched = evidence.unmatched, lags.counts(evidence.traffic).sum()
+def unmatched_events(vitals: Vitals) -> Check:
+    count, matched = vitals.unmatched, lags.counts(vitals.traffic).sum()
     ok = count < FEWEST_UNMATCHED or count <= MOST_UNMATCHED * (count + matched)
     message = f"{count_text(count, 'event')} named a visit that is not known."
     if not ok:
@@ -134,13 +134,13 @@ def keeping_up(overdue: float, trainers: int) -> Check:
     return Check(STALLED, "Trainer keeping up", ok, message)
 
 
-def trainer_stalled(evidence: Evidence) -> Check:
-    return keeping_up(evidence.overdue, evidence.trainers)
+def trainer_stalled(vitals: Vitals) -> Check:
+    return keeping_up(vitals.overdue, vitals.trainers)
 
 
-def delay_too_short(evidence: Evidence) -> Check:
+def delay_too_short(vitals: Vitals) -> Check:
     name, title = "delay_too_short", "Delay fits the lags"
-    histogram, delay = lags.counts(evidence.traffic), evidence.experiment.delay
+    histogram, delay = lags.counts(vitals.traffic), vitals.experiment.delay
     if histogram.sum() < lags.FEWEST_CONVERSIONS:
         return Check(name, title, True, "Too few conversions to tell yet.")
     late = 1 - float(lags.arrived(histogram, delay))
@@ -151,11 +151,11 @@ def delay_too_short(evidence: Evidence) -> Check:
     return Check(name, title, late <= MOST_AFTER_DELAY, message)
 
 
-def one_source(evidence: Evidence) -> Check:
-    lately = [found for found in evidence.sources if evidence.now - found.at < RECENT_DAYS * DAY]
+def one_source(vitals: Vitals) -> Check:
+    lately = [found for found in vitals.sources if vitals.now - found.at < RECENT_DAYS * DAY]
     message = "No address has lately been set aside or doubted."
     if lately:
-        message = verdict_text(lately[0], evidence.experiment.name)
+        message = verdict_text(lately[0], vitals.experiment.name)
         if len(lately) > 1:
             message = f"The report lists {len(lately):,} such addresses. {message}"
     return Check("one_source", "No made-up traffic", not lately, message)
@@ -175,29 +175,29 @@ def verdict_text(found: SourceVerdict, name: str) -> str:
     )
 
 
-def left_out(evidence: Evidence) -> Check:
-    return dropped.check("left_out", evidence.dropped, evidence.traffic, evidence.now)
+def left_out(vitals: Vitals) -> Check:
+    return dropped.check("left_out", vitals.dropped, vitals.traffic, vitals.now)
 
 
-def refused(evidence: Evidence) -> Check:
-    return dropped.check("refused", evidence.dropped, evidence.traffic, evidence.now)
+def refused(vitals: Vitals) -> Check:
+    return dropped.check("refused", vitals.dropped, vitals.traffic, vitals.now)
 
 
-def no_rate(evidence: Evidence) -> Check:
-    return dropped.check("no_rate", evidence.dropped, evidence.traffic, evidence.now)
+def no_rate(vitals: Vitals) -> Check:
+    return dropped.check("no_rate", vitals.dropped, vitals.traffic, vitals.now)
 
 
-def losses(evidence: Evidence) -> list[str]:
+def losses(vitals: Vitals) -> list[str]:
     """A sentence for each thing that the report's figures do not hold."""
-    sentences = [dropped.sentence(row.kind, row.reason, row.count) for row in evidence.dropped]
-    name, sources = evidence.experiment.name, evidence.sources
+    sentences = [dropped.sentence(row.kind, row.reason, row.count) for row in vitals.dropped]
+    name, sources = vitals.experiment.name, vitals.sources
     sentences += [verdict_text(found, name) for found in sources[:MOST_VERDICTS]]
     if (more := len(sources) - MOST_VERDICTS) > 0:
         sentences.append(f"The JSON report lists {more:,} more such addresses, under `sources`.")
     return sentences
 
 
-CHECKS: list[Callable[[Evidence], Check]] = [
+CHECKS: list[Callable[[Vitals], Check]] = [
     sample_ratio,
     conversions_stopped,
     unmatched_events,
@@ -210,9 +210,9 @@ CHECKS: list[Callable[[Evidence], Check]] = [
 ]
 
 
-def checks(evidence: Evidence) -> list[Check]:
-    guardrails = events.guardrail_checks(evidence.traffic, evidence.experiment)
-    return [check(evidence) for check in CHECKS] + guardrails
+def checks(vitals: Vitals) -> list[Check]:
+    guardrails = events.guardrail_checks(vitals.traffic, vitals.experiment)
+    return [check(vitals) for check in CHECKS] + guardrails
 
 
 def names(experiment: Experiment) -> list[str]:

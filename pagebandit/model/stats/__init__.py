@@ -1,4 +1,4 @@
-"""From visits to tallies, and from tallies to a report.
+"""From visits to tallies, and the statistics that are made from tallies.
 
 docs/how-it-works/statistics.md has the methods.
 """

@@ -22,6 +22,7 @@ import numpy as np
 
 from pagebandit.model.arrays import Array
 from pagebandit.model.experiment.experiment import Experiment, Pages
+from pagebandit.model.ids import variant_key
 from pagebandit.model.stats.intervals import Side
 from pagebandit.model.stats.tally import (
     CONTRASTS,
@@ -32,7 +33,6 @@ from pagebandit.model.stats.tally import (
     Table,
     Tally,
     pair_table,
-    variant_key,
 )
 
 # CONTROLS is keyed by feature, except for these two keys: every visit, and all controls at once.

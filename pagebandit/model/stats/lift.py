@@ -27,6 +27,7 @@ from pagebandit.model.stats.tally import (
     VALUE,
     VISITORS,
     VISITS,
+    WIDTH,
     Name,
     Tally,
 )
@@ -77,6 +78,10 @@ def over_steps(sums: Array) -> Array:
 def arms(tally: Tally) -> dict[Name, Array]:
     """Each arm's sums over all steps."""
     return {name: over_steps(table.sums) for name, table in tally.items() if name.kind == ARM}
+
+
+def all_arms(tally: Tally) -> Array:
+    return np.asarray(sum(arms(tally).values(), np.zeros(WIDTH)))
 
 
 def conversions(tally: Tally) -> Measure:

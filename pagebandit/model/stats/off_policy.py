@@ -20,26 +20,26 @@ FEWEST_HITS = 5
 FEWEST_EFFECTIVE = 10
 
 
-class Estimate(Struct, frozen=True):
+class PolicyValue(Struct, frozen=True):
     """Per visit, with a 95% interval where there is enough data for one."""
 
     estimate: float
     low: float | None = None
     high: float | None = None
 
-    def within(self, highest: float) -> "Estimate":
+    def within(self, highest: float) -> "PolicyValue":
         """A normal interval may reach beyond what is possible, so it is cut to 0 and `highest`."""
         if self.low is None or self.high is None:
             return self
-        return Estimate(self.estimate, max(self.low, 0.0), min(self.high, highest))
+        return PolicyValue(self.estimate, max(self.low, 0.0), min(self.high, highest))
 
 
 class Evaluation(Struct, frozen=True):
     """An estimate is None if the log cannot support it, and `warning` then says why."""
 
-    inverse_propensity: Estimate | None
-    self_normalised: Estimate | None
-    doubly_robust: Estimate | None
+    inverse_propensity: PolicyValue | None
+    self_normalised: PolicyValue | None
+    doubly_robust: PolicyValue | None
     effective_sample_size: float
     # Near 1 if the probabilities are right and the log covers all that the policy would show.
     mean_weight: float
@@ -47,12 +47,12 @@ class Evaluation(Struct, frozen=True):
     warning: str | None = None
 
 
-def mean_of(terms: Array, *, enough: bool = True) -> Estimate:
+def mean_of(terms: Array, *, enough: bool = True) -> PolicyValue:
     mean = float(terms.mean())
     if not enough or len(terms) < 2:
-        return Estimate(mean)
+        return PolicyValue(mean)
     margin = Z * float(terms.std(ddof=1)) / len(terms) ** 0.5
-    return Estimate(mean, mean - margin, mean + margin)
+    return PolicyValue(mean, mean - margin, mean + margin)
 
 
 def evaluate(rewards: Array, weights: Array, expected: Array, expected_own: Array) -> Evaluation:
@@ -83,7 +83,7 @@ def vetted(found: Evaluation, highest: float) -> Evaluation:
     if not size:
         return replace(found, warning="the log has no page that this would show")
 
-    def possible(one: Estimate | None) -> Estimate | None:
+    def possible(one: PolicyValue | None) -> PolicyValue | None:
         if one is None or size < FEWEST_EFFECTIVE or not 0 <= one.estimate <= highest:
             return None
         return one.within(highest)

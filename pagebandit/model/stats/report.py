@@ -7,7 +7,6 @@ import msgspec
 from msgspec import Meta, Struct
 
 from pagebandit.model.experiment.conditions import Conditions
-from pagebandit.model.web.faults import Fault
 
 # "waiting": too little data for an interval. "unclear": the interval holds zero.
 Verdict: TypeAlias = Literal["waiting", "unclear", "higher", "lower"]
@@ -192,6 +191,19 @@ class Lags(Struct, frozen=True):
     p95: float | None
     after_delay: float | None  # shares of the conversions
     after_window: float | None
+
+
+FaultKind: TypeAlias = Literal[
+    "selector", "goal", "variant", "errors", "origin", "overlap", "macro", "old_tag"
+]
+
+
+class Fault(Struct, frozen=True):
+    kind: FaultKind
+    subject: str  # a selector, `FEATURE=VARIANT`, an origin, an experiment or a parameter
+    count: int  # page loads, or postbacks
+    last: float
+    advice: str
 
 
 class Check(Struct, frozen=True):

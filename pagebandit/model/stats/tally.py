@@ -46,10 +46,6 @@ PAIR_SHIFT = 24
 _decode = msgspec.msgpack.Decoder(list[tuple[Name, int, bytes, bytes]]).decode
 
 
-def variant_key(feature: int, slot: int) -> int:
-    return feature << 8 | slot
-
-
 def table(keys: Array, columns: Array) -> Table:
     """Adds up the rows of `columns` that have the same key."""
     unique, places = np.unique(keys, return_inverse=True)

@@ -2,28 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Literal, TypeAlias
-
-from msgspec import Struct
 
 from pagebandit.model.experiment.targeting import allows_origin
 from pagebandit.model.formatting import count_text, percent
+from pagebandit.model.stats.report import Fault
 from pagebandit.model.stats.script_errors import ErrorCounts, far_more_errors
 from pagebandit.model.web.sightings import RECENT, SightingKind, Sightings, variant_subjects
 
-FaultKind: TypeAlias = Literal[
-    "selector", "goal", "variant", "errors", "origin", "overlap", "macro", "old_tag"
-]
 # A selector that also matched this shortly before it was last missed is on some pages only.
 LATELY = 3600.0
-
-
-class Fault(Struct, frozen=True):
-    kind: FaultKind
-    subject: str  # a selector, `FEATURE=VARIANT`, an origin, an experiment or a parameter
-    count: int  # page loads, or postbacks
-    last: float
-    advice: str
 
 
 def faults_of(seen: Sightings, now: float) -> list[Fault]:

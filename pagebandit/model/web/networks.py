@@ -5,7 +5,7 @@ from msgspec import Struct
 from pagebandit.model.refusal import Refusal
 
 
-class Network(Struct, frozen=True):
+class AffiliateNetwork(Struct, frozen=True):
     title: str
     carry: str  # the parameter of its links that takes the visit id
     macros: dict[str, str]  # what it replaces by each field of an event
@@ -20,7 +20,7 @@ PLACEHOLDERS = {
 # In TUNE and Everflow `{transaction_id}` names the click, which may bring several sales. The time
 # and the amount tell those apart, and are the same when a postback is sent again.
 NETWORKS = {
-    "tune": Network(
+    "tune": AffiliateNetwork(
         "TUNE",
         "aff_sub",
         {
@@ -30,7 +30,7 @@ NETWORKS = {
             "id": "{transaction_id}_{datetime}_{payout}",
         },
     ),
-    "everflow": Network(
+    "everflow": AffiliateNetwork(
         "Everflow",
         "sub1",
         {
@@ -39,7 +39,7 @@ NETWORKS = {
             "id": "{transaction_id}_{datetime}_{payout_amount}",
         },
     ),
-    "impact": Network(
+    "impact": AffiliateNetwork(
         "Impact",
         "subId1",
         {
@@ -50,7 +50,7 @@ NETWORKS = {
             "status": "{Status}",
         },
     ),
-    "awin": Network(
+    "awin": AffiliateNetwork(
         "Awin",
         "clickref",
         {
@@ -60,7 +60,7 @@ NETWORKS = {
             "id": "!!!transactionId!!!",
         },
     ),
-    "clickbank": Network(
+    "clickbank": AffiliateNetwork(
         "ClickBank",
         "tid",
         {

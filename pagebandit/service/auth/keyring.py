@@ -6,7 +6,7 @@ from contextlib import suppress
 import msgspec
 
 from pagebandit.model.refusal import Refusal
-from pagebandit.service.failover.circuit_breaker import Outage
+from pagebandit.service.failover.circuit_breaker import CircuitBreaker
 from pagebandit.store.access import keys
 from pagebandit.store.access.keys import Key
 from pagebandit.store.access.tokens import token_hash
@@ -30,20 +30,20 @@ class Keyring:
         found = (self.keys or {}).get(token_hash(key))
         return found if found and found.revoked else None
 
-    async def follow(self, database: Database, outage: Outage) -> None:
+    async def follow(self, database: Database, breaker: CircuitBreaker) -> None:
         """A copy of the keys' hashes is kept in the spool, for a start while Postgres is away."""
         while True:
             try:
                 if (changes := await keys.changes(database)) != self._changes:
                     self.keys = await keys.by_hash(database)
-                    await outage.locally(
-                        outage.spool.keep, {"keys": msgspec.msgpack.encode(self.keys)}
+                    await breaker.locally(
+                        breaker.spool.keep, {"keys": msgspec.msgpack.encode(self.keys)}
                     )
                     self._changes = changes
             except Unavailable:  # The catalog has logged the outage.
                 with suppress(Unavailable):
                     if self.keys is None and (
-                        kept := await outage.locally(outage.spool.kept, "keys")
+                        kept := await breaker.locally(breaker.spool.kept, "keys")
                     ):
                         self.keys = msgspec.msgpack.decode(kept[0], type=dict[bytes, Key])
             await asyncio.sleep(keys.POLL_SECONDS)

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 from sanic import Request
 
-from pagebandit.model.reporting.assembly import LazyOverview
+from pagebandit.model.reporting.overview import LazyOverview
 from pagebandit.model.stats.report import Lift, Overview
 from pagebandit.service.auth.access import Access
 from pagebandit.service.dashboard.rendering import View, caller_of, page

@@ -13,7 +13,7 @@ from pagebandit.service.decide.catalog import Catalog
 from pagebandit.service.decide.journeys import ended, following, own_visit, with_journeys
 from pagebandit.service.decide.live import Live, Step
 from pagebandit.service.decide.proposals import Ask, Key, propose
-from pagebandit.service.failover.circuit_breaker import Outage
+from pagebandit.service.failover.circuit_breaker import CircuitBreaker
 from pagebandit.store.postgres.database import Database
 from pagebandit.store.traffic import events, visits
 from pagebandit.store.traffic.events import NewEvent
@@ -72,7 +72,7 @@ class Placing:
         for key in list(self._waiting):
             self._leave_uncounted(key, self._proposed[key][1].group)
 
-    async def spool(self, outage: Outage) -> None:
+    async def spool(self, breaker: CircuitBreaker) -> None:
         """What was proposed is kept, since the statement that failed may yet take effect."""
         live, now, entering = self._live, self._now, self._entering()
         self._propose({key: ask for key, ask in entering.items() if key not in self._proposed})
@@ -80,17 +80,17 @@ class Placing:
             SpooledVisit(now, live.id, self._index, *self._proposed[key], ask.after)
             for key, ask in entering.items()
         ]
-        for key, old in zip(entering, await outage.add_visits(offered), strict=True):
+        for key, old in zip(entering, await breaker.add_visits(offered), strict=True):
             if old.definition > live.experiment.version or not self._keep(key, old.visit):
                 self._leave_uncounted(key, old.visit.group)
         if others := list(self._waiting):  # who may have entered during this outage
-            found = await outage.locally(outage.spool.assigned, live.id, self._index, others)
+            found = await breaker.locally(breaker.spool.assigned, live.id, self._index, others)
             for key, known in zip(others, found, strict=True):
                 usable = known and known.definition <= live.experiment.version
                 if not (known and usable and self._keep(key, known.visit)):
                     self._leave_uncounted(key, OUTSIDE)
         if self._displays:
-            await outage.add_events([SpooledEvent(now, event) for event in self._displays])
+            await breaker.add_events([SpooledEvent(now, event) for event in self._displays])
 
     def _entering(self) -> dict[Key, Ask]:
         """Those who may have a new visit: they meet the conditions, or have had a visit before."""

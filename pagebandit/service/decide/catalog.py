@@ -13,7 +13,7 @@ from pagebandit.model.experiment.definition import DEFAULT_SITE, EXPERIMENT_NAME
 from pagebandit.model.refusal import Refusal
 from pagebandit.service.batcher import Batcher
 from pagebandit.service.decide.live import Live
-from pagebandit.service.failover.circuit_breaker import Outage
+from pagebandit.service.failover.circuit_breaker import CircuitBreaker
 from pagebandit.store.experiments import experiments
 from pagebandit.store.experiments.experiments import Entry
 from pagebandit.store.learning import policies
@@ -42,9 +42,9 @@ class ByNumber(dict[int, Live]):
 
 
 class Catalog:
-    def __init__(self, database: Database, outage: Outage | None = None) -> None:
-        """With `outage`, it keeps a copy of itself in the spool, and can start from that."""
-        self._database, self._outage = database, outage
+    def __init__(self, database: Database, breaker: CircuitBreaker | None = None) -> None:
+        """With `breaker`, it keeps a copy of itself in the spool, and can start from that."""
+        self._database, self._breaker = database, breaker
         self.by_name: dict[str, Live] = {}
         self.by_id = ByNumber()
         self.sites: Counter[str] = Counter()  # how many experiments each has, if any
@@ -77,20 +77,20 @@ class Catalog:
 
     async def refresh(self) -> None:
         """Loads all that was committed before this call. Concurrent calls share the work."""
-        if self._outage and self._outage.away:
-            await self._start_from_copy(self._outage)
+        if self._breaker and self._breaker.away:
+            await self._start_from_copy(self._breaker)
             raise Unavailable("it has not come back yet")
         await self._refreshes.submit(None)
 
     async def follow(self) -> None:
-        assert self._outage
+        assert self._breaker
         while True:
             try:
                 await self.load()
-                await self._copy(self._outage)
+                await self._copy(self._breaker)
             except Unavailable as error:
-                self._outage.begin(error)
-                await self._start_from_copy(self._outage)
+                self._breaker.begin(error)
+                await self._start_from_copy(self._breaker)
             except Refusal as refusal:
                 log.error("%s", refusal)
                 await asyncio.sleep(10)
@@ -132,7 +132,7 @@ class Catalog:
         )
         self.sites[entry.experiment.definition.site] += 1
         self.sites -= Counter([old.experiment.definition.site] if old else [])
-        if self._outage and not live.damaged:
+        if self._breaker and not live.damaged:
             self._uncopied[entry.id] = copy
             if not old or _without_revision(old.entry) != _without_revision(entry):
                 self._copied.pop(entry.id, None)
@@ -149,9 +149,9 @@ class Catalog:
     async def _connect(self) -> None:
         await migrate(self._database)  # in case the service started while Postgres was away
         secret = await installation_secret(self._database)
-        if self._outage:
+        if self._breaker:
             with suppress(Unavailable):
-                await self._outage.locally(self._outage.spool.belong_to, secret)
+                await self._breaker.locally(self._breaker.spool.belong_to, secret)
         if secret != self.secret:
             self.by_id.clear()
             self.by_name.clear()
@@ -159,12 +159,12 @@ class Catalog:
             self._uncopied.clear()
         self.secret, self._connected = secret, True
 
-    async def _copy(self, outage: Outage) -> None:
+    async def _copy(self, breaker: CircuitBreaker) -> None:
         if self._in_spool != (numbers := set(self.by_id)):
             # A copy of a deleted experiment would bring it back on a start during an outage.
             with suppress(Unavailable):
                 names = [f"experiment {id}" for id in numbers]
-                await outage.locally(outage.spool.keep_only, "experiment ", names)
+                await breaker.locally(breaker.spool.keep_only, "experiment ", names)
             self._in_spool = numbers
         now = time.monotonic()
         due = [
@@ -177,15 +177,15 @@ class Catalog:
                 f"experiment {id}": msgspec.msgpack.encode(copy) for id, copy in copies.items()
             }
             with suppress(Unavailable):  # `locally` logs why, and the old copy still serves
-                await outage.locally(outage.spool.keep, named)
+                await breaker.locally(breaker.spool.keep, named)
 
-    async def _start_from_copy(self, outage: Outage) -> None:
+    async def _start_from_copy(self, breaker: CircuitBreaker) -> None:
         """Lets a worker that starts during an outage serve what the spool last knew."""
         if self.ready:
             return
         with suppress(Unavailable):
-            secret = await outage.locally(outage.spool.kept, "secret")
-            copies = await outage.locally(outage.spool.kept, "experiment ")
+            secret = await breaker.locally(breaker.spool.kept, "secret")
+            copies = await breaker.locally(breaker.spool.kept, "experiment ")
             if secret and not self._connected and not self.ready:
                 for data in copies:
                     self._install(msgspec.msgpack.decode(data, type=Copy))

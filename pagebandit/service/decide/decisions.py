@@ -14,7 +14,7 @@ from pagebandit.service.decide.assignment import Placed, Placing
 from pagebandit.service.decide.catalog import Catalog
 from pagebandit.service.decide.live import Live
 from pagebandit.service.decide.proposals import Ask
-from pagebandit.service.failover.circuit_breaker import Outage
+from pagebandit.service.failover.circuit_breaker import CircuitBreaker
 from pagebandit.service.http.load_shedding import DECISIONS_UNTIL
 from pagebandit.store.postgres.database import Database, Unavailable
 from pagebandit.store.traffic import visits
@@ -22,8 +22,14 @@ from pagebandit.store.traffic.spool import SpooledInterruption
 
 
 class Decisions:
-    def __init__(self, database: Database, catalog: Catalog, outage: Outage | None = None) -> None:
-        self._database, self._catalog, self._outage = database, catalog, outage or Outage(None)
+    def __init__(
+        self, database: Database, catalog: Catalog, breaker: CircuitBreaker | None = None
+    ) -> None:
+        self._database, self._catalog, self._breaker = (
+            database,
+            catalog,
+            breaker or CircuitBreaker(None),
+        )
         self.batcher = cache(self._batcher)
         self._rng = np.random.default_rng()
 
@@ -33,7 +39,7 @@ class Decisions:
     async def visitor_of(self, live: Live, visit: bytes) -> bytes | None:
         """Whose visit this is, for a funnel that goes on where the visitor's id is not known."""
         with suppress(Unavailable):  # then the spool remembers the visit, to look it up later
-            return await self._outage.attempt(visits.visitor_of, self._database, live.id, visit)
+            return await self._breaker.attempt(visits.visitor_of, self._database, live.id, visit)
         return None
 
     async def place(self, id: int, index: int, asks: Sequence[Ask]) -> list[Placed]:
@@ -50,9 +56,9 @@ class Decisions:
         else:
             placing = Placing(live, index, asks, now, self._rng)
             try:
-                await self._outage.attempt(placing.store, self._database, self._catalog)
+                await self._breaker.attempt(placing.store, self._database, self._catalog)
             except Unavailable:
-                await placing.spool(self._outage)
+                await placing.spool(self._breaker)
             answers = [placing.placed[ask.visitor, ask.keyed] for ask in asks]
         for group, count in Counter([answer.group for answer in answers]).items():
             metrics.decisions(live.experiment.name, group).inc(count)
@@ -62,8 +68,8 @@ class Decisions:
         """Earlier visitors are about to see another page, so their visits must stop earning."""
         visitors = [(ask.visitor, ask.keyed) for ask in asks]
         try:
-            await self._outage.attempt(visits.interrupt, self._database, id, visitors)
+            await self._breaker.attempt(visits.interrupt, self._database, id, visitors)
         except Unavailable:
             spooled = [SpooledInterruption(now, id, *visitor) for visitor in visitors]
             with suppress(Unavailable):  # a full spool must not keep the shipped page from anyone
-                await self._outage.locally(self._outage.spool.add_interruptions, spooled)
+                await self._breaker.locally(self._breaker.spool.add_interruptions, spooled)

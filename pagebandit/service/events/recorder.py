@@ -30,7 +30,7 @@ from pagebandit.service.decide.catalog import Catalog
 from pagebandit.service.decide.live import Live
 from pagebandit.service.events.refused import concerned
 from pagebandit.service.events.writer import EventWriter
-from pagebandit.service.failover.circuit_breaker import Outage
+from pagebandit.service.failover.circuit_breaker import CircuitBreaker
 from pagebandit.service.snippet.frontend import frontend_of
 from pagebandit.store.experiments import dropped
 from pagebandit.store.postgres.database import Database, Unavailable
@@ -69,10 +69,16 @@ def event_call(fields: Mapping[str, Any]) -> EventCall:
 
 
 class Recorder:
-    def __init__(self, database: Database, catalog: Catalog, outage: Outage | None = None) -> None:
-        """Without `outage`, an event that Postgres cannot take is refused instead of spooled."""
-        self._database, self._catalog, self._outage = database, catalog, outage or Outage(None)
-        self.writer = EventWriter(database, catalog, WORKER_SECONDS if outage else COMMAND_SECONDS)
+    def __init__(
+        self, database: Database, catalog: Catalog, breaker: CircuitBreaker | None = None
+    ) -> None:
+        """Without `breaker`, an event that Postgres cannot take is refused instead of spooled."""
+        self._database, self._catalog, self._breaker = (
+            database,
+            catalog,
+            breaker or CircuitBreaker(None),
+        )
+        self.writer = EventWriter(database, catalog, WORKER_SECONDS if breaker else COMMAND_SECONDS)
         self.batcher: Batcher[NewEvent, bool] = Batcher("events", self._store)
         self._orders: Batcher[tuple[str, Order], int] = Batcher("visitors", self._store_orders)
 
@@ -123,7 +129,7 @@ class Recorder:
         if visit == UNCOUNTED:
             return 0
         live = await self._maker(id := parse_visit_id(visit), site)
-        self._outage.check()
+        self._breaker.check()
         async with self.writer.orders(live.experiment.definition.site) as orders:
             await orders.tie(visitor_hash(self._catalog.secret, visitor), id)
         return 1
@@ -131,7 +137,9 @@ class Recorder:
     async def sent_for(self, visit: str) -> list[KeyedEvent]:
         """The events that keyed callers have sent for a visit; none while Postgres is away."""
         with suppress(Unavailable):
-            return await self._outage.attempt(events.keyed, self._database, [parse_visit_id(visit)])
+            return await self._breaker.attempt(
+                events.keyed, self._database, [parse_visit_id(visit)]
+            )
         return []
 
     async def count_refused(
@@ -145,7 +153,7 @@ class Recorder:
             )
             counts.update((number, "refused", cause_of(refusal)) for number in named)
         with suppress(Unavailable):  # the upload's answer lists them in any case
-            await self._outage.attempt(dropped.add, self._database, counts)
+            await self._breaker.attempt(dropped.add, self._database, counts)
 
     def count(self, stored: Iterable[tuple[int, str]]) -> None:
         """Adds events to the metrics, each by its experiment and its name (empty for the goal)."""
@@ -183,10 +191,10 @@ class Recorder:
 
     async def _store(self, batch: list[NewEvent]) -> list[bool]:
         try:
-            capped = await self._outage.attempt(self.writer.events, batch)
+            capped = await self._breaker.attempt(self.writer.events, batch)
         except Unavailable:
             capped, now = set(), time.time()
-            await self._outage.add_events([SpooledEvent(now, event) for event in batch])
+            await self._breaker.add_events([SpooledEvent(now, event) for event in batch])
         stored = [event not in capped for event in batch] if capped else [True] * len(batch)
         self.count([(e.experiment, e.name) for e, ok in zip(batch, stored, strict=True) if ok])
         return stored
@@ -204,9 +212,9 @@ class Recorder:
                 return await orders.add(calls)
 
         try:
-            known = await self._outage.attempt(add)
+            known = await self._breaker.attempt(add)
         except Unavailable:
-            await self._outage.add_events([_spooled(site, call) for call in calls])
+            await self._breaker.add_events([_spooled(site, call) for call in calls])
             return [1] * len(calls)
         # A named experiment keeps the event of a visitor whom it does not know, as unmatched.
         kept = [{c.experiment} if c.experiment else k for c, k in zip(calls, known, strict=True)]

@@ -21,7 +21,7 @@ T = TypeVar("T")
 RELAPSE_SECONDS = 3.0
 
 
-class Outage:
+class CircuitBreaker:
     """Once a statement has failed, no request waits for Postgres until the drain ends it."""
 
     def __init__(self, spool: Spool | None) -> None:

@@ -18,7 +18,7 @@ from pagebandit.service.decide.catalog import Catalog
 from pagebandit.service.decide.journeys import ended, own_visit
 from pagebandit.service.decide.live import Live
 from pagebandit.service.events.writer import EventWriter
-from pagebandit.service.failover.circuit_breaker import Outage
+from pagebandit.service.failover.circuit_breaker import CircuitBreaker
 from pagebandit.store.experiments import experiments
 from pagebandit.store.learning import queue
 from pagebandit.store.postgres.database import Database, Unavailable
@@ -36,55 +36,55 @@ LOCK_SECONDS = 5.0  # the longest wait for a site's orders, after which the batc
 
 
 class SpoolDrain:
-    def __init__(self, database: Database, outage: Outage, catalog: Catalog) -> None:
-        self._database, self._outage = database, outage
+    def __init__(self, database: Database, breaker: CircuitBreaker, catalog: Catalog) -> None:
+        self._database, self._breaker = database, breaker
         self._catalog, self._writer = catalog, EventWriter(database, catalog, LOCK_SECONDS)
 
     async def follow(self) -> None:
         """Ends an outage only when the spool is nearly empty, so its visitors keep their pages."""
-        outage, rested = self._outage, IDLE_SECONDS
+        breaker, rested = self._breaker, IDLE_SECONDS
         while True:
             await asyncio.sleep(PROBE_SECONDS)
-            if outage.relapsed:
+            if breaker.relapsed:
                 continue
-            if not outage.away and (rested := rested + PROBE_SECONDS) < IDLE_SECONDS:
+            if not breaker.away and (rested := rested + PROBE_SECONDS) < IDLE_SECONDS:
                 continue
             rested = 0.0
             try:
-                if outage.away or await self._waiting():
+                if breaker.away or await self._waiting():
                     await self._catalog.load()
                     if not await self._waiting() or await self._drain():
-                        outage.end()
+                        breaker.end()
             except (Unavailable, Refusal):
                 pass  # The catalog logs these, and the next turn tries again.
             except Exception:
                 log.exception("could not replay the spool, and will try again")
-                outage.end()  # The fault is ours, so requests can go back to Postgres.
+                breaker.end()  # The fault is ours, so requests can go back to Postgres.
                 await asyncio.sleep(10)
 
     async def _drain(self) -> bool:
         """Whether the spool is nearly empty now, by this worker's doing or another's."""
-        with self._outage.spool.replaying() as my_turn:
+        with self._breaker.spool.replaying() as my_turn:
             while my_turn and await self._waiting():
                 if await self._replay() < AT_ONCE:
-                    self._outage.end()
+                    self._breaker.end()
         return await self._waiting() < AT_ONCE // 10
 
     async def _waiting(self) -> int:
         with suppress(Unavailable):  # A spool that cannot be read must not prolong an outage.
-            return await self._outage.locally(self._outage.spool.waiting)
+            return await self._breaker.locally(self._breaker.spool.waiting)
         return 0
 
     async def _replay(self) -> int:
         now = await experiments.now(self._database)
         ahead = time.time() - now  # All stored times are by Postgres's clock, not this machine's.
-        work = await self._outage.locally(self._outage.spool.oldest, AT_ONCE, ahead)
+        work = await self._breaker.locally(self._breaker.spool.oldest, AT_ONCE, ahead)
         await self._store_visits([item for item in work.values() if isinstance(item, SpooledVisit)])
         await self._store_interruptions(
             [item for item in work.values() if isinstance(item, SpooledInterruption)]
         )
         await self._store_events([item for item in work.values() if isinstance(item, SpooledEvent)])
-        await self._outage.locally(self._outage.spool.remove, max(work, default=0))
+        await self._breaker.locally(self._breaker.spool.remove, max(work, default=0))
         return len(work)
 
     async def _store_visits(self, spooled: Sequence[SpooledVisit]) -> None:

@@ -36,5 +36,5 @@ async def openapi(service: Service, request: Request, caller: Caller) -> dict[st
 @route("GET", "/metrics", Access.ADMIN)
 async def metrics(service: Service, request: Request, caller: Caller) -> HTTPResponse:
     """Prometheus metrics of all the workers on this machine, and of the trainers' progress."""
-    text = await exposition(service.database, service.catalog, service.outage.spool)
+    text = await exposition(service.database, service.catalog, service.breaker.spool)
     return HTTPResponse(text, content_type=CONTENT_TYPE_PLAIN_0_0_4)

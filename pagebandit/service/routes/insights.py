@@ -32,7 +32,7 @@ class WhyCall(OnPage, frozen=True, kw_only=True):
     context: dict[str, Any] = {}
 
 
-class Scores(Struct, frozen=True):
+class ScoresAnswer(Struct, frozen=True):
     scores: list[Score]
 
 
@@ -61,14 +61,14 @@ async def analyse(service: Service, request: Request, caller: Caller, name: str)
     "/v1/experiments/<name>/score",
     Access.SERVER,
     body=ScoreCall,
-    answer=Scores,
+    answer=ScoresAnswer,
     largest_body=1024 * 1024,
 )
-async def score(service: Service, request: Request, caller: Caller, name: str) -> Scores:
+async def score(service: Service, request: Request, caller: Caller, name: str) -> ScoresAnswer:
     """Each visitor's chance to convert and expected spend. No visit is made."""
     call = read_score(request)
     scorer = await open_scorer(service.database, name, call.step)
-    return Scores(await asyncio.to_thread(scorer.scores, call.contexts, call.variants))
+    return ScoresAnswer(await asyncio.to_thread(scorer.scores, call.contexts, call.variants))
 
 
 @route("POST", "/v1/experiments/<name>/why", Access.SERVER, body=WhyCall, answer=Why)

@@ -24,7 +24,7 @@ async def send_news(service: Service) -> None:
     while True:
         await asyncio.sleep(POLL_SECONDS)
         with suppress(Unavailable):
-            if service.catalog.ready and not service.outage.away:
+            if service.catalog.ready and not service.breaker.away:
                 await delivery.deliver(
                     service.database, settings.alert_webhook, settings.public_url
                 )

@@ -10,7 +10,7 @@ from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.routes.route import body_reader, route
 from pagebandit.service.state import Service
 from pagebandit.store.experiments import experiments, operations
-from pagebandit.store.experiments.experiments import Change
+from pagebandit.store.experiments.experiments import HistoryEntry
 from pagebandit.store.learning import policies
 from pagebandit.store.learning.policies import Kept
 
@@ -111,7 +111,9 @@ async def kept_policies(
     return await policies.kept(service.database, (await service.catalog.named(name)).id)
 
 
-@route("GET", "/v1/experiments/<name>/history", Access.VIEWER, answer=list[Change])
-async def history(service: Service, request: Request, caller: Caller, name: str) -> list[Change]:
+@route("GET", "/v1/experiments/<name>/history", Access.VIEWER, answer=list[HistoryEntry])
+async def history(
+    service: Service, request: Request, caller: Caller, name: str
+) -> list[HistoryEntry]:
     """The last 200 changes, latest first."""
     return await experiments.history(service.database, (await service.catalog.named(name)).id)

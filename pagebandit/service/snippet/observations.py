@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from pagebandit.model.experiment.definition import MOST_FEATURES
 from pagebandit.model.experiment.experiment import Experiment
 from pagebandit.model.web.sightings import SightingKind, variant_subject
-from pagebandit.service.snippet.plans import Plan
+from pagebandit.service.snippet.plans import TagPlan
 
 
 class Observation(Struct, frozen=True, kw_only=True):
@@ -22,7 +22,7 @@ class Observation(Struct, frozen=True, kw_only=True):
 
 
 def sightings_of(
-    seen: Observation, experiment: Experiment, plan: Plan
+    seen: Observation, experiment: Experiment, plan: TagPlan
 ) -> Iterator[tuple[SightingKind, str]]:
     features = experiment.definition.features
     subjects = {
@@ -42,7 +42,7 @@ def sightings_of(
         yield from (("missing", s) for s in _expected(seen, experiment, plan) if s not in found)
 
 
-def _expected(seen: Observation, experiment: Experiment, plan: Plan) -> set[str]:
+def _expected(seen: Observation, experiment: Experiment, plan: TagPlan) -> set[str]:
     """The selectors that should match on this page."""
     definition = experiment.definition
     # A feature without a selector may be left to the page's own code, or to a server's.

@@ -33,7 +33,7 @@ class StepPlan(Struct, frozen=True, omit_defaults=True):
     redirected: bool = False  # its visits begin at /go/NAME, and come in the address
 
 
-class Plan(Struct, frozen=True, omit_defaults=True):
+class TagPlan(Struct, frozen=True, omit_defaults=True):
     name: str
     stamp: str  # a page that was stored under another stamp is out of date
     ids: str  # a regular expression that finds its visits' ids
@@ -66,7 +66,7 @@ class Planned:
         return any(match(path) for match in self._goals)
 
 
-def _plan(live: Live, state: State, rivals: list[str], kind: TagKind) -> Plan:
+def _plan(live: Live, state: State, rivals: list[str], kind: TagKind) -> TagPlan:
     definition = live.experiment.definition
     features, urls = definition.features, [goal.url for goal in definition.goals if goal.url]
     names = definition.steps or [""]
@@ -87,7 +87,7 @@ def _plan(live: Live, state: State, rivals: list[str], kind: TagKind) -> Plan:
     # An experiment without paths or selectors may be a server's or an e-mail's, so a site's tag
     # must not count it just because the page listens for another.
     own_code = bool(definition.paths) and not all(f.selector for f in features.values())
-    return Plan(
+    return TagPlan(
         name=definition.name,
         stamp=blake2b(stamped.encode(), digest_size=4).hexdigest(),
         ids=rf"\b[0-9a-f]{{8}}{live.id:06x}[0-9a-f]{{18}}\b",  # see model/ids.py
@@ -138,7 +138,7 @@ class SitePlans:
         return sorted(n for n, theirs in others.items() if n != name and shared(ours, theirs))
 
 
-class Plans:
+class TagPlans:
     """Every site's, kept in step with the catalog and the clock."""
 
     def __init__(self, catalog: Catalog) -> None:

@@ -29,7 +29,7 @@ LIBRARY = re.compile(
 PURPOSE = re.compile(r"https?:/|scrap|monitor|preview|archiv|index|validat|lighthouse|\bagent\b")
 
 
-class Patterns:
+class AgentPatterns:
     """Most are plain text. Finding those by their first letters is far quicker than one regex."""
 
     def __init__(self, patterns: list[str]) -> None:
@@ -50,8 +50,8 @@ class Patterns:
         )
 
 
-def _listed(libraries: bool) -> Patterns:
-    return Patterns(
+def _listed(libraries: bool) -> AgentPatterns:
+    return AgentPatterns(
         [
             entry["pattern"]
             for entry in CRAWLER_USER_AGENTS_DATA

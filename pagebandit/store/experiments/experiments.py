@@ -74,7 +74,7 @@ class Applied(Struct, frozen=True):
     warnings: list[str] = []
 
 
-class Change(Struct, frozen=True):
+class HistoryEntry(Struct, frozen=True):
     at: float
     author: str
     change: str
@@ -257,6 +257,6 @@ async def note(connection: Connection, id: int, author: str, said: Sequence[str]
     await connection.execute(SQL["note"], id, author, said)
 
 
-async def history(database: Database, id: int, most: int = 200) -> list[Change]:
+async def history(database: Database, id: int, most: int = 200) -> list[HistoryEntry]:
     """The latest changes first."""
-    return [Change(*row) for row in await database.fetch(SQL["history"], id, most)]
+    return [HistoryEntry(*row) for row in await database.fetch(SQL["history"], id, most)]

@@ -5,7 +5,7 @@ import msgspec
 from msgspec import Struct
 
 from pagebandit.model.experiment.experiment import Experiment
-from pagebandit.model.reporting.health import Evidence
+from pagebandit.model.reporting.health import Vitals
 from pagebandit.model.stats.dropped import RECENT_DAYS, Dropped
 from pagebandit.model.stats.report import SourceVerdict
 from pagebandit.model.stats.tally import Tally
@@ -18,7 +18,7 @@ SQL = queries.load(__name__)
 _decode_dropped = msgspec.json.Decoder(list[Dropped]).decode
 
 
-class Status(Struct, frozen=True):
+class TrainingStatus(Struct, frozen=True):
     experiment: int
     trained: int
     loss: float | None
@@ -48,9 +48,9 @@ class Status(Struct, frozen=True):
         given = experiment.definition.outcome_window
         return parse_duration(given) if given else self.automatic_window
 
-    def evidence(self, entry: Entry, traffic: Tally, now: float, trainers: int) -> Evidence:
+    def vitals(self, entry: Entry, traffic: Tally, now: float, trainers: int) -> Vitals:
         """What the health checks go by."""
-        return Evidence(
+        return Vitals(
             experiment=entry.experiment,
             traffic=traffic,
             now=now,
@@ -64,9 +64,9 @@ class Status(Struct, frozen=True):
         )
 
 
-async def read(database: Database, experiment: int | None = None) -> list[Status]:
+async def read(database: Database, experiment: int | None = None) -> list[TrainingStatus]:
     found = []
     for *row, dropped, verdicts in await database.fetch(SQL["read"], experiment, RECENT_DAYS):
         row += _decode_dropped(dropped), [SourceVerdict(*v) for v in msgspec.json.decode(verdicts)]
-        found.append(Status(*row))
+        found.append(TrainingStatus(*row))
     return found

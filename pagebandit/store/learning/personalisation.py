@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from pagebandit.model.advice.standing import Personalisation
 from pagebandit.model.arrays import Damaged
-from pagebandit.model.explain.insights import Rule
+from pagebandit.model.explain.insights import FoundRule
 from pagebandit.model.explain.parts import own_fields
 from pagebandit.model.refusal import Refusal
 from pagebandit.store.experiments.experiments import Entry
@@ -17,7 +17,7 @@ from pagebandit.store.postgres.database import Database
 async def read(database: Database, entry: Entry, measure: str) -> Personalisation:
     if not own_fields(experiment := entry.experiment):
         return Personalisation()
-    rules: list[Rule] = []
+    rules: list[FoundRule] = []
     forecast: dict[str, float] = {}
     for index, step in enumerate(experiment.definition.steps or [""]):
         found = (await jobs.latest(database, entry.id, index)).insights

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from pagebandit.model.credit.events import Event
-from pagebandit.model.credit.exposures import Member
+from pagebandit.model.credit.exposures import FamilyVisit
 from pagebandit.model.credit.outcomes import Outcome
 from pagebandit.store.postgres import queries
 from pagebandit.store.postgres.database import Connection, Database
@@ -28,7 +28,7 @@ class Stage(IntEnum):
     SETTLE = 2  # after the outcome window
 
 
-class StoredVisit(Member, frozen=True, gc=False):
+class StoredVisit(FamilyVisit, frozen=True, gc=False):
     batch: int
     definition: int
     source: int | None

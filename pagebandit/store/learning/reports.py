@@ -15,6 +15,7 @@ from pagebandit.model.policy.policies import decode_planned, first_policy
 from pagebandit.model.policy.probes import Plan, PlannedPolicy
 from pagebandit.model.refusal import Refusal
 from pagebandit.model.reporting import assembly, health
+from pagebandit.model.reporting.overview import LazyOverview, row_of
 from pagebandit.model.reporting.timeline import EPOCH
 from pagebandit.model.stats import segments
 from pagebandit.model.stats.report import Check, Filters, Overview, Report
@@ -67,7 +68,7 @@ async def report(
         traffic = totals.get((Part.TRAFFIC, EVERYONE), {})
         random_share, plan = _exploring(served, entry.experiment, now)
         material = assembly.Material(
-            evidence=state.evidence(entry, traffic, now, trainers),
+            vitals=state.vitals(entry, traffic, now, trainers),
             filters=filters,
             state=entry.state_at(now),
             currency=entry.currency,
@@ -125,9 +126,7 @@ async def overview(database: Database, sites: Collection[str] | None = None) -> 
     return await asyncio.to_thread(lambda: [lazy.whole() for lazy in found])
 
 
-async def lazy_overview(
-    database: Database, sites: Collection[str] | None
-) -> list[assembly.LazyOverview]:
+async def lazy_overview(database: Database, sites: Collection[str] | None) -> list[LazyOverview]:
     entries, now = await experiments.read(database, sites=sites), await experiments.now(database)
     states = {row.experiment: row for row in await status.read(database)}
     ripe = {e.id: now - states[e.id].window(e.experiment) for e in entries}
@@ -144,7 +143,7 @@ async def lazy_overview(
 
     return await asyncio.to_thread(
         lambda: [
-            assembly.lazy_overview(
+            row_of(
                 entry.experiment,
                 totals[entry.id].get((Part.TRAFFIC, EVERYONE), {}),
                 totals[entry.id].get((Part.RESULTS, EVERYONE), {}),

@@ -21,7 +21,7 @@ MOST_POLICIES = 24
 EARLY_SHARE = 0.25  # of a sample: the first visits, among which a learner explores most
 
 
-class Row(Struct, frozen=True, array_like=True, gc=False):
+class SampledVisit(Struct, frozen=True, array_like=True, gc=False):
     id: bytes
     seen: float
     group: str
@@ -42,7 +42,7 @@ class Extract(Struct, frozen=True):
     version: int
     step: int
     definitions: list[str]  # `Experiment`s as JSON: that version, and those that the visits name
-    reads: list[bytes]  # each a list of `Row`s in MessagePack, latest first
+    reads: list[bytes]  # each a list of `SampledVisit`s in MessagePack, latest first
     sampled: bool
     now: float
     usual_window: float

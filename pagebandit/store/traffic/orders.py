@@ -124,7 +124,7 @@ class SiteOrders:
         new: Collection[Key] = (),
         payment: str | None = None,
         tests: bool = False,
-    ) -> placement.Plan:
+    ) -> placement.Placement:
         """`new` and `payment` are the orders that a message has just changed."""
         connection = self._connection
         orders = await self._visitor_events(visitors, new)
@@ -136,7 +136,7 @@ class SiteOrders:
         await self._find_experiments(set(map(experiment_of, visits)))
         visits |= {c.visit for order in orders for c in self._visits.get(order.visitor or b"", ())}
         if not visits:
-            return placement.Plan()
+            return placement.Placement()
         stored = {event.slot: event for event in await events.keyed(connection, visits)}
         live = await payments.live(connection, self._experiments) if paid else set()
         plan = placement.plan(orders, self._visits, stored, self._experiments, live)

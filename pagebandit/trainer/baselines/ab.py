@@ -15,7 +15,7 @@ from pagebandit.model.arrays import Array
 from pagebandit.model.credit.visits import Labels, Visits
 from pagebandit.model.experiment.experiment import Experiment
 from pagebandit.model.policy.scored_policy import ScoredPolicy, Scores
-from pagebandit.trainer.baselines.base import VARIANT_SPREAD, Classic, State
+from pagebandit.trainer.baselines.base import VARIANT_SPREAD, BaselineState, Classic
 from pagebandit.trainer.baselines.tally import Tally, Totals, variant_keys
 
 CONFIDENCE, LIFT, POWER = 0.95, 0.2, 0.8
@@ -25,7 +25,7 @@ FEWEST_CONVERSIONS = 10
 DRAWS = 120
 
 
-class Test(Struct):
+class FeatureTest(Struct):
     """One feature's test, which counts the visits from `began` to `ended`.
 
     A late conversion of one of those visits can still change the winner.
@@ -37,8 +37,8 @@ class Test(Struct):
     tally: Tally = field(default_factory=Tally)
 
 
-class AbState(State, kw_only=True):
-    tests: dict[int, Test] = {}  # by feature slot
+class AbState(BaselineState, kw_only=True):
+    tests: dict[int, FeatureTest] = {}  # by feature slot
     latest: float = -math.inf  # the time of the last visit
 
 
@@ -51,7 +51,7 @@ class AbLearner(Classic[AbState]):
         for feature, variants in enumerate(self.choices):
             test = state.tests.get(feature)
             if test is None or not np.isin(variants, test.variants).all():
-                state.tests[feature] = Test(variants.tolist(), began=state.latest)
+                state.tests[feature] = FeatureTest(variants.tolist(), began=state.latest)
 
     def take(self, visits: Visits, labels: Labels, shown: int, sign: int) -> None:
         state, keys = self.state, variant_keys(visits.pages)

@@ -26,7 +26,7 @@ EXPLORE = 0.05
 VARIANT_SPREAD = 0.25
 
 
-class State(Struct, kw_only=True):
+class BaselineState(Struct, kw_only=True):
     seed: int = 0
     visits: int = 0
     conversions: int = 0
@@ -36,7 +36,7 @@ class State(Struct, kw_only=True):
         return np.random.default_rng([self.seed, self.visits, abs(self.conversions)])
 
 
-S = TypeVar("S", bound=State)
+S = TypeVar("S", bound=BaselineState)
 
 
 class Classic(ABC, Generic[S]):

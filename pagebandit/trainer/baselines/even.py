@@ -9,7 +9,7 @@ from msgspec import field
 from pagebandit.model.credit.visits import Labels, Visits
 from pagebandit.model.policy.fixed_policy import EvenPolicy
 from pagebandit.model.policy.page_search import plan_search
-from pagebandit.trainer.baselines.base import VARIANT_SPREAD, Classic, State
+from pagebandit.trainer.baselines.base import VARIANT_SPREAD, BaselineState, Classic
 from pagebandit.trainer.baselines.tally import Tally, page_keys, slot_keys, variant_keys
 
 # With more pages than this, none gets enough visits, so only variants are counted.
@@ -17,7 +17,7 @@ MOST_PAGES = 2048
 PAGE_SPREAD = 0.15  # how far a page strays from the sum of its variants, relative to the mean
 
 
-class EvenState(State, kw_only=True):
+class EvenState(BaselineState, kw_only=True):
     variants: Tally = field(default_factory=Tally)
     pages: Tally = field(default_factory=Tally)
 

@@ -11,7 +11,7 @@ from pagebandit.model.experiment.context import Context
 from pagebandit.model.experiment.experiment import Pages
 from pagebandit.model.policy.fixed_policy import FixedPolicy
 from pagebandit.model.policy.policy import Policy
-from pagebandit.trainer.baselines.base import Classic, State
+from pagebandit.trainer.baselines.base import BaselineState, Classic
 
 # The page is frozen after this many of the group's own visits. Until then, the group shows the
 # other group's best page so far.
@@ -20,7 +20,7 @@ AUDIENCE = 200  # The best page is chosen for this many recent visitors.
 FINALISTS = 12  # The policy's predictions choose among this many of its commonest pages.
 
 
-class FixedState(State, kw_only=True):
+class FixedState(BaselineState, kw_only=True):
     page: bytes = b""
     frozen: bool = False
     audience: list[tuple[int, Context]] = []  # each with its visit's key

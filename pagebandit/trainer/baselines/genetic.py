@@ -14,7 +14,7 @@ from pagebandit.model.arrays import Array
 from pagebandit.model.credit.visits import Labels, Visits
 from pagebandit.model.experiment.experiment import Experiment, Pages
 from pagebandit.model.policy.scored_policy import ScoredPolicy, Scores
-from pagebandit.trainer.baselines.base import VARIANT_SPREAD, Classic, State
+from pagebandit.trainer.baselines.base import VARIANT_SPREAD, BaselineState, Classic
 from pagebandit.trainer.baselines.tally import Tally, Totals, page_keys
 
 POPULATION = 12
@@ -26,14 +26,14 @@ RANK_DECAY = 0.005  # the least fit page's traffic, relative to the fittest's
 MOST_PAGES = 8192  # Counts are kept for this many pages. Beyond it, the least seen are dropped.
 
 
-class Population(Struct):
+class Generation(Struct):
     pages: Pages  # (pages, features), all different; the survivors first, fittest to least
     conversions: int = 0  # in this generation
     stalled: int = 0  # generations since a child took the lead
 
 
-class GeneticState(State, kw_only=True):
-    populations: list[Population] = []  # by part
+class GeneticState(BaselineState, kw_only=True):
+    populations: list[Generation] = []  # by part
     variants: list[int] = []  # the slots that might be shown at the last edit, by feature in turn
     tally: Tally = field(default_factory=Tally)
 
@@ -49,7 +49,7 @@ class GeneticLearner(Classic[GeneticState]):
         usual = experiment.definition.optimize
         self._goals = [usual, *((self.options.goals or {}).get(name, usual) for name in named)]
         founder = experiment.control[None]
-        state.populations += [Population(founder) for _ in self._goals[len(state.populations) :]]
+        state.populations += [Generation(founder) for _ in self._goals[len(state.populations) :]]
         rng, known = state.rng(), set(state.variants)
         state.variants = [256 * f + v for f, vs in enumerate(self.choices) for v in vs.tolist()]
         new = [divmod(variant, 256) for variant in state.variants if known and variant not in known]

@@ -12,7 +12,7 @@ from pagebandit.model.experiment.exploration import HALVING_CONVERSIONS
 from pagebandit.model.policy.encoding import Encoding
 from pagebandit.model.policy.partitions import Partition
 from pagebandit.model.policy.scored_policy import ScoredPolicy, Scores
-from pagebandit.trainer.baselines.base import Classic, State
+from pagebandit.trainer.baselines.base import BaselineState, Classic
 from pagebandit.trainer.baselines.study import Study
 from pagebandit.trainer.network import coding
 from pagebandit.trainer.network.buffer import Buffer
@@ -25,7 +25,7 @@ GROWTH, MOST_NEWS = 0.15, 25_000
 WARM_UP = 50.0
 
 
-class SampledState(State, kw_only=True):
+class SampledState(BaselineState, kw_only=True):
     buffer: Buffer = field(default_factory=Buffer.blank)
     names: coding.Names = []
     scores: Scores | None = None  # None forces a fit at the next `publish`.

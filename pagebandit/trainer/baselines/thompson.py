@@ -11,7 +11,7 @@ from msgspec import field
 from pagebandit.model.arrays import Array
 from pagebandit.model.credit.visits import Labels, Visits
 from pagebandit.model.policy.scored_policy import ScoredPolicy, Scores
-from pagebandit.trainer.baselines.base import Classic, State
+from pagebandit.trainer.baselines.base import BaselineState, Classic
 from pagebandit.trainer.baselines.tally import Tally, Totals, slot_keys, variant_keys
 
 DRAWS = 64  # More draws give finer propensities, but slow each decision.
@@ -22,7 +22,7 @@ PRIOR_ORDERS = 3.0
 LEAST_DISPERSION = 0.05  # the squared spread of orders' values, relative to their mean
 
 
-class ThompsonState(State, kw_only=True):
+class ThompsonState(BaselineState, kw_only=True):
     tally: Tally = field(default_factory=Tally)
 
 

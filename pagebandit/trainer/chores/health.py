@@ -44,9 +44,9 @@ async def run(database: Database, leases: Mapping[int, Lease]) -> bool:
     checks: dict[int, list[Check]] = {}
     for entry in entries:
         row, traffic = due[entry.id], totals[entry.id].get((Part.TRAFFIC, EVERYONE), {})
-        evidence = row.evidence(entry, traffic, now, trainers=1)
+        vitals = row.vitals(entry, traffic, now, trainers=1)
         try:
-            checks[entry.id] = [] if entry.state == "archived" else health.checks(evidence)
+            checks[entry.id] = [] if entry.state == "archived" else health.checks(vitals)
         except Exception:  # the other experiments' guardrails must not wait for a repair
             log.exception("%s: the health checks failed", entry.experiment.name)
             metrics.ERRORS.labels("chore").inc()
@@ -63,7 +63,7 @@ async def run(database: Database, leases: Mapping[int, Lease]) -> bool:
     return False
 
 
-def _signs(revision: int, row: status.Status) -> object:
+def _signs(revision: int, row: status.TrainingStatus) -> object:
     """All that a check depends on and that can change while the tallies do not."""
     return revision, row.unmatched, row.dropped, row.sources
 

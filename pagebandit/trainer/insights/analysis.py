@@ -10,7 +10,7 @@ from pagebandit.model.explain.parts import Cuts
 from pagebandit.model.explain.reported import Reported
 from pagebandit.trainer.insights import findings, pairs, reach, segments
 from pagebandit.trainer.insights.baseline import Baseline
-from pagebandit.trainer.insights.calibration import Published, calibrate
+from pagebandit.trainer.insights.calibration import DatedPolicy, calibrate
 from pagebandit.trainer.insights.comparisons import Comparer
 from pagebandit.trainer.insights.patterns import Patterns, find_patterns
 from pagebandit.trainer.insights.preferences import Preferences
@@ -32,7 +32,7 @@ TOO_EARLY = Reach(
 def analyse(
     sample: Sample,
     step: int = 0,
-    policies: Sequence[Published] = (),
+    policies: Sequence[DatedPolicy] = (),
     reported: Reported = UNREPORTED,
 ) -> Insights:
     cuts = Cuts.of(sample.experiment, sample.contexts, RAREST_VALUE)

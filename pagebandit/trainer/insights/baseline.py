@@ -16,7 +16,7 @@ from msgspec import Struct
 from scipy.special import logit
 
 from pagebandit.model.arrays import Array
-from pagebandit.trainer.insights.design import DesignMatrix
+from pagebandit.trainer.insights.design import PeriodDesign
 from pagebandit.trainer.insights.sample import Sample
 from pagebandit.trainer.insights.tails import expit, upper_tail
 
@@ -40,7 +40,7 @@ DIFFERENCES = Scale(np.asarray, np.asarray, np.ones_like)
 class Baseline:
     """A regression of converting on yes-or-no terms, which add up on each scale in turn."""
 
-    def __init__(self, converted: Array, design: DesignMatrix) -> None:
+    def __init__(self, converted: Array, design: PeriodDesign) -> None:
         self._converted, self._design = converted, design
         self._fits: dict[Scale, Array] = {}
 
@@ -52,7 +52,7 @@ class Baseline:
         # Periods are shorter while a learner explores, which is when its leanings change fastest.
         explored = np.square(sample.centred).sum(axis=1) + 1e-9
         progress = (1 + explored * len(sample) / explored.sum()).cumsum() / (2 * len(sample) + 1)
-        periods = DesignMatrix.of_periods((progress * count).astype(int))
+        periods = PeriodDesign.of_periods((progress * count).astype(int))
         return cls(sample.converted, periods).knowing([sample.held])
 
     def knowing(self, terms: Sequence[Array]) -> "Baseline":

@@ -17,13 +17,13 @@ FEWEST_CONVERSIONS = 10
 MOST_VISITS = 50_000
 
 
-class Published(Struct, frozen=True):
+class DatedPolicy(Struct, frozen=True):
     at: float
     group: str
     policy: Policy
 
 
-def calibrate(sample: Sample, policies: Sequence[Published]) -> Calibration | None:
+def calibrate(sample: Sample, policies: Sequence[DatedPolicy]) -> Calibration | None:
     """`policies` are one group's, oldest first. The later half of its visits tell of it today."""
     if not policies:
         return None

@@ -14,7 +14,7 @@ from pagebandit.model.arrays import Array
 TERMS_PER_KEY = 32  # as bits of one integer, which must also hold the number of a kind
 
 
-class DesignMatrix:
+class PeriodDesign:
     """Visits with the same terms are of one *kind*, and those of a kind in a period share a *row*.
 
     Its columns are the periods and then the terms.
@@ -26,10 +26,10 @@ class DesignMatrix:
         self._shape = (int(periods.max(initial=0)) + 1, len(terms))
 
     @classmethod
-    def of_periods(cls, periods: Array) -> "DesignMatrix":
+    def of_periods(cls, periods: Array) -> "PeriodDesign":
         return cls(periods, np.zeros_like(periods), np.zeros((1, 0)))
 
-    def with_terms(self, more: Array) -> "DesignMatrix":
+    def with_terms(self, more: Array) -> "PeriodDesign":
         """`more` is (visits, terms) bool."""
         kinds = self._kinds
         for start in range(0, more.shape[1], TERMS_PER_KEY):
@@ -39,7 +39,7 @@ class DesignMatrix:
         examples = np.zeros(kinds.max(initial=-1) + 1, int)
         examples[kinds] = np.arange(len(kinds))
         terms = np.hstack([self._terms[self._kinds[examples]], more[examples]])
-        return DesignMatrix(self._periods, kinds, terms)
+        return PeriodDesign(self._periods, kinds, terms)
 
     @property
     def rows(self) -> Array:

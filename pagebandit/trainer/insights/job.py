@@ -20,9 +20,9 @@ from pagebandit.model.explain.insights import Insights
 from pagebandit.model.explain.scoring import predicts
 from pagebandit.model.policy.policies import decode_policy
 from pagebandit.model.times import parse_duration
-from pagebandit.store.learning.samples import Extract, Row
+from pagebandit.store.learning.samples import Extract, SampledVisit
 from pagebandit.trainer.insights.analysis import analyse
-from pagebandit.trainer.insights.calibration import Published
+from pagebandit.trainer.insights.calibration import DatedPolicy
 from pagebandit.trainer.insights.sample import Sample
 from pagebandit.trainer.intake import as_labels
 
@@ -48,7 +48,11 @@ def compute(extract: Extract) -> Insights:
 
 def _sample(extract: Extract, versions: Mapping[int, Experiment]) -> Sample:
     experiment = versions[extract.version]
-    read = [row for data in extract.reads for row in msgspec.msgpack.decode(data, type=list[Row])]
+    read = [
+        row
+        for data in extract.reads
+        for row in msgspec.msgpack.decode(data, type=list[SampledVisit])
+    ]
     read.sort(key=lambda row: row.seen)
     # A visit may be of a version that was applied after the job began.
     known = [
@@ -75,7 +79,7 @@ def _sample(extract: Extract, versions: Mapping[int, Experiment]) -> Sample:
     )
 
 
-def _holdout_shares(rows: list[Row], versions: Mapping[int, Experiment]) -> Array:
+def _holdout_shares(rows: list[SampledVisit], versions: Mapping[int, Experiment]) -> Array:
     @cache
     def share(version: int, group: str, probability: float) -> float:
         # Imported visits are in no group, and were never in line for the holdout.
@@ -84,14 +88,16 @@ def _holdout_shares(rows: list[Row], versions: Mapping[int, Experiment]) -> Arra
     return np.array([share(row.definition, row.group, row.group_probability) for row in rows])
 
 
-def _result(row: Row) -> Result | None:
+def _result(row: SampledVisit) -> Result | None:
     """None for a visit that does not count."""
     if row.outcome:
         return _decode_outcome(row.outcome).visit
     return None if row.awaits_display else MISS
 
 
-def _chances(rows: list[Row], versions: Mapping[int, Experiment], today: Experiment) -> Array:
+def _chances(
+    rows: list[SampledVisit], versions: Mapping[int, Experiment], today: Experiment
+) -> Array:
     """In today's slots. A feature that a visit predates was certain to show its first control."""
     starts = np.cumsum([0, *today.sizes])
     shown = np.zeros((len(rows), starts[-1]), np.float32)
@@ -111,11 +117,11 @@ def _chances(rows: list[Row], versions: Mapping[int, Experiment], today: Experim
     return chances
 
 
-def _scoring_policies(extract: Extract, experiment: Experiment) -> list[Published]:
+def _scoring_policies(extract: Extract, experiment: Experiment) -> list[DatedPolicy]:
     """Those of the first group whose strategy predicts, which is also the one that scores."""
     for group, kept in extract.policies.items():
         view = experiment.view(extract.step, group)
-        found = [Published(at, group, decode_policy(data, view)) for at, data in kept]
+        found = [DatedPolicy(at, group, decode_policy(data, view)) for at, data in kept]
         if found := [published for published in found if predicts(published.policy, view)]:
             return found
     return []

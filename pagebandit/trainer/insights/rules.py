@@ -18,14 +18,14 @@ from pagebandit.model.arrays import Array
 from pagebandit.model.evidence.estimates import FeatureEstimate
 from pagebandit.model.experiment.conditions import Conditions
 from pagebandit.model.explain.descriptions import describe
-from pagebandit.model.explain.insights import Rule
+from pagebandit.model.explain.insights import FoundRule
 from pagebandit.model.explain.parts import SHARE_BY_FIELDS, Cuts, Part
 from pagebandit.model.formatting import lift
 from pagebandit.model.stats.report import Favourite
 from pagebandit.trainer.insights.comparisons import Comparer, over_the_others
 from pagebandit.trainer.insights.findings import Finding
 from pagebandit.trainer.insights.sample import Sample
-from pagebandit.trainer.insights.segments import Audience
+from pagebandit.trainer.insights.segments import AnalysedSegment
 
 # A doubt is the chance that a part's leader is not its best variant. More is tolerated where a
 # stricter test has passed already: in a finding's own part, and for one value within a clear part.
@@ -42,7 +42,7 @@ class Leaf(Struct, frozen=True):
 
 def find_rules(
     findings: Sequence[Finding], sample: Sample, cuts: Cuts, comparer: Comparer
-) -> list[tuple[Rule, Part]]:
+) -> list[tuple[FoundRule, Part]]:
     """`findings` are those that are pinned on their variant, the strongest first."""
     found = []
     for f in dict.fromkeys(sample.features.tolist()):
@@ -60,12 +60,12 @@ def find_rules(
 
 
 def further_rules(
-    known: Sequence[tuple[Rule, Array]],
-    rows: Sequence[tuple[Audience, Array]],
+    known: Sequence[tuple[FoundRule, Array]],
+    rows: Sequence[tuple[AnalysedSegment, Array]],
     favourites: Mapping[int, Sequence[Favourite]],
     sample: Sample,
     comparer: Comparer,
-) -> Iterator[Rule]:
+) -> Iterator[FoundRule]:
     """For rows of the heat map that no rule covers yet, in features that depend on the visitor.
 
     A row's leader gets a rule if its cell differs beyond doubt, or if the report's own test names
@@ -102,7 +102,7 @@ def _leader(found: FeatureEstimate) -> tuple[int | None, float]:
 
 def _rule(
     conditions: Conditions, members: Array, f: int, slot: int, sample: Sample, comparer: Comparer
-) -> Rule:
+) -> FoundRule:
     feature, who = sample.experiment.features[f], describe(conditions)
     variant = feature.variants[slot].name
     here = over_the_others(comparer.among(members)[f], slot)
@@ -111,7 +111,7 @@ def _rule(
     if here:
         text += f": {lift(here.estimate, 0)} over the other variants"
         text += f", against {lift(elsewhere.estimate, 0)} elsewhere" if elsewhere else ""
-    return Rule(
+    return FoundRule(
         text=text,
         description=who,
         conditions=conditions,

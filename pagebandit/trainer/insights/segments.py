@@ -22,7 +22,7 @@ from pagebandit.trainer.insights.sample import Sample
 MOST_APART = 0.15
 
 
-class Audience(Struct, frozen=True):
+class AnalysedSegment(Struct, frozen=True):
     name: str
     others: str  # what to call everyone else
     kind: Literal["everyone", "named", "discovered"]
@@ -33,32 +33,34 @@ class Audience(Struct, frozen=True):
     reported_as: str | None = None  # its name in the report, which may have it too
 
 
-def declared(sample: Sample) -> list[Audience]:
+def declared(sample: Sample) -> list[AnalysedSegment]:
     """Everyone, and the named segments as they are defined today, also for older visits."""
     everyone, experiment = np.ones(len(sample), bool), sample.experiment
-    found = [Audience(EVERYONE, "nobody", "everyone", {}, everyone, everyone, 1.0, EVERYONE)]
+    found = [AnalysedSegment(EVERYONE, "nobody", "everyone", {}, everyone, everyone, 1.0, EVERYONE)]
     for slot, holds in experiment.segments.items():
         field = experiment.fields[slot]
         members = np.fromiter(map(holds, sample.contexts), bool, len(sample))
         names, prior = (field.name, f"not ({field.name})"), 1 / len(experiment.segments)
         conditions = field.segment or {}
-        found.append(Audience(*names, "named", conditions, members, everyone, prior, field.name))
+        found.append(
+            AnalysedSegment(*names, "named", conditions, members, everyone, prior, field.name)
+        )
     return found
 
 
-def discovered(leads: Iterable[Lead], cuts: Cuts) -> list[Audience]:
+def discovered(leads: Iterable[Lead], cuts: Cuts) -> list[AnalysedSegment]:
     return [replace(of_part(lead.part, cuts), fair=lead.unseen, prior=lead.prior) for lead in leads]
 
 
-def of_part(part: Part, cuts: Cuts) -> Audience:
+def of_part(part: Part, cuts: Cuts) -> AnalysedSegment:
     name = describe(conditions := cuts.conditions(part))
     opposite, members = cuts.opposite(part), cuts.members(part)
     others = describe(cuts.conditions(opposite)) if opposite else f"not ({name})"
     everyone = np.ones(len(members), bool)
-    return Audience(name, others, "discovered", conditions, members, everyone, 1.0)
+    return AnalysedSegment(name, others, "discovered", conditions, members, everyone, 1.0)
 
 
-def by_value(parts: Sequence[Part], fields: Collection[str], cuts: Cuts) -> list[Audience]:
+def by_value(parts: Sequence[Part], fields: Collection[str], cuts: Cuts) -> list[AnalysedSegment]:
     """A segment for every value of these fields, and of those that the parts name.
 
     A number is divided wherever one of the parts divides it.
@@ -77,7 +79,9 @@ def by_value(parts: Sequence[Part], fields: Collection[str], cuts: Cuts) -> list
     return found
 
 
-def with_distinct(listed: Sequence[Audience], more: Iterable[Audience]) -> list[Audience]:
+def with_distinct(
+    listed: Sequence[AnalysedSegment], more: Iterable[AnalysedSegment]
+) -> list[AnalysedSegment]:
     """The listed ones, and those others that are not nearly the same as one before them."""
     kept = list(listed)
     for one in more:
@@ -92,7 +96,9 @@ def alike(some: Array, others: Array) -> bool:
     return bool(np.count_nonzero(some ^ others) <= MOST_APART * smaller)
 
 
-def differing(audiences: Sequence[Audience], sample: Sample, preferences: Preferences) -> Array:
+def differing(
+    audiences: Sequence[AnalysedSegment], sample: Sample, preferences: Preferences
+) -> Array:
     """(audiences, columns) bool: where a variant does better or worse than for the others."""
     found = np.zeros((len(audiences), len(sample.columns)), bool)
     tests = 2 * (len(audiences) - 1) * sum(not column.mirrors for column in sample.columns)

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from pagebandit.model.arrays import Array
-from pagebandit.model.explain.insights import Estimate, Evidence, Verdict
+from pagebandit.model.explain.insights import Estimate, HoldoutComparison, Verdict
 from pagebandit.model.explain.reported import Reported
 from pagebandit.model.formatting import lift_text
 from pagebandit.model.stats.intervals import ALPHA
@@ -16,11 +16,13 @@ from pagebandit.trainer.insights.baseline import Baseline
 from pagebandit.trainer.insights.contrast import WORTH_TESTING, Contrast
 from pagebandit.trainer.insights.lifts import lift
 from pagebandit.trainer.insights.sample import Sample
-from pagebandit.trainer.insights.segments import Audience
+from pagebandit.trainer.insights.segments import AnalysedSegment
 
 # No lift can be shown to be exactly nil, so "it does not beat the holdout" means "not by this".
 WORTHWHILE = 0.05
-Levels: TypeAlias = Sequence[tuple[Audience, float]]  # parts, each with its test's two-sided level
+Levels: TypeAlias = Sequence[
+    tuple[AnalysedSegment, float]
+]  # parts, each with its test's two-sided level
 
 
 def settled_centred(sample: Sample) -> Array:
@@ -37,7 +39,10 @@ class Judge:
         self._outcomes = self._converted * (sample.labels.values if sample.by_revenue else 1)
 
     def verdicts(
-        self, audiences: Sequence[Audience], parts: Sequence[Audience], ruled: Sequence[Audience]
+        self,
+        audiences: Sequence[AnalysedSegment],
+        parts: Sequence[AnalysedSegment],
+        ruled: Sequence[AnalysedSegment],
     ) -> list[Verdict]:
         """A split may run along `parts`, or along the `ruled` ones, for which a rule has held.
 
@@ -53,7 +58,7 @@ class Judge:
             verdicts.append(self._verdict(audience, levels, ALPHA / others if index else ALPHA))
         return verdicts
 
-    def _verdict(self, audience: Audience, levels: Levels, alpha: float) -> Verdict:
+    def _verdict(self, audience: AnalysedSegment, levels: Levels, alpha: float) -> Verdict:
         evidence = self._evidence(audience.name, audience.members & audience.fair, alpha)
         reported = self._reported.lift_of(audience.reported_as, int(audience.members.sum()))
         evidence = replace(evidence, lift=Estimate.of(reported) or evidence.lift)
@@ -73,7 +78,9 @@ class Judge:
             return Verdict("switch", reason, evidence)
         return Verdict("wait", f"Too early to say: {lift_text(gain)} over the holdout.", evidence)
 
-    def _split(self, whole: Audience, levels: Levels) -> tuple[Evidence, Evidence] | None:
+    def _split(
+        self, whole: AnalysedSegment, levels: Levels
+    ) -> tuple[HoldoutComparison, HoldoutComparison] | None:
         """A part that beats the holdout, and by more than the rest, which shows no lift."""
         centred, baseline = self._centred, self._baseline
         rows = whole.members & whole.fair
@@ -97,9 +104,9 @@ class Judge:
                 return works, rest
         return None
 
-    def _evidence(self, who: str, rows: Array, alpha: float) -> Evidence:
+    def _evidence(self, who: str, rows: Array, alpha: float) -> HoldoutComparison:
         centred, converted = self._centred[rows], self._converted[rows]
-        return Evidence(
+        return HoldoutComparison(
             who,
             int((centred > 0).sum()),
             int(converted[centred > 0].sum()),
@@ -108,7 +115,7 @@ class Judge:
             lift(centred, self._outcomes[rows], alpha),
         )
 
-    def _why_unknown(self, evidence: Evidence) -> str:
+    def _why_unknown(self, evidence: HoldoutComparison) -> str:
         if not self._sample.holdout_shares.any():
             return "There is no holdout to compare with; set `holdout` above 0."
         if not self._sample.settled.any():

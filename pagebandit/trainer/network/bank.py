@@ -9,7 +9,7 @@ import numpy as np
 from pagebandit.model.arrays import Array
 from pagebandit.model.policy.network import Body, Heads
 from pagebandit.model.policy.network_policy import DRAWS
-from pagebandit.trainer.network.changepoint import Watch
+from pagebandit.trainer.network.changepoint import Detector
 from pagebandit.trainer.network.posterior import Posterior
 
 # A temperature scales the posterior's spread. A lower one earns more while the leader is right, and
@@ -35,7 +35,7 @@ def draw_bank(
     posterior: Posterior,
     body: Body,
     conversions: float,
-    watch: Watch | None,
+    detector: Detector | None,
     rng: np.random.Generator,
 ) -> Heads:
     heads, own = posterior.heads, posterior.own
@@ -48,10 +48,10 @@ def draw_bank(
     draws = heads.weights + posterior.belief.deviations(noise)[:, : len(heads.weights)]
     draws[:, own] += warm * OPTIMISM * _errors(posterior, body)
     ranking = heads.columns > 0  # the base rate is the same on every page
-    scouts = posterior.scouts[rng.integers(len(posterior.scouts), size=DRAWS)]
-    draws[:, ranking] += scouts[:, 0] + warm * TEMPERATURE * scouts[:, 1]
-    if watch is not None:
-        for draw, (kept, fresh) in zip(draws, watch.doubts(DRAWS, rng), strict=False):
+    tail_draws = posterior.tail_draws[rng.integers(len(posterior.tail_draws), size=DRAWS)]
+    draws[:, ranking] += tail_draws[:, 0] + warm * TEMPERATURE * tail_draws[:, 1]
+    if detector is not None:
+        for draw, (kept, fresh) in zip(draws, detector.doubts(DRAWS, rng), strict=False):
             draw[:] = kept * heads.weights
             draw[own] += fresh
     weights = np.clip(draws[:, ranking], -LARGEST_WEIGHT, LARGEST_WEIGHT).astype(np.float32)

@@ -1,7 +1,7 @@
 """The prior of a cross, from a mixture model of its cells that is fitted by Gibbs sampling.
 
 Visitors often fall into a few *types*, each with one set of preferences, or *taste*. Annealed Gibbs
-chains sort the cells into types. The *kinship* of two cells is their prior correlation, which is
+chains sort the cells into types. The prior correlation of two cells is
 how often they are sorted together. Cells that surely belong together then pool their evidence,
 while a doubtful one keeps a wide prior and is explored.
 
@@ -17,13 +17,13 @@ from pagebandit.trainer.network.gaussian import Evidence
 from pagebandit.trainer.network.spreads import CROSS, VARIANCES
 
 TYPES = (2, 3, 4, 6)  # These numbers of types are tried, as well as leaving every cell independent.
-# More chains and sweeps judge kinship more exactly, and slow each refit that has a cross.
+# More chains and sweeps judge the correlations more exactly, and slow each refit that has a cross.
 CHAINS, WARMING, SWEEPS = 8, 6, 5
 # This share of a cell's variance is independent of its type. A larger share frees a wrongly sorted
 # cell sooner.
 OWN_PART = 0.02
-# A kinship is scored on the evidence that it was learned from, so it is penalised by this many
-# times the information in its sorting. A lower penalty finds types sooner, including false ones.
+# A sorting is scored on the evidence that it was learned from, so it is penalised by this many
+# times the information in it. A lower penalty finds types sooner, including false ones.
 PRICE = 1.5
 
 
@@ -33,25 +33,25 @@ def covariance(evidence: Evidence, cells: int, rng: np.random.Generator) -> Arra
     `evidence` is about the cross's weights alone, ordered by cell and then by contrast.
     """
     alone = np.eye(cells)
-    kinships, supports = [alone], [_support(evidence, alone)]
+    correlations, supports = [alone], [_support(evidence, alone)]
     variance = float(_beliefs(supports)[0] @ VARIANCES)
     for types in (count for count in TYPES if count < cells):
         chances = _sort(evidence, cells, types, variance, rng)
-        kinship = (1 - OWN_PART) * np.mean(chances @ chances.swapaxes(1, 2), axis=0)
-        np.fill_diagonal(kinship, 1)
+        correlation = (1 - OWN_PART) * np.mean(chances @ chances.swapaxes(1, 2), axis=0)
+        np.fill_diagonal(correlation, 1)
         information = cells * np.log(types) - entr(chances).sum() / len(chances)
-        kinships.append(kinship)
-        supports.append(_support(evidence, kinship) - PRICE * information)
-    return np.tensordot(_beliefs(supports) @ VARIANCES, kinships, axes=1)
+        correlations.append(correlation)
+        supports.append(_support(evidence, correlation) - PRICE * information)
+    return np.tensordot(_beliefs(supports) @ VARIANCES, correlations, axes=1)
 
 
 def _beliefs(supports: list[Array]) -> Array:
-    """(kinships, spreads): how likely each combination is."""
+    """(sortings, spreads): how likely each combination is."""
     return np.asarray(softmax(supports + np.log(CROSS)))
 
 
-def _support(evidence: Evidence, kinship: Array) -> Array:
-    root = np.kron(np.linalg.cholesky(kinship), np.eye(len(evidence.pull) // len(kinship)))
+def _support(evidence: Evidence, correlation: Array) -> Array:
+    root = np.kron(np.linalg.cholesky(correlation), np.eye(len(evidence.pull) // len(correlation)))
     curvatures, axes = np.linalg.eigh(root.T @ evidence.curvature @ root)
     return spreads.support(np.maximum(curvatures, 0), evidence.pull @ root @ axes)
 

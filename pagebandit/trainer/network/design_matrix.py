@@ -51,7 +51,7 @@ class Pooled(Struct, frozen=True):
     won: Array
 
 
-class Replay(Struct, frozen=True):
+class DesignMatrix(Struct, frozen=True):
     inputs: Array  # (rows, inputs)
     shown: Array  # (rows, page columns)
     levels: Array  # (periods, level weights)
@@ -72,12 +72,14 @@ class Replay(Struct, frozen=True):
         return Pooled(self.inputs, self.shown, *(column.astype(np.float32) for column in columns))
 
 
-def replay_of(visits: Buffer, body: Body, levels: Levels, trials: Array, won: Array) -> Replay:
+def matrix_of(
+    visits: Buffer, body: Body, levels: Levels, trials: Array, won: Array
+) -> DesignMatrix:
     codes, (periods, design) = codes_of(visits.marks, body.encoding), levels.periods(visits.seen)
     tallies = _tally([*codes, *visits.pages.T], periods, trials, won)
     rows = tallies.row_examples
     inputs = body.encoding.expand([column[rows] for column in codes], len(rows))
-    return Replay(inputs, body.shown(visits.pages[rows]), design, tallies)
+    return DesignMatrix(inputs, body.shown(visits.pages[rows]), design, tallies)
 
 
 def _tally(columns: list[Array], periods: Array, trials: Array, won: Array) -> Tallies:

@@ -14,7 +14,7 @@ from msgspec.structs import astuple
 from pagebandit.model.arrays import Array
 from pagebandit.model.policy.network_policy import PRIOR_LOGIT
 from pagebandit.trainer.network import spreads
-from pagebandit.trainer.network.gaussian import Block, Evidence, Gaussian, Prior
+from pagebandit.trainer.network.gaussian import Evidence, Gaussian, Prior, PriorBlock
 from pagebandit.trainer.network.spreads import FAMILIES, NO_SUPPORT, VARIANCES
 from pagebandit.trainer.network.terms import Kind, Term, places
 
@@ -29,10 +29,10 @@ FIXED: dict[Kind, tuple[float, float]] = {
 # If a support falls by more than `COLLAPSE` nats in one round, it keeps the share `KEPT` of its old
 # value. `_damped` explains why.
 COLLAPSE, KEPT = 2.0, 0.85
-SCOUTS = 256  # More scouts can represent less likely terms, but enlarge the checkpoint.
+TAIL_DRAWS = 256  # More of them can represent less likely terms, but enlarge the checkpoint.
 
 
-class Likelihood(Struct, frozen=True):
+class TermLikelihood(Struct, frozen=True):
     """What the data say of one term, with all others integrated out, along its principal axes."""
 
     axes: Array  # (weights, axes)
@@ -40,35 +40,35 @@ class Likelihood(Struct, frozen=True):
     pulls: Array
 
 
-class Lessons(Struct):
+class Hyperparameters(Struct, rename={"cell_covariances": "kinships"}):
     """What one refit passes to the next, by the term's name."""
 
     supports: dict[str, Array] = {}
-    kinships: dict[str, Array] = {}  # of a cross: the covariance between its cells
+    cell_covariances: dict[str, Array] = {}  # of a cross: the covariance between its cells
 
 
 class Priors:
     """The learned priors. `terms` includes the unused ones, since each informs its kind's prior."""
 
-    def __init__(self, terms: list[Term], lessons: Lessons) -> None:
-        self.lessons = lessons
+    def __init__(self, terms: list[Term], hyperparameters: Hyperparameters) -> None:
+        self.hyperparameters = hyperparameters
         self._terms = terms
         self._families: dict[Kind, list[str]] = defaultdict(list)
         for term in terms:
             if term.kind in FAMILIES:
                 self._families[term.kind].append(term.name)
-        self._likelihoods: dict[str, Likelihood] = {}
+        self._likelihoods: dict[str, TermLikelihood] = {}
         self.beliefs = self._weigh()
 
     def copy(self) -> "Priors":
-        return Priors(self._terms, Lessons(*map(dict, astuple(self.lessons))))
+        return Priors(self._terms, Hyperparameters(*map(dict, astuple(self.hyperparameters))))
 
     def prior(self, used: list[Term]) -> Prior:
         moments, blocks = [], []
         for term, place in places(used).items():
             if term.kind == "cross":
-                kinship = self.lessons.kinships[term.name]
-                blocks.append(Block(place.start, len(term.columns), kinship))
+                between = self.hyperparameters.cell_covariances[term.name]
+                blocks.append(PriorBlock(place.start, len(term.columns), between))
             moments.append(FIXED.get(term.kind, (0, self._variance(term))))
         centre, variances = np.repeat(np.array(moments).T, [term.size for term in used], axis=1)
         return Prior(centre, variances, tuple(blocks))
@@ -81,28 +81,28 @@ class Priors:
         self.beliefs = self._weigh()
         return covariance
 
-    def scouts(self, used: list[Term], covariance: Array, rng: np.random.Generator) -> Array:
-        """(scouts, 2, weights): how a draw moves if terms are larger than their variances say.
+    def tail_draws(self, used: list[Term], covariance: Array, rng: np.random.Generator) -> Array:
+        """(tail draws, 2, weights): how a draw moves if terms are larger than their variances say.
 
-        A *scout* is one sample of every term's spread from the belief about it. Its first row is
-        the shift of the mean, and its second is the added deviation. Scouts give the draws the
+        A *tail draw* is one sample of every term's spread from the belief about it. Its first row
+        is the shift of the mean, and its second is the added deviation. These give the draws the
         heavy tail that a single Gaussian lacks. Without it, a term that is believed to be zero
         would never be explored.
         """
-        pushes = np.zeros((SCOUTS, 2, len(covariance)), np.float32)
+        pushes = np.zeros((TAIL_DRAWS, 2, len(covariance)), np.float32)
         for term, place in places(used).items():
             if term.kind not in FAMILIES or term.columns == (0,):
                 continue
             seen, variance = self._likelihoods[term.name], self._variance(term)
             drawn = VARIANCES[
-                self.beliefs[term.name].cumsum()[:-1].searchsorted(rng.random(SCOUTS))
+                self.beliefs[term.name].cumsum()[:-1].searchsorted(rng.random(TAIL_DRAWS))
             ]
             larger = np.flatnonzero(drawn > variance)
             precisions = seen.curvatures + 1 / variance
             added = 1 / (seen.curvatures + 1 / drawn[larger, None]) - 1 / precisions
             moves = [seen.pulls * added, np.sqrt(np.abs(added)) * rng.normal(size=added.shape)]
             pushes[larger, :, place] = np.stack(moves, axis=1) * precisions @ seen.axes.T
-        moved = pushes.reshape(2 * SCOUTS, -1) @ covariance.astype(np.float32)
+        moved = pushes.reshape(2 * TAIL_DRAWS, -1) @ covariance.astype(np.float32)
         return np.asarray(moved.reshape(pushes.shape))
 
     def _variance(self, term: Term) -> float:
@@ -126,14 +126,16 @@ class Priors:
             pulls = (found.mean[at][:, None] @ axes)[:, 0] / widths
             supports = spreads.support(curvatures, pulls)
             for i, term in enumerate(alike):
-                self._likelihoods[term.name] = Likelihood(axes[i], curvatures[i], pulls[i])
-                last = self.lessons.supports.get(term.name, NO_SUPPORT)
-                self.lessons.supports[term.name] = _damped(last, supports[i])
+                self._likelihoods[term.name] = TermLikelihood(axes[i], curvatures[i], pulls[i])
+                last = self.hyperparameters.supports.get(term.name, NO_SUPPORT)
+                self.hyperparameters.supports[term.name] = _damped(last, supports[i])
 
     def _weigh(self) -> dict[str, Array]:
         beliefs: dict[str, Array] = {}
         for kind, names in self._families.items():
-            supports = np.array([self.lessons.supports.get(name, NO_SUPPORT) for name in names])
+            supports = np.array(
+                [self.hyperparameters.supports.get(name, NO_SUPPORT) for name in names]
+            )
             beliefs |= zip(names, FAMILIES[kind].beliefs(supports), strict=True)
         return beliefs
 

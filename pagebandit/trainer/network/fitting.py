@@ -10,8 +10,8 @@ from msgspec.structs import astuple
 from pagebandit.model.arrays import Array
 from pagebandit.model.policy.network import Body, Heads, sigmoid
 from pagebandit.trainer.network import cluster_prior, crosses, screening
-from pagebandit.trainer.network.design_matrix import Replay
-from pagebandit.trainer.network.empirical_bayes import Lessons, Priors
+from pagebandit.trainer.network.design_matrix import DesignMatrix
+from pagebandit.trainer.network.empirical_bayes import Hyperparameters, Priors
 from pagebandit.trainer.network.gaussian import Evidence
 from pagebandit.trainer.network.levels import Levels
 from pagebandit.trainer.network.posterior import Posterior, linearise, logits_of
@@ -52,7 +52,7 @@ class Model(Struct, frozen=True):
     def sort_cells(self, cross: Term, rng: np.random.Generator) -> None:
         evidence = self.evidence.about(places(self.terms)[cross], self.priors.prior(self.terms))
         found = cluster_prior.covariance(evidence, len(cross.sources), rng)
-        self.priors.lessons.kinships[cross.name] = found
+        self.priors.hyperparameters.cell_covariances[cross.name] = found
 
     def score(self) -> float:
         return self.evidence.log_marginal(self.priors.prior(self.terms))
@@ -62,33 +62,37 @@ def fit(
     body: Body,
     terms: list[Term],
     levels: Levels,
-    replay: Replay,
+    matrix: DesignMatrix,
     logits: Array,
-    last: Lessons,
+    last: Hyperparameters,
     rng: np.random.Generator,
 ) -> Posterior:
     """Fits the posterior, starting from `logits`, which is a guess for each tally."""
-    terms, tallies = terms + level_terms(levels), replay.tallies
-    lessons = _of(terms, last)
-    if unused := [t for t in terms if t.kind in OPTIONAL and t.name not in lessons.supports]:
-        lessons.supports |= screening.screen(unused, body, replay.pooled(logits))
-    priors = Priors(terms, lessons)
+    terms, tallies = terms + level_terms(levels), matrix.tallies
+    hyperparameters = _of(terms, last)
+    if unused := [
+        t for t in terms if t.kind in OPTIONAL and t.name not in hyperparameters.supports
+    ]:
+        hyperparameters.supports |= screening.screen(unused, body, matrix.pooled(logits))
+    priors = Priors(terms, hyperparameters)
     used = screening.admit(terms, priors.beliefs)
     for _ in range(MOST_PASSES):
-        evidence = linearise(*positions(used), body, replay, logits)
+        evidence = linearise(*positions(used), body, matrix, logits)
         model, plain = _choose(Model(used, evidence, priors), rng)
         used, priors = model.terms, model.priors
         covariance = model.learn()
         sources, columns = positions(used)
-        moves = logits_of(sources, columns, model.mean(), body, replay) - logits
+        moves = logits_of(sources, columns, model.mean(), body, matrix) - logits
         moves, rates = np.clip(moves, -LONGEST_MOVE, LONGEST_MOVE), sigmoid(logits)
         logits = logits + moves
         weights = np.abs(tallies.trials * rates * (1 - rates)) + np.abs(tallies.won) * (1 - rates)
         if weights @ moves**2 <= SETTLED**2 * weights.sum():
             break
-    scouts = priors.scouts(used, covariance, rng)[:, :, np.flatnonzero(columns)]
-    prior, lessons = priors.prior(used), _of(used, priors.lessons)
-    return Posterior(sources, columns, levels, prior, model.evidence, lessons, scouts, plain)
+    tail_draws = priors.tail_draws(used, covariance, rng)[:, :, np.flatnonzero(columns)]
+    prior, hyperparameters = priors.prior(used), _of(used, priors.hyperparameters)
+    return Posterior(
+        sources, columns, levels, prior, model.evidence, hyperparameters, tail_draws, plain
+    )
 
 
 def _choose(model: Model, rng: np.random.Generator) -> tuple[Model, Heads | None]:
@@ -102,10 +106,10 @@ def _choose(model: Model, rng: np.random.Generator) -> tuple[Model, Heads | None
     if not by_units:
         return _try_crosses(model, rng), None
     plain = _try_crosses(model.without(by_units), rng)
-    kinships = model.priors.lessons.kinships
-    if any(term.kind == "cross" and term.name not in kinships for term in plain.terms):
+    cell_covariances = model.priors.hyperparameters.cell_covariances
+    if any(term.kind == "cross" and term.name not in cell_covariances for term in plain.terms):
         return plain, None
-    kinships |= plain.priors.lessons.kinships
+    cell_covariances |= plain.priors.hyperparameters.cell_covariances
     plain.learn()
     sources, columns = positions(plain.terms)
     failed = [term for term in model.terms if term not in (*plain.terms, *by_units)]
@@ -117,10 +121,10 @@ def _try_crosses(model: Model, rng: np.random.Generator) -> Model:
     tried = [term for term in model.terms if term.kind == "cross"]
     if not tried:
         return model
-    kinships = model.priors.lessons.kinships
-    held = [cross for cross in tried if cross.name in kinships]
+    cell_covariances = model.priors.hyperparameters.cell_covariances
+    held = [cross for cross in tried if cross.name in cell_covariances]
     # The cells may have changed since the last refit.
-    kinships |= {t.name: crosses.FIRST_VARIANCE * np.eye(len(t.sources)) for t in tried}
+    cell_covariances |= {t.name: crosses.FIRST_VARIANCE * np.eye(len(t.sources)) for t in tried}
     for cross in held:
         model.sort_cells(cross, rng)
     model.learn()
@@ -134,7 +138,9 @@ def _try_crosses(model: Model, rng: np.random.Generator) -> Model:
     return model
 
 
-def _of(used: list[Term], lessons: Lessons) -> Lessons:
-    """Copies the lessons of these terms only, so that the others are screened afresh next time."""
+def _of(used: list[Term], hyperparameters: Hyperparameters) -> Hyperparameters:
+    """Keeps those of these terms only, so that the others are screened afresh next time."""
     names = {term.name for term in used}
-    return Lessons(*({n: x for n, x in kept.items() if n in names} for kept in astuple(lessons)))
+    return Hyperparameters(
+        *({n: x for n, x in kept.items() if n in names} for kept in astuple(hyperparameters))
+    )

@@ -11,7 +11,7 @@ from pagebandit.trainer.network.buffer import Buffer
 
 # A longer wait and a larger share of the draws are fairer to a variant that converts slowly, and
 # cost more for a useless one.
-PATIENCE = 3 * 24 * 3600.0
+LONGEST_WAIT = 3 * 24 * 3600.0
 SHARE_OF_DRAWS = 1 / 16  # for all such variants of one feature
 # A variant is untried until its visits would have brought `TRIED` conversions at the usual rate. It
 # is silent while it has less than the share `SILENT` of those expected conversions.
@@ -21,12 +21,12 @@ TRIED, SILENT = 5.0, 0.1
 def owed_variants(buffer: Buffer, experiment: Experiment, now: float) -> list[list[int]]:
     """For each feature, the slots of the untried or silent variants that must still be shown."""
     rate, owed = buffer.rate, []
-    patience = min(PATIENCE, experiment.attribution_window)
+    wait = min(LONGEST_WAIT, experiment.attribution_window)
     for feature, variants in zip(experiment.features, buffer.pages.T, strict=True):
         size = len(feature.variants)
         due = rate * np.bincount(variants, buffer.shown, size)
         won = np.bincount(variants, buffer.won, size)
-        waited = np.bincount(variants, buffer.seen < now - patience, size) > 0
+        waited = np.bincount(variants, buffer.seen < now - wait, size) > 0
         waiting = (due < TRIED) | ((won < SILENT * due) & ~waited)
         live = list(feature.live.values())
         owed.append([slot for slot in live if waiting[slot]] if not waiting[live].all() else [])

@@ -25,7 +25,7 @@ class Gaussian(Struct, frozen=True):
         return np.asarray(upper + np.triu(upper, 1).T)
 
 
-class Block(Struct, frozen=True):
+class PriorBlock(Struct, frozen=True):
     """A correlated part of the prior: consecutive runs of `width` weights, from `start` on.
 
     Weights at the same position in different runs have this covariance. Others are independent.
@@ -43,7 +43,7 @@ class Block(Struct, frozen=True):
 class Prior(Struct, frozen=True):
     centre: Array
     variances: Array  # 1 within a block
-    blocks: tuple[Block, ...] = ()
+    blocks: tuple[PriorBlock, ...] = ()
 
     def precision(self) -> Array:
         precision = np.diag(1 / self.variances)

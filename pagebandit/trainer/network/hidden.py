@@ -80,17 +80,17 @@ def retrain(
     last: HiddenLayer | None,
     old_inputs: Array,
     encoding: Encoding,
-    replay: Pooled,
+    matrix: Pooled,
     rng: np.random.Generator,
 ) -> HiddenLayer | None:
     """Trains the layer further, or returns None if there is too little to learn or it diverges.
 
-    `old_inputs` has the rows of `replay` in the encoding that `last` was trained on. The logits in
-    `replay` must be those of the network without the layer.
+    `old_inputs` has the rows of `matrix` in the encoding that `last` was trained on. The logits in
+    `matrix` must be those of the network without the layer.
     """
     seen, training = _design(encoding)
-    inputs, offsets, columns = replay.inputs[:, seen], replay.logits, replay.shown.shape[1]
-    conversions = min(replay.won.sum(), replay.trials.sum() - replay.won.sum())
+    inputs, offsets, columns = matrix.inputs[:, seen], matrix.logits, matrix.shown.shape[1]
+    conversions = min(matrix.won.sum(), matrix.trials.sum() - matrix.won.sum())
     if len(seen) == 1 or conversions < FEWEST_CONVERSIONS:
         return None
     placed = np.eye(encoding.width, dtype=np.float32)[:, seen]  # other inputs get no weight
@@ -109,7 +109,7 @@ def retrain(
         weights[:, idle] = rng.normal(0, 0.7, (len(seen), idle.sum()))
     # Surprising visits are replayed more often and weigh less, which steadies the gradient.
     rates = sigmoid(offsets)
-    odds = np.abs(replay.won - replay.trials * rates) + replay.trials * rates * (1 - rates) + 1e-9
+    odds = np.abs(matrix.won - matrix.trials * rates) + matrix.trials * rates * (1 - rates) + 1e-9
     chances = odds.astype(float) / odds.sum(dtype=float)
     batches = rng.permutation(
         np.repeat(np.arange(len(odds)), rng.multinomial(training.steps * training.batch, chances))
@@ -119,10 +119,10 @@ def retrain(
         weights,
         output,
         inputs,
-        replay.shown,
+        matrix.shown,
         offsets,
-        replay.trials * scale,
-        replay.won * scale,
+        matrix.trials * scale,
+        matrix.won * scale,
         batches.reshape(training.steps, training.batch),
         np.array(training.paces),
         np.array(training.penalties),

@@ -22,7 +22,7 @@ LEAST_DEVIANCE = 12.0
 FEWEST_CONVERSIONS = 3  # A variant with fewer conversions uses the shared curve.
 
 
-class Lags(Struct, frozen=True):
+class LagCurves(Struct, frozen=True):
     ages: Array  # (bins + 1,) seconds
     feature: int
     curves: Array  # (its variants, bins + 1): the share of conversions that are in by each age
@@ -36,7 +36,7 @@ class Lags(Struct, frozen=True):
         return shares
 
 
-def fit_lags(buffer: Buffer, experiment: Experiment, now: float) -> Lags | None:
+def fit_lags(buffer: Buffer, experiment: Experiment, now: float) -> LagCurves | None:
     """Fits the lag curves, or returns None if every conversion came before its visit matured."""
     first = max(experiment.delay, 1.0)
     if not (buffer.lags[buffer.won > 0] > first).any():
@@ -54,7 +54,7 @@ def fit_lags(buffer: Buffer, experiment: Experiment, now: float) -> Lags | None:
     own = (won.sum(axis=1, keepdims=True) >= FEWEST_CONVERSIONS) & (margins[feature] > 0)
     rates = np.where(own, won / (reached + STEADYING_VISITS), _shared(won, reached)[1])
     curves = rates.cumsum(axis=1) + 1e-12
-    return Lags(edges, feature, curves / curves[:, -1:])
+    return LagCurves(edges, feature, curves / curves[:, -1:])
 
 
 def _tabulate(

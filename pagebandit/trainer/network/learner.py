@@ -19,9 +19,9 @@ from pagebandit.model.policy.network_policy import DRAWS, Network, NetworkPolicy
 from pagebandit.trainer.network import coding, forced_exploration, warm_start
 from pagebandit.trainer.network.bank import draw_bank, revenue_bank
 from pagebandit.trainer.network.buffer import Buffer
-from pagebandit.trainer.network.changepoint import Watch
-from pagebandit.trainer.network.design_matrix import Tallies, replay_of
-from pagebandit.trainer.network.empirical_bayes import Lessons
+from pagebandit.trainer.network.changepoint import Detector
+from pagebandit.trainer.network.design_matrix import Tallies, matrix_of
+from pagebandit.trainer.network.empirical_bayes import Hyperparameters
 from pagebandit.trainer.network.levels import MOST_STRETCHES
 from pagebandit.trainer.network.order_value import fit_order_value
 from pagebandit.trainer.network.posterior import Posterior
@@ -142,8 +142,10 @@ class NetworkLearner:
             if levels != state.levels:
                 state.levels, state.stretch = levels, 0
                 state.posterior = state.posterior.with_new_stretch(levels)
-                if state.watch is not None:
-                    state.watch = state.watch.with_new_stretch(state.posterior.stretch_variance)
+                if state.detector is not None:
+                    state.detector = state.detector.with_new_stretch(
+                        state.posterior.stretch_variance
+                    )
         state.stretch, state.shown = state.stretch + len(seen), state.shown + len(seen)
         state.last_seen = max(state.last_seen, float(seen.max()))
 
@@ -152,36 +154,38 @@ class NetworkLearner:
         state, body, before = self._state, self._state.body, self._state.posterior
         if not len(rows):
             return False
-        replay = replay_of(rows, body, state.levels, trials(state, rows), rows.won)
+        matrix = matrix_of(rows, body, state.levels, trials(state, rows), rows.won)
         if not past:
-            self._score(replay.tallies, state.heads.logits(body, replay.inputs, replay.shown))
+            self._score(matrix.tallies, state.heads.logits(body, matrix.inputs, matrix.shown))
         if before is None or state.news > state.settled:
-            state.watch = None
+            state.detector = None
             return True
-        news = before.news(body, replay, levelling=not past)
+        news = before.news(body, matrix, levelling=not past)
         if past and state.lags is not None:
             news = before.as_awaited(news)
         state.posterior = after = before.stepped(news)
         stale = bool(np.abs(after.heads.weights - before.heads.weights).max() > LONGEST_STEP)
         if not past and state.conversions > YOUNG:
-            watch = state.watch or Watch.start(before)
-            state.watch = watch.observed(before, news, float(rows.seen.min()))
-            stale |= self._heed(state.watch, after)
+            detector = state.detector or Detector.start(before)
+            state.detector = detector.observed(before, news, float(rows.seen.min()))
+            stale |= self._heed(state.detector, after)
         return stale or state.levels.stretches > 2 * MOST_STRETCHES
 
-    def _heed(self, watch: Watch, before: Posterior) -> bool:
+    def _heed(self, detector: Detector, before: Posterior) -> bool:
         """Acts on a change or a jump that has become certain. True if a refit should follow."""
         state = self._state
-        if (changed := watch.changed_at()) is not None:
-            state.era, state.watch, state.hidden, state.crossed = changed, None, None, {}
-            state.posterior = replace(before, lessons=Lessons())
+        if (changed := detector.changed_at()) is not None:
+            state.era, state.detector, state.hidden, state.crossed = changed, None, None, {}
+            state.posterior = replace(before, hyperparameters=Hyperparameters())
             state.settled, state.news = 0.0, float(len(present_era(state)))
             return True
-        if (jumped := watch.jumped_at()) is not None:
+        if (jumped := detector.jumped_at()) is not None:
             state.levels = state.levels.with_jump(jumped)
             self._refit()
             assert state.posterior is not None
-            state.watch = watch.after_jump(state.posterior.lasting_level - before.lasting_level)
+            state.detector = detector.after_jump(
+                state.posterior.lasting_level - before.lasting_level
+            )
         return False
 
     def _score(self, tallies: Tallies, logits: Array) -> None:
@@ -196,7 +200,7 @@ class NetworkLearner:
         """Something new is to be learned, so refits come as often as in a young experiment."""
         state = self._state
         state.settled = min(state.settled, YOUNG / state.rate)
-        state.watch = None
+        state.detector = None
 
     def _refit(self) -> None:
         state = self._state
@@ -210,7 +214,7 @@ class NetworkLearner:
         rng, value = state.rng(DRAWING), state.order_value
         inherited = warm_start.HEAD_START if state.body.contrasts[:, -1].any() else 0.0
         known = state.conversions + inherited
-        bank = draw_bank(state.posterior, state.body, known, state.watch, rng)
+        bank = draw_bank(state.posterior, state.body, known, state.detector, rng)
         if value and self._experiment.definition.optimize == "revenue":
             values = draw_bank(value.posterior, state.body, known, None, rng)
             bank = revenue_bank(bank, values, state.rate)

@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from pagebandit.model.policy.network import Body
 from pagebandit.trainer.network.buffer import Buffer
-from pagebandit.trainer.network.design_matrix import replay_of
-from pagebandit.trainer.network.empirical_bayes import Lessons
+from pagebandit.trainer.network.design_matrix import matrix_of
+from pagebandit.trainer.network.empirical_bayes import Hyperparameters
 from pagebandit.trainer.network.fitting import fit
 from pagebandit.trainer.network.levels import Levels
 from pagebandit.trainer.network.posterior import Posterior
@@ -55,8 +55,8 @@ def fit_order_value(
     trials = np.maximum(weights, 0) * HEADROOM
     won = weights * (values / mean - (weights < 0))
     levels = Levels(levels.cuts)
-    replay = replay_of(orders, body, levels, trials.astype(np.float32), won.astype(np.float32))
-    logits = np.full(len(replay.tallies.rows), -np.log(HEADROOM - 1), np.float32)
-    lessons = last.posterior.lessons if last else Lessons()
-    found = fit(body, head_terms(body, False, {}), levels, replay, logits, lessons, rng)
+    matrix = matrix_of(orders, body, levels, trials.astype(np.float32), won.astype(np.float32))
+    logits = np.full(len(matrix.tallies.rows), -np.log(HEADROOM - 1), np.float32)
+    hyperparameters = last.posterior.hyperparameters if last else Hyperparameters()
+    found = fit(body, head_terms(body, False, {}), levels, matrix, logits, hyperparameters, rng)
     return OrderValue(found, HEADROOM * mean)

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from pagebandit.model.arrays import Array
 from pagebandit.model.policy.network import Body, Heads, sigmoid, sources
 from pagebandit.trainer.network import steps
-from pagebandit.trainer.network.design_matrix import LARGEST_LOGIT, Replay
-from pagebandit.trainer.network.empirical_bayes import Lessons
+from pagebandit.trainer.network.design_matrix import LARGEST_LOGIT, DesignMatrix
+from pagebandit.trainer.network.empirical_bayes import Hyperparameters
 from pagebandit.trainer.network.gaussian import Evidence, Gaussian, Prior
 from pagebandit.trainer.network.levels import Levels
 
@@ -22,7 +22,9 @@ from pagebandit.trainer.network.levels import Levels
 SURPRISING = 3.0
 
 
-class Posterior(Struct, frozen=True, dict=True):
+class Posterior(
+    Struct, frozen=True, dict=True, rename={"hyperparameters": "lessons", "tail_draws": "scouts"}
+):
     """The weights are ordered with the heads' first, and then those of `levels`."""
 
     sources: Array  # (head weights,) as in `Heads`
@@ -30,8 +32,8 @@ class Posterior(Struct, frozen=True, dict=True):
     levels: Levels
     prior: Prior
     evidence: Evidence
-    lessons: Lessons
-    scouts: Array  # (scouts, 2, head weights that rank pages); see `Priors.scouts`
+    hyperparameters: Hyperparameters
+    tail_draws: Array  # (draws, 2, head weights that rank pages); see `Priors.tail_draws`
     plain: Heads | None = None  # fitted without the hidden units, if those are in use
 
     @cached_property
@@ -69,15 +71,15 @@ class Posterior(Struct, frozen=True, dict=True):
         levels = design @ mean[len(self.sources) :] + mean[0] - self.heads.weights[0]
         return np.asarray(levels.astype(np.float32)[periods])
 
-    def news(self, body: Body, replay: Replay, levelling: bool) -> Evidence:
+    def news(self, body: Body, matrix: DesignMatrix, levelling: bool) -> Evidence:
         """The evidence in a new batch. With `levelling`, a surprising one is re-levelled first."""
-        tallies = replay.tallies
-        logits = logits_of(self.sources, self.columns, self.belief.mean, body, replay)
+        tallies = matrix.tallies
+        logits = logits_of(self.sources, self.columns, self.belief.mean, body, matrix)
         rates = sigmoid(logits)
         misfit = tallies.won.sum() - tallies.trials @ rates
         if levelling and misfit**2 > SURPRISING**2 * (1 + tallies.trials @ (rates * (1 - rates))):
             logits = tallies.levelled(logits)
-        return linearise(self.sources, self.columns, body, replay, logits)
+        return linearise(self.sources, self.columns, body, matrix, logits)
 
     def as_awaited(self, news: Evidence) -> Evidence:
         """Takes out of late conversions' evidence the part that was to be expected.
@@ -105,22 +107,24 @@ class Posterior(Struct, frozen=True, dict=True):
         return replace(self, levels=levels, prior=prior, evidence=evidence)
 
 
-def logits_of(sources: Array, columns: Array, mean: Array, body: Body, replay: Replay) -> Array:
+def logits_of(
+    sources: Array, columns: Array, mean: Array, body: Body, matrix: DesignMatrix
+) -> Array:
     """(tallies,): the log-odds under `mean`, which has the heads' and the levels' weights."""
-    rows = Heads(sources, columns, mean[: len(sources)]).logits(body, replay.inputs, replay.shown)
-    levels = (replay.levels @ mean[len(sources) :]).astype(np.float32)
-    return np.asarray(rows[replay.tallies.rows] + levels[replay.tallies.periods])
+    rows = Heads(sources, columns, mean[: len(sources)]).logits(body, matrix.inputs, matrix.shown)
+    levels = (matrix.levels @ mean[len(sources) :]).astype(np.float32)
+    return np.asarray(rows[matrix.tallies.rows] + levels[matrix.tallies.periods])
 
 
 def linearise(
-    weight_sources: Array, weight_columns: Array, body: Body, replay: Replay, logits: Array
+    weight_sources: Array, weight_columns: Array, body: Body, matrix: DesignMatrix, logits: Array
 ) -> Evidence:
     """The quadratic approximation of the visits' log likelihood around `logits`."""
-    tallies = replay.tallies
+    tallies = matrix.tallies
     curvature, pull = steps.linearise(
-        sources(np, body.hidden, replay.inputs, replay.shown),
-        replay.shown,
-        replay.levels,
+        sources(np, body.hidden, matrix.inputs, matrix.shown),
+        matrix.shown,
+        matrix.levels,
         weight_sources,
         weight_columns,
         tallies.rows,

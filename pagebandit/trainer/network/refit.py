@@ -10,8 +10,8 @@ from pagebandit.model.policy.network import Body, Heads
 from pagebandit.trainer.network import crosses, hidden, terms
 from pagebandit.trainer.network.buffer import Buffer
 from pagebandit.trainer.network.coding import codes_of, fit_encoding, inputs_of
-from pagebandit.trainer.network.design_matrix import LARGEST_LOGIT, Pooled, Replay, replay_of
-from pagebandit.trainer.network.empirical_bayes import Lessons
+from pagebandit.trainer.network.design_matrix import LARGEST_LOGIT, DesignMatrix, Pooled, matrix_of
+from pagebandit.trainer.network.empirical_bayes import Hyperparameters
 from pagebandit.trainer.network.fitting import fit
 from pagebandit.trainer.network.forced_exploration import owed_variants
 from pagebandit.trainer.network.lags import fit_lags
@@ -30,26 +30,26 @@ def refit(state: State, experiment: Experiment, rng: np.random.Generator) -> Non
     encoding = fit_encoding(visits.marks, experiment.fields, state.names)
     contrasts = terms.contrasts(experiment.sizes, inherited_column(state.inherited, experiment))
     body = Body(encoding, np.zeros((encoding.width, 0), np.float32), experiment.sizes, contrasts)
-    replay = replay_of(visits, body, state.levels, trials(state, visits), visits.won)
+    matrix = matrix_of(visits, body, state.levels, trials(state, visits), visits.won)
 
-    rows = visits.take(replay.tallies.row_examples)
+    rows = visits.take(matrix.tallies.row_examples)
     old_inputs = inputs_of(rows.marks, state.body.encoding)
-    logits, plain = _guess(state, visits, replay, old_inputs, state.body.shown(rows.pages))
-    pooled = replay.pooled(plain)
+    logits, plain = _guess(state, visits, matrix, old_inputs, state.body.shown(rows.pages))
+    pooled = matrix.pooled(plain)
     if state.posterior is not None:
         _retrain_hidden(state, visits, old_inputs, encoding, pooled, rng)
 
-    lessons = state.posterior.lessons if state.posterior else Lessons()
+    hyperparameters = state.posterior.hyperparameters if state.posterior else Hyperparameters()
     codes = codes_of(rows.marks, encoding)
-    encoding = _cross(state, lessons, body, codes, rows, pooled)
+    encoding = _cross(state, hyperparameters, body, codes, rows, pooled)
     units = state.hidden.weights if state.hidden else body.hidden
     # The hidden layer gives the crosses' input columns no weight.
     units = np.pad(units, [(0, encoding.width - len(units)), (0, 0)])
     body = replace(body, encoding=encoding, hidden=units)
-    replay = replace(replay, inputs=encoding.expand(codes, len(rows)))
+    matrix = replace(matrix, inputs=encoding.expand(codes, len(rows)))
 
     offered = terms.head_terms(body, bool(state.hidden and state.hidden.earned), state.crossed)
-    state.posterior = fit(body, offered, state.levels, replay, logits, lessons, rng)
+    state.posterior = fit(body, offered, state.levels, matrix, logits, hyperparameters, rng)
     state.body = body
     if state.hidden and state.hidden.earned and state.posterior.plain is None:
         state.hidden = replace(state.hidden, score=0.0)  # other terms have taken its place
@@ -72,10 +72,10 @@ def trials(state: State, rows: Buffer) -> Array:
 
 
 def _guess(
-    state: State, visits: Buffer, replay: Replay, inputs: Array, shown: Array
+    state: State, visits: Buffer, matrix: DesignMatrix, inputs: Array, shown: Array
 ) -> tuple[Array, Array]:
     """(tallies,) logits of the network so far, with its hidden units and without them."""
-    posterior, tallies = state.posterior, replay.tallies
+    posterior, tallies = state.posterior, matrix.tallies
     offsets = posterior.offsets(visits.seen[tallies.examples]) if posterior else 0
 
     def guess(heads: Heads) -> Array:
@@ -97,22 +97,27 @@ def _retrain_hidden(
     last, old = state.hidden, state.body
     fresh = visits.take(np.flatnonzero(visits.seen > state.replayed_until))
     if last is not None and len(fresh):
-        replay = replay_of(fresh, old, state.levels, trials(state, fresh), fresh.won)
-        _, plain = _guess(state, fresh, replay, replay.inputs, replay.shown)
-        last = hidden.scored(last, replay.pooled(plain))
+        matrix = matrix_of(fresh, old, state.levels, trials(state, fresh), fresh.won)
+        _, plain = _guess(state, fresh, matrix, matrix.inputs, matrix.shown)
+        last = hidden.scored(last, matrix.pooled(plain))
     state.hidden = hidden.retrain(last, old_inputs, encoding, pooled, rng)
     state.replayed_until = float(visits.seen.max())
 
 
 def _cross(
-    state: State, lessons: Lessons, body: Body, codes: list[Array], rows: Buffer, pooled: Pooled
+    state: State,
+    hyperparameters: Hyperparameters,
+    body: Body,
+    codes: list[Array],
+    rows: Buffer,
+    pooled: Pooled,
 ) -> Encoding:
     """The body's encoding, with the crosses that have held their place and at most one to try."""
     encoding = body.encoding
     kept = [
         crosses.build(cross.fields, encoding, codes, pooled.trials)
         for cross in state.body.encoding.crosses
-        if terms.cross_name(cross.fields) in lessons.kinships
+        if terms.cross_name(cross.fields) in hyperparameters.cell_covariances
     ]
     encoding = replace(encoding, crosses=tuple(kept))
     names = [terms.cross_name(cross.fields) for cross in kept]
@@ -125,7 +130,7 @@ def _cross(
 
     def strength(field: int) -> float:
         names = (f"field {field} × {feature}" for feature in range(len(body.sizes)))
-        return sum(float(lessons.supports.get(name, NO_SUPPORT).max()) for name in names)
+        return sum(float(hyperparameters.supports.get(name, NO_SUPPORT).max()) for name in names)
 
     # A cross of numbers would only be a coarser copy of the hidden layer's surface.
     smooth = state.hidden and state.hidden.earned and state.hidden.is_surface

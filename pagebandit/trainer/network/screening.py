@@ -33,7 +33,7 @@ def admit(terms: list[Term], beliefs: dict[str, Array]) -> list[Term]:
     return [term for term in terms if term not in left_out]
 
 
-def screen(terms: list[Term], body: Body, replay: Pooled) -> dict[str, Array]:
+def screen(terms: list[Term], body: Body, matrix: Pooled) -> dict[str, Array]:
     """Approximate supports for terms not in use: a score test on what is left unexplained.
 
     It takes a term's curvature to be the product of its sources' and its columns' covariances.
@@ -42,12 +42,12 @@ def screen(terms: list[Term], body: Body, replay: Pooled) -> dict[str, Array]:
         return {}
     nil = Heads.constant(0).matrix(body)
     _, slopes = steps.gradient(
-        body.hidden, nil, replay.inputs, replay.shown, replay.logits, replay.trials, replay.won
+        body.hidden, nil, matrix.inputs, matrix.shown, matrix.logits, matrix.trials, matrix.won
     )
-    rates = sigmoid(replay.logits)
-    bend = replay.trials * rates * (1 - rates) + 1e-9
+    rates = sigmoid(matrix.logits)
+    bend = matrix.trials * rates * (1 - rates) + 1e-9
     shares = bend / bend.sum()
-    every = sources(np, body.hidden, replay.inputs, replay.shown)
+    every = sources(np, body.hidden, matrix.inputs, matrix.shown)
     means = shares @ every
     means[[0, body.units.stop]] = 0  # the constants stay as they are
     slopes = slopes - np.outer(means, slopes[0])

@@ -17,7 +17,7 @@ VARIANCES = SPREADS**2
 NO_SUPPORT = np.zeros(len(SPREADS))
 
 
-class Family(Struct, frozen=True):
+class Hyperprior(Struct, frozen=True):
     """The hyperprior of one kind of term: several hypotheses, one of which holds for them all."""
 
     chances: Array  # (hypotheses, spreads)
@@ -38,7 +38,7 @@ def _around(spread: float, width: float) -> Array:
     return np.asarray(chances / chances.sum())
 
 
-def _family(real: dict[float, float], usual: float, doubt: float, scatter: float) -> Family:
+def _family(real: dict[float, float], usual: float, doubt: float, scatter: float) -> Hyperprior:
     """Builds a hyperprior. `real` maps each possible share of real terms to its probability.
 
     The real terms' typical spread is within about `doubt` of `usual`, and each term's spread is
@@ -46,14 +46,14 @@ def _family(real: dict[float, float], usual: float, doubt: float, scatter: float
     """
     chances = [np.r_[1 - share, share * _around(s, scatter)] for share in real for s in SPREADS[1:]]
     prior = np.outer(list(real.values()), _around(usual, doubt))
-    return Family(np.array(chances), np.log(prior.ravel()))
+    return Hyperprior(np.array(chances), np.log(prior.ravel()))
 
 
 # A larger chance of real terms finds them sooner, and pays more where they are noise.
 _SPARSE = {0.002: 0.8, 0.1: 0.06, 0.25: 0.07, 0.5: 0.04, 1.0: 0.03}
 # Variants' main effects are expected to be about as large as in real headline tests. An amendment
 # to an inherited effect is expected to be smaller.
-FAMILIES: dict[Kind, Family] = {
+FAMILIES: dict[Kind, Hyperprior] = {
     "own": _family({1.0: 1.0}, 0.17, 0.4, 0.5),
     "amendment": _family({1.0: 1.0}, 0.1, 0.6, 0.5),
     "base": _family({0.2: 0.3, 0.8: 0.7}, 0.2, 0.6, 0.4),

@@ -6,17 +6,17 @@ from msgspec import Struct, field
 from pagebandit.model.policy.network import Body, Heads
 from pagebandit.model.policy.network_policy import PRIOR_LOGIT
 from pagebandit.trainer.network.buffer import Buffer
-from pagebandit.trainer.network.changepoint import Watch
+from pagebandit.trainer.network.changepoint import Detector
 from pagebandit.trainer.network.coding import Names
 from pagebandit.trainer.network.hidden import HiddenLayer
-from pagebandit.trainer.network.lags import Lags
+from pagebandit.trainer.network.lags import LagCurves
 from pagebandit.trainer.network.levels import Levels
 from pagebandit.trainer.network.order_value import OrderValue
 from pagebandit.trainer.network.posterior import Posterior
 from pagebandit.trainer.network.warm_start import Effects
 
 
-class State(Struct):
+class State(Struct, rename={"detector": "watch"}):
     seed: int
     rounds: int = 0  # with the seed, it decides every random number
     now: float = 0.0
@@ -27,7 +27,7 @@ class State(Struct):
     inherited: Effects = {}
     era: float = -np.inf  # the last change point; earlier visits are left out of the fit
     levels: Levels = Levels()
-    watch: Watch | None = None
+    detector: Detector | None = None
     last_seen: float = -np.inf
 
     # The last refit set the following, and online steps have updated the posterior since.
@@ -36,7 +36,7 @@ class State(Struct):
     hidden: HiddenLayer | None = None
     crossed: dict[str, list[int]] = {}  # the features of each cross, likeliest first
     order_value: OrderValue | None = None
-    lags: Lags | None = None
+    lags: LagCurves | None = None
     owed: list[list[int]] = []  # see `forced_exploration.py`
     rate: float = 0.5  # conversions per visit since `era`
     shown: float = 0.0  # visits since `era`

@@ -135,7 +135,7 @@ class Books:
             for day in (filters.first or date.min, filters.last or date.max)
         )
         found = {part: self._between(part, key, first, last) for part in Part}
-        evidence = health.Evidence(
+        vitals = health.Vitals(
             experiment=experiment,
             traffic=totals.get((Part.TRAFFIC, EVERYONE), {}),
             now=self._now,
@@ -146,7 +146,7 @@ class Books:
             trainers=1,
         )
         material = assembly.Material(
-            evidence=evidence,
+            vitals=vitals,
             filters=filters,
             state="running",
             currency=experiment.definition.currency,

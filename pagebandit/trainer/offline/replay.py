@@ -15,7 +15,7 @@ from pagebandit.model.credit.visits import Visits
 from pagebandit.model.experiment.experiment import Experiment, Pages
 from pagebandit.model.experiment.groups import HOLDOUT, LEARNER, GroupSection
 from pagebandit.model.refusal import Refusal
-from pagebandit.model.stats.off_policy import Estimate, Evaluation, evaluate, mean_of, vetted
+from pagebandit.model.stats.off_policy import Evaluation, PolicyValue, evaluate, mean_of, vetted
 from pagebandit.model.times import DAY
 from pagebandit.store.files.logs import Log
 from pagebandit.trainer.intake import ROUND_VISITS
@@ -30,7 +30,7 @@ class Replayed(Struct, frozen=True):
     visits: int  # the visits that the estimates rest on
     left_out: int  # visits of groups that never varied their page, which are only learned from
     measure: str  # see `Experiment.measure`
-    logged: Estimate  # what the log itself earned per visit
+    logged: PolicyValue  # what the log itself earned per visit
     strategies: dict[str, Evaluation]
 
 

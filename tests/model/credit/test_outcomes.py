@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from pagebandit.model.credit.events import Event, Status
-from pagebandit.model.credit.exposures import Exposures, Member
+from pagebandit.model.credit.exposures import Exposures, FamilyVisit
 from pagebandit.model.credit.outcomes import outcomes
 from pagebandit.model.times import DAY
 from tests import credit_model
@@ -19,7 +19,7 @@ EXPERIMENT = experiment()
 
 def member(number, seen, *, step=0, confirm=False, origin=None, alias_of=None):
     id = int(seen).to_bytes(4) + number.to_bytes(12)
-    return Member(id, origin, alias_of, step, seen, confirm, None)
+    return FamilyVisit(id, origin, alias_of, step, seen, confirm, None)
 
 
 def event(visit, after, name="conversion", *, keyed=False, id="", value=None, dated=None):

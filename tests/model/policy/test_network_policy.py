@@ -13,7 +13,7 @@ from pagebandit.model.policy.encoding import Encoding, Ranks, Vocabulary
 from pagebandit.model.policy.menu import offer
 from pagebandit.model.policy.network import Body, Heads
 from pagebandit.model.policy.network_policy import Network, NetworkPolicy
-from pagebandit.model.policy.page_search import Ascent, Listing
+from pagebandit.model.policy.page_search import Ascent, ExhaustiveSearch
 from pagebandit.model.policy.policies import decode_policy, encode_policy, first_policy
 from tests.experiments import experiment
 
@@ -69,7 +69,7 @@ def test_ascent_keeps_to_the_rules_and_mostly_finds_the_best_page(seed):
     own = rng.normal(size=(20, 16, sum(sizes))).astype(np.float32)
     climbed = Ascent(allowed, pairs).best(own)
     assert allowed.holds(climbed.reshape(-1, 6)).all()
-    assert (climbed == Listing(allowed, pairs).best(own)).all(axis=2).mean() > 0.8
+    assert (climbed == ExhaustiveSearch(allowed, pairs).best(own)).all(axis=2).mean() > 0.8
 
 
 def test_a_visitors_candidates_do_not_depend_on_the_batch():

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.ledgers import evidence, ledger, report
+from benchmarks.ledgers import ledger, report, vitals
 from pagebandit.model.reporting import health
 from pagebandit.model.stats import lift
 from pagebandit.model.stats.intervals import Side, compare
@@ -76,8 +76,8 @@ def test_s3_losing_a_fifth_of_one_group_raises_the_ratio_alarm(losing):
     rng, version = np.random.default_rng(3), experiment(TITLES, holdout=0.1)
     groups = (rng.random(20_000) >= 0.1).astype(int)
     kept = groups[(groups != losing) | (rng.random(20_000) >= 0.2)]
-    assert health.sample_ratio(evidence([ledger(version, groups, 0 * groups)])).ok
-    check = health.sample_ratio(evidence([ledger(version, kept, 0 * kept)]))
+    assert health.sample_ratio(vitals([ledger(version, groups, 0 * groups)])).ok
+    check = health.sample_ratio(vitals([ledger(version, kept, 0 * kept)]))
     assert not check.ok
     assert version.groups[losing].name in check.message
 
@@ -127,7 +127,7 @@ def days_of_traffic(rates, lag=60.0, seed=0):
         rows = seen < now
         arrived = (won & (seen + lags < now))[rows]
         made = ledger(version, [1] * rows.sum(), arrived, seen=seen[rows], lags=lags[rows])
-        return health.conversions_stopped(evidence([made], now))
+        return health.conversions_stopped(vitals([made], now))
 
     return at
 

@@ -11,7 +11,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
-from benchmarks.ledgers import evidence, ledger, parts, report
+from benchmarks.ledgers import ledger, parts, report, vitals
 from pagebandit.model.reporting import health
 from pagebandit.model.reporting.report_csv import report_csv
 from pagebandit.model.stats import lags, periods, segments
@@ -188,8 +188,8 @@ def test_the_window_is_a_day_unless_that_misses_over_a_twentieth(late, current, 
 
 
 def test_a_delay_shorter_than_many_lags_is_an_alert_that_names_a_better_one():
-    assert health.delay_too_short(evidence(lagging(*[60] * 90, *[HOUR] * 10))).ok
-    check = health.delay_too_short(evidence(lagging(*[60] * 50, *[1.5 * HOUR] * 50)))
+    assert health.delay_too_short(vitals(lagging(*[60] * 90, *[HOUR] * 10))).ok
+    check = health.delay_too_short(vitals(lagging(*[60] * 50, *[1.5 * HOUR] * 50)))
     assert not check.ok
     assert 'delay = "2h"' in check.message
 

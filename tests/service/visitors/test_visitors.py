@@ -4,7 +4,7 @@ import re
 import pytest
 from crawleruseragents import CRAWLER_USER_AGENTS_DATA
 
-from pagebandit.service.visitors.agents import LONGEST_AGENT, Patterns, kind_of
+from pagebandit.service.visitors.agents import LONGEST_AGENT, AgentPatterns, kind_of
 from tests.agents import CHROME, GOOGLEBOT, PHONE
 from tests.experiments import tables
 from tests.public_data import public
@@ -35,7 +35,7 @@ def test_no_browser_of_the_corpus_is_taken_for_a_crawler_and_most_crawlers_are()
 def test_the_quick_search_agrees_with_the_regular_expressions():
     entries = CRAWLER_USER_AGENTS_DATA[::5]
     patterns = [entry["pattern"] for entry in entries[::2]]
-    quick, slow = Patterns(patterns), re.compile("|".join(patterns))
+    quick, slow = AgentPatterns(patterns), re.compile("|".join(patterns))
     agents = [agent for entry in entries for agent in entry["instances"]]
     assert [quick.match(agent) for agent in agents] == [bool(slow.search(a)) for a in agents]
 

@@ -15,7 +15,7 @@ from pagebandit.model.explain.parts import Cuts
 from pagebandit.model.policy.policy import Prediction
 from pagebandit.trainer.insights import budget
 from pagebandit.trainer.insights.analysis import analyse
-from pagebandit.trainer.insights.calibration import Published, calibrate
+from pagebandit.trainer.insights.calibration import DatedPolicy, calibrate
 from pagebandit.trainer.insights.lifts import lift
 from pagebandit.trainer.insights.pairs import across_features, pair_levels
 from pagebandit.trainer.insights.tails import upper_tail
@@ -254,8 +254,8 @@ class Claims:
 
 def test_calibration_uses_only_policies_from_before_each_visit_and_shows_their_errors():
     sample = simulate(lambda c: np.where(c.mobile, 0.2, 0.05), 20_000, 0, holdout=0)
-    earlier = Published(14_999.5, "learner", Claims(0.4, 0.05))
-    hindsight = Published(20_000, "learner", Claims(0.2, 0.05))
+    earlier = DatedPolicy(14_999.5, "learner", Claims(0.4, 0.05))
+    hindsight = DatedPolicy(20_000, "learner", Claims(0.2, 0.05))
     assert calibrate(sample, [hindsight]) is None
     found = calibrate(sample, [earlier, hindsight])
     right, wrong = found.rate

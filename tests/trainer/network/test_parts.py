@@ -8,7 +8,7 @@ from pagebandit.model.policy.encoding import Encoding
 from pagebandit.model.policy.network import Body
 from pagebandit.trainer.network import spreads
 from pagebandit.trainer.network.buffer import Buffer
-from pagebandit.trainer.network.design_matrix import replay_of
+from pagebandit.trainer.network.design_matrix import matrix_of
 from pagebandit.trainer.network.levels import DAY, MOST_STRETCHES, Levels
 
 
@@ -41,7 +41,7 @@ def test_tallies_hold_the_totals_of_each_page_in_each_period(seed):
     marks, bold = np.zeros((count, 0)), np.zeros(count, np.uint8)
     visits = Buffer(np.arange(count), seen, marks, pages, bold, trials, won, won, won)
     body = Body(Encoding(), np.zeros((1, 0), np.float32), (4, 4), np.eye(8, 9, 1, np.float32))
-    replay = replay_of(visits, body, Levels(cuts=(1.0, 2.0)), trials, won)
+    replay = matrix_of(visits, body, Levels(cuts=(1.0, 2.0)), trials, won)
     tallies = replay.tallies
     assert (len(replay.shown), len(tallies.rows)) == (16, 48)
     for row, period, total in zip(tallies.rows, tallies.periods, tallies.won, strict=True):

@@ -11,7 +11,7 @@ from scipy.stats import multivariate_normal
 
 from pagebandit.model.policy.network import forward
 from pagebandit.trainer.network import steps
-from pagebandit.trainer.network.gaussian import Block, Evidence, Prior
+from pagebandit.trainer.network.gaussian import Evidence, Prior, PriorBlock
 from tests.audiences import Run, by_variant
 from tests.experiments import experiment
 
@@ -62,7 +62,9 @@ def test_the_posterior_agrees_with_a_linear_model():
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(12, 6)), rng.normal(size=12)
     block = np.array([[1, 0.6], [0.6, 2]])
-    prior = Prior(np.r_[1.0, -2, np.zeros(4)], np.r_[0.5, 3, np.ones(4)], (Block(2, 2, block),))
+    prior = Prior(
+        np.r_[1.0, -2, np.zeros(4)], np.r_[0.5, 3, np.ones(4)], (PriorBlock(2, 2, block),)
+    )
     before = block_diag(0.5, 3, np.kron(block, np.eye(2)))
     gain = before @ x.T @ np.linalg.inv(x @ before @ x.T + np.eye(12))
     found = Evidence(x.T @ x, x.T @ y).posterior(prior)
@@ -75,7 +77,7 @@ def test_the_posterior_agrees_with_a_linear_model():
 def test_the_marginal_likelihood_agrees_with_a_linear_model():
     rng = np.random.default_rng(0)
     x, y, akin = rng.normal(size=(12, 6)), rng.normal(size=12), np.array([[1, 0.6], [0.6, 2]])
-    prior = Prior(np.zeros(6), np.ones(6), (Block(0, 3, akin),))
+    prior = Prior(np.zeros(6), np.ones(6), (PriorBlock(0, 3, akin),))
     gain = Evidence(x.T @ x, x.T @ y).log_marginal(prior)
     real = multivariate_normal(cov=x @ np.kron(akin, np.eye(3)) @ x.T + np.eye(12))
     assert gain == pytest.approx(real.logpdf(y) - multivariate_normal(cov=np.eye(12)).logpdf(y))

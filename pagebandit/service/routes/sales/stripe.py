@@ -57,7 +57,7 @@ async def stripe(
     service: Service, request: Request, caller: Caller, site: str = DEFAULT_SITE
 ) -> Recorded:
     """A site's Stripe webhook, checked by its signature. Without a name, the site is `default`."""
-    service.outage.check()  # Stripe tries again for three days
+    service.breaker.check()  # Stripe tries again for three days
     secrets, signature = await _secrets(service, site), request.headers.get("stripe-signature", "")
     check_signature(secrets, signature, request.body, time.time())
     message, catalog = read_message(request), service.catalog

@@ -24,7 +24,7 @@ class Evaluate(Struct, frozen=True):
     context: Annotated[dict[str, Any], Meta(description="`targetingKey` is the visitor.")] = {}
 
 
-class Evaluation(Struct, frozen=True):
+class FlagEvaluation(Struct, frozen=True):
     key: str
     value: Any
     reason: str
@@ -41,12 +41,12 @@ read_call = body_reader(Evaluate)
     Access.SERVER,
     scoped=True,
     body=Evaluate,
-    answer=Evaluation,
+    answer=FlagEvaluation,
     problem=dict[str, Any],
 )
 async def evaluate(
     service: Service, request: Request, caller: Caller, key: str
-) -> Evaluation | HTTPResponse:
+) -> FlagEvaluation | HTTPResponse:
     """The flag `NAME` is the experiment's values by feature, and `NAME.FEATURE` one of them."""
     try:
         return await _evaluate(service, request, caller, key)
@@ -59,7 +59,7 @@ async def evaluate(
         return json_response(failure, refusal.status)
 
 
-async def _evaluate(service: Service, request: Request, caller: Caller, key: str) -> Evaluation:
+async def _evaluate(service: Service, request: Request, caller: Caller, key: str) -> FlagEvaluation:
     name, _, feature = key.partition(".")
     context, live = read_call(request).context, await service.catalog.named(name)
     definition = live.experiment.definition
@@ -78,7 +78,7 @@ async def _evaluate(service: Service, request: Request, caller: Caller, key: str
         raise Refusal.of_invalid(error) from None
     decision = await decide(service, request, caller, name, call)
     page = ",".join(f"{name}={variant}" for name, variant in decision.variants.items())
-    return Evaluation(
+    return FlagEvaluation(
         key,
         decision.values[feature] if feature else decision.values,
         "STATIC" if decision.visit == UNCOUNTED else "SPLIT",
