@@ -17,7 +17,8 @@ FILE = """\
 name = "sample"
 delay = "1s"
 outcome_window = "5s"
-holdout = 0.2
+holdout = "auto"
+notes = "A sample of every stored format."
 currency = "EUR"
 
 [context]

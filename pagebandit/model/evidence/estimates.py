@@ -43,8 +43,8 @@ class FeatureEstimate(Struct, frozen=True, dict=True):
     as_served: Moments  # likewise, for those visitors who were shown each variant
     leader: int | None  # None while there is too little data
     dependence: Dependence | None  # set if some visitors surely do better with another variant
-    may_depend: float  # the probability that the effects differ between segments at all
-    surely_depends: bool  # and whether that is proven
+    may_depend: float  # the probability that the effects differ much between segments
+    surely_depends: bool  # it is proven that they differ
     personalised: float  # the share of visits whose variant went by their segment
 
     @cached_property

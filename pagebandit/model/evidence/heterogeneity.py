@@ -22,6 +22,7 @@ from pagebandit.model.stats.tally import CONTRASTS, Tally, negated, total
 
 # How far segments' log effects may lie from the feature's own. The first stands for "not at all".
 SPREADS = np.array([1e-3, 0.15, 0.3, 0.6])
+LARGE_SPREAD = 0.3  # a smaller taste would cost more to prove than it is worth
 PRIOR_ODDS = 0.1  # that a given field matters to a given feature
 FALSE_DEPENDENCE = 0.05  # the chance that a report ever shows one, where there is none
 SURE = 0.95  # that a segment's own leader beats the overall one
@@ -100,7 +101,7 @@ class Heterogeneity:
 
     def correction(self, feature: int) -> tuple[Moments, float]:
         """What to add to the feature's pooled effects and their covariance to make them hold for
-        the whole audience, and the probability that some field matters to it."""
+        the whole audience, and the probability that some field matters much to it."""
         size, fields = self._experiment.sizes[feature], self._by_field(feature)
         odds = math.log(PRIOR_ODDS / (len(SPREADS) - 1))
         found, weights = blend(
@@ -113,7 +114,8 @@ class Heterogeneity:
                 ]
             ),
         )
-        return found, float(1 - weights[0])
+        large = np.tile(SPREADS[1:] >= LARGE_SPREAD, len(fields))
+        return found, float(weights[1:][large].sum())
 
     def _proven(self, feature: int) -> _Stratified | None:
         """A Bayes factor is a valid test at any look. It must outweigh all that were tried."""

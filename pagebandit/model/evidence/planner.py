@@ -51,7 +51,7 @@ PAIRS_SHARE, PAIRS_CONVERSIONS = 0.2, 4000
 SUSPECTED = {"balanced": 0.8, "learn": 0.4}
 # A learner that acts on a taste stops collecting the evidence for it. So a taste is also pursued
 # where this share of visits was personalised, unless its probability has fallen below the second.
-PERSONALISED, RULED_OUT = 0.2, 0.1
+PERSONALISED, RULED_OUT = 0.3, 0.15
 _PLANNED_BY = {
     ARM,
     *(name.kind for name in (CONTRASTS, DESIGN, FIRST_DESIGN, CONTROLS, MIX, PREDICTED)),
