@@ -94,9 +94,9 @@ def linearise(
     tally; see `design_matrix.py`.
     """
     with tf.GradientTape() as outer:
-        outer.detector(logits)
+        outer.watch(logits)
         with tf.GradientTape() as inner:
-            inner.detector(logits)
+            inner.watch(logits)
             loss = _loss(logits, trials, won)
         slope = inner.gradient(loss, logits)
     bend = outer.gradient(slope, logits)
@@ -139,7 +139,7 @@ def gradient(
 ) -> list[Tensor]:
     """The network's logits, and the loss's gradient for every head weight, in use or not."""
     with tf.GradientTape() as tape:
-        tape.detector(heads)
+        tape.watch(heads)
         logits = forward(tf, hidden, heads, inputs, shown)
         loss = _loss(logits + offsets, trials, won)
     return [logits, tape.gradient(loss, heads)]
@@ -170,7 +170,7 @@ def adam(
             tf.gather(column, batches[done]) for column in (inputs, shown, offsets, trials, won)
         )
         with tf.GradientTape() as tape:
-            tape.detector(weights)
+            tape.watch(weights)
             logits = offset + read_out(tf, weights[1], activations(tf, weights[0], x), page)
             strengths = tf.reduce_sum(tf.square(weights[1]), axis=1)
             loss = (

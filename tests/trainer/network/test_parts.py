@@ -41,11 +41,11 @@ def test_tallies_hold_the_totals_of_each_page_in_each_period(seed):
     marks, bold = np.zeros((count, 0)), np.zeros(count, np.uint8)
     visits = Buffer(np.arange(count), seen, marks, pages, bold, trials, won, won, won)
     body = Body(Encoding(), np.zeros((1, 0), np.float32), (4, 4), np.eye(8, 9, 1, np.float32))
-    replay = matrix_of(visits, body, Levels(cuts=(1.0, 2.0)), trials, won)
-    tallies = replay.tallies
-    assert (len(replay.shown), len(tallies.rows)) == (16, 48)
+    matrix = matrix_of(visits, body, Levels(cuts=(1.0, 2.0)), trials, won)
+    tallies = matrix.tallies
+    assert (len(matrix.shown), len(tallies.rows)) == (16, 48)
     for row, period, total in zip(tallies.rows, tallies.periods, tallies.won, strict=True):
-        page = replay.shown[row, 1:].reshape(2, 4).argmax(axis=1)
+        page = matrix.shown[row, 1:].reshape(2, 4).argmax(axis=1)
         alike = (pages == page).all(axis=1) & (seen.astype(int) == period)
         assert total == pytest.approx(won[alike].sum(), rel=1e-5)
 
