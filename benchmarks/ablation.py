@@ -22,10 +22,6 @@ def one_spread(family, supports):
     return np.tile(SPREADS == 0.12, (len(supports), 1)).astype(float)
 
 
-def no_tails(priors, used, covariance, rng):
-    return np.zeros((1, 2, len(covariance)), np.float32)
-
-
 NEVER = 1e-200
 PARTS = {
     "changes": ("shift", {"changepoint.HAZARDS": HAZARDS * [1, 1, NEVER]}),
@@ -37,10 +33,8 @@ PARTS = {
     "types": ("personas", {"cluster_prior.TYPES": ()}),
     "hidden": ("personas", {"hidden.FEWEST_CONVERSIONS": np.inf}),
     "priors": ("small", {"spreads.Family.beliefs": one_spread}),
-    "tempering": ("small", {"bank.OWN_TEMPERATURE": 1, "bank.TEMPERATURE": 1, "bank.COOLING": 0}),
+    "tempering": ("small", {"bank.TEMPERATURE": 1, "bank.COOLING": 0}),
     "cooling": ("small", {"bank.COOLING": 0}),
-    "bonus": ("small", {"bank.OPTIMISM": 0, "bank.OWN_TEMPERATURE": 0.62}),
-    "tails": ("pairs", {"empirical_bayes.Priors.tail_draws": no_tails}),
 }
 
 

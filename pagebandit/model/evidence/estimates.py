@@ -23,7 +23,7 @@ from pagebandit.model.stats.segments import EVERYONE, on_offer
 from pagebandit.model.stats.tally import Tally
 from pagebandit.model.stats.tallying import Part
 
-EFFECT_TEST = Test(better=0.052, worse=0.008, centre=0.17, spread=0.11)
+EFFECT_TEST = Test(better=0.052, worse=0.008, centre=0.145, spread=0.085)
 WIDEST_ERROR = 3.0  # of a log effect; an interval that is wider still would say nothing
 
 

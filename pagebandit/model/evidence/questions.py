@@ -29,8 +29,8 @@ class Appetite(Struct, frozen=True):
 
 
 APPETITES = {
-    "earn": Appetite(0.07, 0.43, 0.0),
-    "balanced": Appetite(0.07, 0.43, 0.25),
+    "earn": Appetite(0.07, 0.48, 0.0),
+    "balanced": Appetite(0.07, 0.48, 0.22),
     "learn": Appetite(0.04, 0.15, 0.25),
 }
 # A site with more conversions can afford to prove smaller effects, by this power.
@@ -38,17 +38,17 @@ USUAL_CONVERSIONS, AFFLUENCE = 2000, 0.2
 FIRST_CONVERSIONS = 100  # before these, the learner tries everything by itself
 # A question is to be settled within this share of the conversions so far, and a few more. The run's
 # length is unknown: shorter risks less that it ends first, and longer wastes fewer visits.
-HORIZON, FEW_MORE = 0.5, 500
+HORIZON, FEW_MORE = 0.5, 75
 # In standard errors: how far past its boundary a question is closed, so that it stays proven, and
 # how much further a share is planned for, so that average luck is enough.
-MARGIN, LUCK = 0.15, 0.3
+MARGIN, LUCK = 0.1, 0.35
 SMALLEST_SHARE = 0.07  # of an open question
 # A large effect is proven by a handful of conversions, which say little of its size. It is measured
 # on until its standard error is this small, or its z this large.
 USEFUL_ERROR, AMPLE_Z = 0.14, 5.0
 WORTHWHILE_LIFT = 0.13  # as a log ratio
 LARGEST_HOLDOUT = 0.3
-LIFT_HORIZON = 0.4  # the lift is the first thing that users ask for
+LIFT_HORIZON, LIFT_FEW_MORE = 0.4, 200  # likewise; the lift is the first thing that users ask for
 LEARNED_CONVERSIONS = 400  # until about these, the lift is still growing and a holdout is wasted
 
 
@@ -118,8 +118,8 @@ class Questions:
         if reading is None or not largest:
             return Question("open", largest, None, rival)
         needed = reading.information_needed(effect, MARGIN + LUCK)
-        horizon = LIFT_HORIZON if rival is None else HORIZON
-        share = needed / (horizon * (self.conversions + FEW_MORE))
+        horizon, more = (LIFT_HORIZON, LIFT_FEW_MORE) if rival is None else (HORIZON, FEW_MORE)
+        share = needed / (horizon * self.conversions + more)
         share = min(largest, max(SMALLEST_SHARE, share))
         return Question("open", share, needed / (share * (1 - share)), rival)
 

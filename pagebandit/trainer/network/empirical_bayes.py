@@ -29,15 +29,6 @@ FIXED: dict[Kind, tuple[float, float]] = {
 # If a support falls by more than `COLLAPSE` nats in one round, it keeps the share `KEPT` of its old
 # value. `_damped` explains why.
 COLLAPSE, KEPT = 2.0, 0.85
-TAIL_DRAWS = 256  # More of them can represent less likely terms, but enlarge the checkpoint.
-
-
-class TermLikelihood(Struct, frozen=True):
-    """What the data say of one term, with all others integrated out, along its principal axes."""
-
-    axes: Array  # (weights, axes)
-    curvatures: Array
-    pulls: Array
 
 
 class Hyperparameters(Struct, rename={"cell_covariances": "kinships"}):
@@ -57,7 +48,6 @@ class Priors:
         for term in terms:
             if term.kind in FAMILIES:
                 self._families[term.kind].append(term.name)
-        self._likelihoods: dict[str, TermLikelihood] = {}
         self.beliefs = self._weigh()
 
     def copy(self) -> "Priors":
@@ -73,37 +63,11 @@ class Priors:
         centre, variances = np.repeat(np.array(moments).T, [term.size for term in used], axis=1)
         return Prior(centre, variances, tuple(blocks))
 
-    def learn(self, evidence: Evidence, used: list[Term]) -> Array:
-        """Updates the priors once, and returns the posterior covariance from before the update."""
+    def learn(self, evidence: Evidence, used: list[Term]) -> None:
+        """Updates the priors once."""
         found = evidence.posterior(self.prior(used))
-        covariance, where = found.covariance(), places(used)
-        self._measure(found, covariance, where)
+        self._measure(found, found.covariance(), places(used))
         self.beliefs = self._weigh()
-        return covariance
-
-    def tail_draws(self, used: list[Term], covariance: Array, rng: np.random.Generator) -> Array:
-        """(tail draws, 2, weights): how a draw moves if terms are larger than their variances say.
-
-        A *tail draw* is one sample of every term's spread from the belief about it. Its first row
-        is the shift of the mean, and its second is the added deviation. These give the draws the
-        heavy tail that a single Gaussian lacks. Without it, a term that is believed to be zero
-        would never be explored.
-        """
-        pushes = np.zeros((TAIL_DRAWS, 2, len(covariance)), np.float32)
-        for term, place in places(used).items():
-            if term.kind not in FAMILIES or term.columns == (0,):
-                continue
-            seen, variance = self._likelihoods[term.name], self._variance(term)
-            drawn = VARIANCES[
-                self.beliefs[term.name].cumsum()[:-1].searchsorted(rng.random(TAIL_DRAWS))
-            ]
-            larger = np.flatnonzero(drawn > variance)
-            precisions = seen.curvatures + 1 / variance
-            added = 1 / (seen.curvatures + 1 / drawn[larger, None]) - 1 / precisions
-            moves = [seen.pulls * added, np.sqrt(np.abs(added)) * rng.normal(size=added.shape)]
-            pushes[larger, :, place] = np.stack(moves, axis=1) * precisions @ seen.axes.T
-        moved = pushes.reshape(2 * TAIL_DRAWS, -1) @ covariance.astype(np.float32)
-        return np.asarray(moved.reshape(pushes.shape))
 
     def _variance(self, term: Term) -> float:
         return float(self.beliefs[term.name] @ VARIANCES) if term.kind in FAMILIES else 1.0
@@ -126,7 +90,6 @@ class Priors:
             pulls = (found.mean[at][:, None] @ axes)[:, 0] / widths
             supports = spreads.support(curvatures, pulls)
             for i, term in enumerate(alike):
-                self._likelihoods[term.name] = TermLikelihood(axes[i], curvatures[i], pulls[i])
                 last = self.hyperparameters.supports.get(term.name, NO_SUPPORT)
                 self.hyperparameters.supports[term.name] = _damped(last, supports[i])
 

@@ -40,11 +40,10 @@ class Model(Struct, frozen=True):
         evidence = self.evidence.take(np.r_[tuple(where[term] for term in others)])
         return Model(others, evidence, self.priors.copy())
 
-    def learn(self) -> Array:
-        """Improves the priors, and returns the posterior's covariance."""
+    def learn(self) -> None:
+        """Improves the priors."""
         for _ in range(ROUNDS):
-            covariance = self.priors.learn(self.evidence, self.terms)
-        return covariance
+            self.priors.learn(self.evidence, self.terms)
 
     def mean(self) -> Array:
         return self.evidence.posterior(self.priors.prior(self.terms)).mean
@@ -80,7 +79,7 @@ def fit(
         evidence = linearise(*positions(used), body, matrix, logits)
         model, plain = _choose(Model(used, evidence, priors), rng)
         used, priors = model.terms, model.priors
-        covariance = model.learn()
+        model.learn()
         sources, columns = positions(used)
         moves = logits_of(sources, columns, model.mean(), body, matrix) - logits
         moves, rates = np.clip(moves, -LONGEST_MOVE, LONGEST_MOVE), sigmoid(logits)
@@ -88,11 +87,8 @@ def fit(
         weights = np.abs(tallies.trials * rates * (1 - rates)) + np.abs(tallies.won) * (1 - rates)
         if weights @ moves**2 <= SETTLED**2 * weights.sum():
             break
-    tail_draws = priors.tail_draws(used, covariance, rng)[:, :, np.flatnonzero(columns)]
     prior, hyperparameters = priors.prior(used), _of(used, priors.hyperparameters)
-    return Posterior(
-        sources, columns, levels, prior, model.evidence, hyperparameters, tail_draws, plain
-    )
+    return Posterior(sources, columns, levels, prior, model.evidence, hyperparameters, plain)
 
 
 def _choose(model: Model, rng: np.random.Generator) -> tuple[Model, Heads | None]:

@@ -214,9 +214,9 @@ class NetworkLearner:
         rng, value = state.rng(DRAWING), state.order_value
         inherited = warm_start.HEAD_START if state.body.contrasts[:, -1].any() else 0.0
         known = state.conversions + inherited
-        bank = draw_bank(state.posterior, state.body, known, state.detector, rng)
+        bank = draw_bank(state.posterior, known, state.detector, rng)
         if value and self._experiment.definition.optimize == "revenue":
-            values = draw_bank(value.posterior, state.body, known, None, rng)
+            values = draw_bank(value.posterior, known, None, rng)
             bank = revenue_bank(bank, values, state.rate)
         return Network(
             state.body,

@@ -22,9 +22,7 @@ from pagebandit.trainer.network.levels import Levels
 SURPRISING = 3.0
 
 
-class Posterior(
-    Struct, frozen=True, dict=True, rename={"hyperparameters": "lessons", "tail_draws": "scouts"}
-):
+class Posterior(Struct, frozen=True, dict=True, rename={"hyperparameters": "lessons"}):
     """The weights are ordered with the heads' first, and then those of `levels`."""
 
     sources: Array  # (head weights,) as in `Heads`
@@ -33,7 +31,6 @@ class Posterior(
     prior: Prior
     evidence: Evidence
     hyperparameters: Hyperparameters
-    tail_draws: Array  # (draws, 2, head weights that rank pages); see `Priors.tail_draws`
     plain: Heads | None = None  # fitted without the hidden units, if those are in use
 
     @cached_property

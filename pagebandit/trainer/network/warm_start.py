@@ -19,7 +19,7 @@ Effects: TypeAlias = dict[str, dict[str, float]]  # log-odds by feature name and
 # favours large ancestors, and a smaller one averages better over pages that truly differ.
 HALF_SAY = 300.0
 LARGEST_EFFECT = 1.0  # A larger inherited effect could keep a variant from ever being tried.
-HEAD_START = 30.0  # A warm start reduces exploration as much as this many conversions would.
+HEAD_START = 200.0  # A warm start reduces exploration as much as this many conversions would.
 
 
 def pool(ancestors: Sequence[tuple[Experiment, Network]]) -> Effects:
