@@ -31,6 +31,8 @@ KINDS = (
 # Before this version of the API, the part of an authorisation that was not captured counted
 # towards `amount_refunded`.
 BASIL = "2025-03-31"
+# A dispute of this share is of the whole payment, since exchange rates move its amount.
+WHOLE_DISPUTE = 0.9
 Id = Annotated[str, Meta(pattern=r"^\w{1,200}$")]
 Amount = Annotated[int, Meta(ge=0, le=10**12)]
 Moment = Annotated[float, Meta(ge=0, le=2**33)]
@@ -84,6 +86,7 @@ class Notice(Struct, frozen=True, kw_only=True):
     test: bool
     status: Status
     amount: int | None = None  # in the smallest unit: what is left of it, by this message
+    disputed: int = 0  # what a lost dispute took back of that
     happened: float | None = None
     # A payment counts only once a message has announced it. A reversal alone may be of a purchase
     # that was never finished, or that is older than the webhook.
@@ -136,7 +139,8 @@ def read_notice(message: Message) -> Notice | None:
         case "charge.dispute.closed":
             if it.status != "lost":
                 return None
-            said |= {"status": Status.refunded}
+            status = Status.pending if it.amount else Status.refunded
+            said |= {"disputed": it.amount or 0, "status": status}
         case _:
             status = Status.pending if it.payment_status == "unpaid" else Status.approved
             said |= paid | {"payment": _paid_by(it), "amount": it.amount_total, "status": status}
@@ -167,6 +171,15 @@ def _left_after_refunds(charge: Subject, api_version: str | None) -> int:
     captured = authorised if charge.amount_captured is None else charge.amount_captured
     whole = authorised if (api_version or BASIL) < BASIL else captured
     return max(0, min(captured, whole - charge.amount_refunded))
+
+
+def after_dispute(amount: int | None, disputed: int, status: int) -> tuple[int | None, int]:
+    """A payment's amount and status, once a lost dispute has taken back all or part of it."""
+    if not disputed:
+        return amount, status
+    if amount is None or disputed >= WHOLE_DISPUTE * amount:
+        return amount, max(status, Status.refunded)
+    return amount - disputed, status
 
 
 def in_units(amount: int | None, currency: str | None) -> float | None:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from pagebandit.model.credit.placement import EVERY_EXPERIMENT, Order
-from pagebandit.model.web.stripe import Notice, check_secrets, in_units
+from pagebandit.model.web.stripe import Notice, after_dispute, check_secrets, in_units
 from pagebandit.store.access import sites
 from pagebandit.store.postgres import queries
 from pagebandit.store.postgres.database import Connection, Database
@@ -21,7 +21,7 @@ async def merge(
     """Returns the payment's customer and visits, by all of its messages so far."""
     ((customer, known),) = await connection.fetch(
         SQL["merge"], site, notice.payment, visits, customer, notice.currency, notice.amount,
-        notice.status, notice.announces, notice.test, notice.happened,
+        notice.status, notice.announces, notice.test, notice.happened, notice.disputed,
     )  # fmt: skip
     return customer, known
 
@@ -30,14 +30,16 @@ async def orders(
     connection: Connection, site: str, customers: Collection[bytes], new: str | None, tests: bool
 ) -> list[Order]:
     """These customers' payments, the one whose id is `new`, and with `tests` all in test mode."""
-    rows = await connection.fetch(SQL["orders"], site, customers, new, tests)
-    return [
-        Order(
+    found = []
+    for row in await connection.fetch(SQL["orders"], site, customers, new, tests):
+        id, customer, amount, currency, status, happened, seen, visits, test, disputed = row
+        amount, status = after_dispute(amount, disputed, status)
+        order = Order(
             customer, EVERY_EXPERIMENT, "", id, in_units(amount, currency), currency, status,
             happened, seen, visits, test, payment=True, new=id == new,
-        )
-        for id, customer, amount, currency, status, happened, seen, visits, test in rows
-    ]  # fmt: skip
+        )  # fmt: skip
+        found.append(order)
+    return found
 
 
 async def live(connection: Connection, experiments: Collection[int]) -> set[int]:

@@ -1,13 +1,15 @@
 -- name: merge
 -- Each column only moves one way, so the order of Stripe's messages does not matter. The amount
 -- only falls: from what was authorised, to what was captured, to what is left after each refund.
-insert into payment as p (site, id, visits, customer, currency, amount, status, announced, test, happened)
-values ($1, $2, $3, $4, $5, $6, $7, $8, $9, to_timestamp($10))
+insert into payment as p
+    (site, id, visits, customer, currency, amount, status, announced, test, happened, disputed)
+values ($1, $2, $3, $4, $5, $6, $7, $8, $9, to_timestamp($10), $11)
 on conflict (site, id) do update set
     visits = array(select distinct unnest(p.visits || excluded.visits)),
     customer = coalesce(p.customer, excluded.customer),
     currency = coalesce(p.currency, excluded.currency),
     amount = least(p.amount, excluded.amount),
+    disputed = greatest(p.disputed, excluded.disputed),
     status = greatest(p.status, excluded.status),
     announced = p.announced or excluded.announced,
     happened = least(p.happened, excluded.happened)
@@ -17,7 +19,7 @@ returning customer, visits
 -- Those of some customers ($2), one by its id ($3), and with $4 all that were made in test mode.
 -- The union lets each condition use its own index.
 select id, customer, amount, currency, status, date_part('epoch', happened),
-    date_part('epoch', seen), visits, test
+    date_part('epoch', seen), visits, test, disputed
 from (
     select * from payment where customer = any($2::bytea[]) and site || '' = $1
     union select * from payment where (site, id) = ($1, $3)

@@ -10,7 +10,7 @@ from pagebandit.store.experiments import experiments
 from pagebandit.store.experiments.experiments import Entry
 from pagebandit.store.files.logs import headings
 from pagebandit.store.files.writing import table_writer
-from pagebandit.store.learning import queue
+from pagebandit.store.learning import queue, retraining
 from pagebandit.store.learning.queue import StoredVisit
 from pagebandit.store.postgres.database import Database
 from pagebandit.store.traffic.imports import own_ids_after
@@ -22,7 +22,7 @@ KINDS = {"category": str, "number": float, "flag": bool}
 
 
 async def export_log(database: Database, name: str, path: Path | None) -> int:
-    """Returns the number of visits. Those that were imported, or never displayed, are left out."""
+    """Returns the number of visits. Those that no report counts are left out."""
     entry = await experiments.named(database, name)
     experiment, after, count = entry.experiment, b"", 0
     features, fields = headings(experiment)
@@ -42,6 +42,7 @@ async def _results(
 ) -> list[tuple[StoredVisit, Result]]:
     experiment, wanted = entry.experiment, set(ids)
     families = await queue.families(database, entry.id, wanted)
+    exclusions = await retraining.exclusions(database, entry.id)
     found = [
         (dated(visit, outcome), outcome.visit)
         for family, events in families.values()
@@ -49,6 +50,7 @@ async def _results(
         # A visit that is newer than the export may have variants that it has no names for.
         if outcome.visit and visit.id in wanted and visit.definition <= experiment.version
     ]
+    found = [one for one in found if not exclusions.reason(one[0].source, one[0].seen)]
     return sorted(found, key=lambda one: one[0].seen)
 
 

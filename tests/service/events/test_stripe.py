@@ -176,6 +176,8 @@ def test_p4_only_what_was_captured_counts(shop):
         ("payment_intent.canceled", {}, False),
         ("checkout.session.async_payment_failed", {}, False),
         ("charge.dispute.closed", {"status": "lost"}, False),
+        ("charge.dispute.closed", {"status": "lost", "amount": 5000}, False),
+        ("charge.dispute.closed", {"status": "lost", "amount": 4930}, False),
         ("charge.dispute.closed", {"status": "won"}, True),
     ],
 )
@@ -188,6 +190,15 @@ def test_p4_a_cancellation_a_failure_and_a_lost_dispute_reverse_the_sale(
 
     times = shop.in_every_order(purchase, 2) * stands
     assert shop.figures() == (times, times * 50)
+
+
+def test_a_lost_dispute_of_a_part_leaves_the_rest(shop):
+    def purchase(visit, other, payment, customer):
+        lost = message("charge.dispute.closed", payment_intent=payment, status="lost", amount=2000)
+        return [checkout(visit, 5000, payment), lost]
+
+    times = shop.in_every_order(purchase, 2)
+    assert shop.figures() == (times, times * 30)
 
 
 def test_p4_a_purchase_older_than_the_visit_earns_nothing_when_a_part_is_refunded(shop):

@@ -7,7 +7,7 @@ from contextlib import closing
 from http.client import HTTPConnection
 
 from pagebandit.service.visitors.sources import source_of
-from tests.servers import ADMIN, eventually, run
+from tests.servers import ADMIN, Server, eventually, run
 
 EVEN = {"start": 1, "end": 1}
 
@@ -137,3 +137,30 @@ def test_every_visit_is_either_counted_or_left_out_for_a_reason(server):
     server.operate(name, "exclude", **{"from": "2020-01-01"})
     report = server.settled_report(name)
     assert (report["visits"], report["left_out"]) == (0, {"excluded": 80, **calls})
+    exported = run("export", name, "--database-url", server.database_url)
+    assert (exported.returncode, len(exported.stdout.splitlines())) == (0, 1)
+
+
+def test_calls_that_are_refused_are_counted_by_their_cause(tmp_path, database_url):
+    with Server(tmp_path, database_url, "--rate-limit", 20) as server:
+        name = server.apply({"title": "ab"}, origins=["https://shop.test"])
+        path, flag = f"/v1/experiments/{name}/decide", f"/ofrep/v1/evaluate/flags/{name}"
+        assert server.http.post(flag, json={}, headers=ADMIN).status_code == 400
+        foreign = {"origin": "https://other.test"}
+        answers = [server.http.post(path, json={}, headers=foreign).status_code for _ in range(300)]
+        limited = answers.count(429)
+        assert 0 < limited < 300
+        causes = {"bad_call": 1, "origin": 300 - limited, "rate_limit": limited}
+        eventually(lambda: server.report(name)["left_out"] == causes)
+
+
+def test_c12_one_office_counts_whole_across_a_restart(tmp_path, database_url):
+    rng, won, name = random.Random(0), 0, None
+    for _ in range(2):
+        with Server(tmp_path, database_url, "--workers", 2) as server:
+            name = name or server.apply({"title": "ab"})
+            office = Address(server, name, 0)
+            won += office.visit(400, lambda _: "conversion" if rng.random() < 0.1 else None)
+            report = server.settled_report(name)
+    assert [report[key] for key in ("visits", "trained", "conversions")] == [800, 800, won]
+    assert (report["left_out"], report["sources"]) == ({}, [])

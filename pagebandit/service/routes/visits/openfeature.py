@@ -13,6 +13,7 @@ from pagebandit.service.auth.access import Access, Caller
 from pagebandit.service.decide.live import Live
 from pagebandit.service.routes.route import body_reader, json_response, route
 from pagebandit.service.routes.visits.decide import LONGEST_ADDRESS, DecideCall, decide
+from pagebandit.service.routes.visits.refused_visits import count_for
 from pagebandit.service.state import Service
 
 PASSED_ON = {"step", "after", "confirm", "user_agent", "address", "accept_language"}
@@ -48,22 +49,28 @@ async def evaluate(
     service: Service, request: Request, caller: Caller, key: str
 ) -> FlagEvaluation | HTTPResponse:
     """The flag `NAME` is the experiment's values by feature, and `NAME.FEATURE` one of them."""
+    own = None
     try:
-        return await _evaluate(service, request, caller, key)
+        live = await service.catalog.named(key.partition(".")[0])
+        caller.check_experiment(Access.SERVER, live.experiment.definition)
+        own = live
+        return await _evaluate(service, request, caller, key, live)
     except Refusal as refusal:
         if refusal.status >= 500:
             raise
+        if own:
+            count_for(service, own.id, refusal)
         missing = refusal.field == "targetingKey"
         code = "TARGETING_KEY_MISSING" if missing else CODES.get(refusal.field or "")
         failure = {"key": key, "errorCode": code or "INVALID_CONTEXT", "errorDetails": str(refusal)}
         return json_response(failure, refusal.status)
 
 
-async def _evaluate(service: Service, request: Request, caller: Caller, key: str) -> FlagEvaluation:
+async def _evaluate(
+    service: Service, request: Request, caller: Caller, key: str, live: Live
+) -> FlagEvaluation:
     name, _, feature = key.partition(".")
-    context, live = read_call(request).context, await service.catalog.named(name)
-    definition = live.experiment.definition
-    caller.check_experiment(Access.SERVER, definition)
+    context, definition = read_call(request).context, live.experiment.definition
     if feature and feature not in definition.features:
         raise Refusal(f"{name} has no feature {feature[:64]!r}", "key", 404)
     if context.get("targetingKey") in (None, ""):

@@ -52,6 +52,7 @@ alter table payment
     add column announced boolean not null default true,  -- we heard of it, not just of its reversal
     add column test boolean not null default false,  -- made in Stripe's test mode
     add column happened timestamptz,  -- by Stripe's clock
+    add column disputed bigint not null default 0,  -- what a lost dispute took back
     alter currency drop not null,
     alter amount drop not null,
     drop constraint payment_pkey,
