@@ -161,7 +161,8 @@ def create_app(settings: Settings) -> Sanic[Any, Any]:
         work = service.chores()
         work += [partial(task, service) for task in TASKS]
         app.ctx.tasks = [asyncio.create_task(keep_running(task)) for task in work]
-        gc.freeze()  # what has been loaded stays, so the collector need not walk it again
+        # What has been loaded by now is never freed, so the garbage collector may skip it.
+        gc.freeze()
 
     @app.after_server_stop
     async def stop(app: Sanic[Any, Any]) -> None:
@@ -174,7 +175,8 @@ def create_app(settings: Settings) -> Sanic[Any, Any]:
 
 def run_worker(settings: Settings, listener: socket.socket) -> None:
     """Serves until SIGTERM. The supervisor, not Sanic, starts and restarts workers."""
-    gc.set_threshold(20_000)  # a batch's objects would otherwise set off a collection each
+    # At the default threshold, the objects of each batch would set off a garbage collection.
+    gc.set_threshold(20_000)
     raise_file_limit()
     create_app(settings).run(
         sock=listener,

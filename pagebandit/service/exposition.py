@@ -18,7 +18,8 @@ from pagebandit.store.learning import leases
 from pagebandit.store.postgres.database import Database, Unavailable
 from pagebandit.store.traffic.spool import Spool
 
-POSTGRES_SECONDS = 4.0  # so that a scrape, which waits ten, learns that Postgres is away
+# Prometheus waits ten seconds for a scrape, so giving up sooner lets it learn of an outage.
+POSTGRES_SECONDS = 4.0
 
 
 class Collected(Collector):

@@ -24,7 +24,8 @@ from pagebandit.store.postgres.database import Database
 from pagebandit.store.traffic import payments
 from pagebandit.store.traffic.spool import Spool
 
-FAST_SECONDS = 1.5  # that a decision waits for Postgres before the spool takes over
+# A decision waits this long for Postgres before the spool takes over.
+FAST_SECONDS = 1.5
 SLOW_SECONDS = 60.0
 CATALOG_SECONDS = 10.0
 

@@ -83,7 +83,8 @@ def preview(
     call = PreviewCall(visitor=visitor, context=fields, step=step, group=group, variants=swapped)
 
     async def work(database: "Database") -> Preview:
-        # Policies are read first, since one fits a later definition but not an earlier one.
+        # Policies are read before the definition, because a policy works with a definition that is
+        # newer than itself, but not with an older one.
         served = await policies.served(database, [(await experiments.named(database, name)).id])
         live = Live(await experiments.named(database, name), served)
         for field in fields.keys() - live.experiment.definition.context.keys():

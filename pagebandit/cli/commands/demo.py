@@ -55,7 +55,8 @@ def demo(
             link = sign_in_link(stack.settings, stack.url, "/dashboard/experiments/demo")
             print(f"\nThe landing page: {stack.url}/demo/\nThe dashboard:    {link}")
             if not data_dir and token_file(Path(scratch)):
-                # The link expires, and this token's file is in a folder that nobody knows of.
+                # The token is printed because the link expires, and its file is in a temporary
+                # folder.
                 print(f"Its admin token:  {stack.settings.admin_token}")
             print("Ctrl-C stops everything.\n", flush=True)
             desktop = sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()

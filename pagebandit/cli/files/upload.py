@@ -22,7 +22,8 @@ from pagebandit.store.files.tables import TableFile
 from pagebandit.store.postgres.database import Database
 
 FAR_FUTURE = 2**33  # This is in the year 2242.
-MOST_NAMED = 5  # So many of the events that are no goal get a note.
+# At most this many event names that are not a goal get a note.
+MOST_NAMED = 5
 
 
 async def upload_file(

@@ -15,7 +15,8 @@ from pagebandit.service.http.addresses import Proxies, network_of
 from pagebandit.service.settings import Settings
 from pagebandit.store.postgres.database import Database
 
-# Reading a member from its class takes long enough to show in a decision's time.
+# These are looked up once, because reading an enum's member from its class is slow enough to show
+# in a decision's time.
 _OPEN, _KEYLESS, _POSTBACK, _NO_KEY = Access.OPEN, Access.KEYLESS, Access.POSTBACK, Caller.KEYLESS
 _TRAFFIC = frozenset({Access.KEYLESS, Access.POSTBACK, Access.SERVER})
 _WITH_TOKEN = Caller("admin API", frozenset(Access))
@@ -37,7 +38,8 @@ class Gate:
             key = None
         else:
             key = postback_key(request) if access is _POSTBACK else bearer_key(request)
-            if key is None and access is Access.SERVER:  # OpenFeature's providers may send it so
+            # OpenFeature's providers may send the key in this header instead.
+            if key is None and access is Access.SERVER:
                 key = request.headers.get("x-api-key")
             if key and (caller := self._holder(key)):
                 return caller

@@ -125,7 +125,8 @@ async def render(service: Service, request: Request, view: View) -> HTTPResponse
 def _templates() -> "Environment":
     import jinja2  # a worker that serves no dashboard never loads it
 
-    # While a thread draws, a decision waits this long for the interpreter, several times over.
+    # While a thread renders a page, a decision waits for the GIL several times, each for up to this
+    # interval. A short one keeps decisions fast.
     sys.setswitchinterval(0.0005)
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),

@@ -49,7 +49,8 @@ class Placing:
         self._rng = rng
         self._waiting = {(ask.visitor, ask.keyed): ask for ask in asks}
         self._proposed: dict[Key, tuple[int, NewVisit]] = {}  # with the experiment's version
-        self._displays: list[NewEvent] = []  # that are yet to be stored
+        # These display events have not been stored yet.
+        self._displays: list[NewEvent] = []
         self.placed: dict[Key, Placed] = {}
 
     async def store(self, database: Database, catalog: Catalog) -> None:
@@ -83,7 +84,8 @@ class Placing:
         for key, old in zip(entering, await breaker.add_visits(offered), strict=True):
             if old.definition > live.experiment.version or not self._keep(key, old.visit):
                 self._leave_uncounted(key, old.visit.group)
-        if others := list(self._waiting):  # who may have entered during this outage
+        # The others would not enter now, but may have entered earlier in this outage.
+        if others := list(self._waiting):
             found = await breaker.locally(breaker.spool.assigned, live.id, self._index, others)
             for key, known in zip(others, found, strict=True):
                 usable = known and known.definition <= live.experiment.version
@@ -127,7 +129,8 @@ class Placing:
         id = self._live.id
         found = await visits.assigned(database, id, [visitor for visitor, _ in self._waiting])
         if any(visit.definition > self._live.experiment.version for visit in found):
-            await catalog.refresh()  # another worker is ahead of this one
+            # Another worker made that visit under a newer definition, which this one must load.
+            await catalog.refresh()
             self._live = catalog.by_id[id]
         return found
 

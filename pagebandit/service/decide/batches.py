@@ -68,7 +68,8 @@ class Roster:
             if all(value is None for value in values):
                 raise Refusal(f"no recipient has a value for {field[:64]!r}", "balance")
             if field not in self._experiment.definition.context:
-                with suppress(Refusal):  # it has no declared kind, so its values decide
+                # An undeclared field has no kind, so it counts as a number if all its values are.
+                with suppress(Refusal):
                     values[:] = [number(value, field) for value in values]
 
     def _add(self, visitor: str, sent: Mapping[str, Any]) -> None:

@@ -24,7 +24,8 @@ from pagebandit.store.postgres.schema import installation_secret, migrate
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.25
-LOADED_AT_ONCE = 20  # experiments; decisions go on between such loads
+# Experiments are loaded this many at a time, so that decisions go on between the loads.
+LOADED_AT_ONCE = 20
 COPY_SECONDS = 30.0  # a policy is copied to the spool at most this often; any other change at once
 
 
@@ -113,7 +114,8 @@ class Catalog:
             for start in range(0, len(stale), LOADED_AT_ONCE):
                 ids = stale[start : start + LOADED_AT_ONCE]
                 served: dict[int, list[Served]] = {id: [] for id in ids}
-                # Policies are read first, since one suits a later definition but no earlier one.
+                # Policies are read before definitions, because a policy works with a definition
+                # that is newer than itself, but not with an older one.
                 for row in await policies.served(self._database, ids):
                     served[row.experiment].append(row)
                 for entry in await experiments.read(self._database, ids=ids):

@@ -38,7 +38,8 @@ class Decisions:
 
     async def visitor_of(self, live: Live, visit: bytes) -> bytes | None:
         """Whose visit this is, for a funnel that goes on where the visitor's id is not known."""
-        with suppress(Unavailable):  # then the spool remembers the visit, to look it up later
+        # In an outage the spool keeps the earlier visit's id, and its visitor is looked up later.
+        with suppress(Unavailable):
             return await self._breaker.attempt(visits.visitor_of, self._database, live.id, visit)
         return None
 

@@ -59,7 +59,9 @@ class DrawCache:
         hashes = [hash(context) for context in contexts]
         again = [row for row, key in enumerate(hashes) if key in self._seen]
         self._seen.update(hashes)
-        if again:  # a context that has come only once may never return, so it gets no shelf
+        # Pages are drawn ahead only for a context that has come before, since most others never
+        # return.
+        if again:
             ahead = menu.repeat(again, DRAWN_AHEAD).choose(rng)
             chances = ahead.probabilities.astype("<f8")[:, None].view(np.uint8)
             shelves = _rows(np.hstack([ahead.pages, chances]).reshape(len(again), -1))

@@ -28,7 +28,8 @@ def explain(placed: Placed, now: float) -> Explanation:
         for variant, slot in experiment.features[feature].live.items()
     ]
     features, slots = np.array([cell[2:] for cell in cells]).T
-    pages = experiment.pages([page]).repeat(len(cells) + 1, axis=0)  # one row keeps the page
+    # Each row gets one variant swapped in, except the last, which stays the visitor's page.
+    pages = experiment.pages([page]).repeat(len(cells) + 1, axis=0)
     if seat in live.policies:
         chances = live.menu(seat, [context], allowed, now).variant_probabilities()[0]
         chances = chances[allowed.starts[features] + slots]
@@ -36,7 +37,8 @@ def explain(placed: Placed, now: float) -> Explanation:
         chances = pages[0, features] == slots
     pages[np.arange(len(cells)), features] = slots
     prediction: Prediction | None = None
-    for other in sorted(live.policies, key=seat.__ne__):  # its own model, or else another group's
+    # The visitor's own group is asked first. If its policy cannot predict, another's may.
+    for other in sorted(live.policies, key=seat.__ne__):
         if prediction is None and other[0] == step.index:
             prediction = live.policies[other].policy.policy.predict([context] * len(pages), pages)
 

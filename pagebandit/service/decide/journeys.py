@@ -31,7 +31,8 @@ async def ended(
     return {
         visit.id
         for visit in old
-        if (family := families.get(visit.origin or visit.id))  # unless they were just erased
+        # A visitor who has just been erased has no family of visits.
+        if (family := families.get(visit.origin or visit.id))
         and Exposures(*family, window).has_ended(visit.id, now or visit.now)
     }
 

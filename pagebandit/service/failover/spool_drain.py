@@ -147,7 +147,8 @@ class SpoolDrain:
             )
         if resumed:
             await visits.resume(database, id, resumed, seen)
-        await visits.insert_aliases(database, id, step, definition, returns, seen)  # the others
+        # The remaining visits become aliases of those that their visitors already had.
+        await visits.insert_aliases(database, id, step, definition, returns, seen)
 
     async def _store_interruptions(self, spooled: Sequence[SpooledInterruption]) -> None:
         visitors = defaultdict(list)
@@ -159,7 +160,8 @@ class SpoolDrain:
     async def _store_events(self, spooled: Sequence[SpooledEvent]) -> None:
         """Visits are dated to the second before and events to the second after, so that an error
         in reading the clocks cannot make a sale seem older than its visit."""
-        known = {EVERY_EXPERIMENT, *self._catalog.by_id}  # others have been deleted meanwhile
+        # An experiment may have been deleted since its events were spooled.
+        known = {EVERY_EXPERIMENT, *self._catalog.by_id}
         erased = await erasure.forgotten(self._database, [item.event.visit for item in spooled])
         direct, orders = defaultdict(list), defaultdict(list)
         for item in spooled:

@@ -19,7 +19,8 @@ from sanic.server.protocols.http_protocol import HttpProtocol
 
 from pagebandit.service.http.load_shedding import LAST_REFUSAL, Load, raw_answer, refusal_of
 
-# A request must arrive within this time of being noticed, which itself takes up to five seconds.
+# A request must be complete this long after `check_timeouts` first sees it unfinished. That check
+# may come up to five seconds after the request began.
 ARRIVAL_SECONDS = 9.0
 UPLOAD_SECONDS = 300.0  # for a large body, whose sender has shown a key
 ACCEPTED_AT_ONCE = 512
@@ -80,12 +81,14 @@ def accepting(listener: socket.socket) -> Callable[..., Connection]:
 
     uvloop takes one in each turn of the loop, which for a busy worker is a few dozen a second.
     """
-    listener = listener.dup()  # uvloop takes the original over
+    # uvloop takes over the original socket, so further connections are accepted on a copy.
+    listener = listener.dup()
     listener.setblocking(False)
 
     def connect(**options: Any) -> Connection:
         loop, another = options["loop"], partial(Connection, **options)
-        with suppress(OSError):  # none is waiting
+        # `accept` raises once no further connection is waiting.
+        with suppress(OSError):
             for _ in range(ACCEPTED_AT_ONCE):
                 task = loop.create_task(loop.connect_accepted_socket(another, listener.accept()[0]))
                 _joining.add(task)

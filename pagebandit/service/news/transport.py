@@ -42,16 +42,19 @@ def send(receiver: Receiver, news: News, public_url: str | None) -> None:
         if receiver.mail:
             _mail(receiver.mail, address, formats.email(news, link))
         else:
-            if receiver.kind == "discord":  # or it would answer before it has taken the message
+            # Unless it is told to wait, Discord answers before it has taken the message.
+            if receiver.kind == "discord":
                 address = with_query(address, "wait=true")
             _post(address, formats.PAYLOADS[receiver.kind](news, link))
     except urllib.error.HTTPError as error:
         wait = error.headers.get("retry-after", "").partition(".")[0]
         seconds = float(wait) if wait.isdecimal() else 0.0
         raise NotDelivered(f"it answered with status {error.code}", seconds) from None
-    except OSError as error:  # smtplib's errors too
+    except OSError as error:
+        # The errors of smtplib are subclasses of OSError, so they are caught here too.
         raise NotDelivered(str(getattr(error, "reason", None) or error)) from None
-    except (HTTPException, ValueError) as error:  # these may quote the URL
+    except (HTTPException, ValueError) as error:
+        # These errors may quote the webhook's secret URL, so only their type is reported.
         raise NotDelivered(type(error).__name__) from None
 
 

@@ -41,7 +41,8 @@ read_clone = body_reader(CloneCall)
 
 
 async def done(service: Service, change: str) -> Done:
-    await service.catalog.refresh()  # this worker at once; the others within a second
+    # This worker serves the change at once. The others find it by polling, within a second.
+    await service.catalog.refresh()
     return Done(change)
 
 

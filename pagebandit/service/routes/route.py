@@ -27,7 +27,8 @@ class Route(Struct, frozen=True, kw_only=True):
     body: Any = None  # the types of the JSON body, the query and the JSON answer, if any
     query: Any = None
     answer: Any = None
-    problem: Any = None  # that of an error, where a protocol prescribes its own
+    # This is the type of an error's body, where a protocol prescribes its own.
+    problem: Any = None
     largest_body: int = LARGEST_BODY
     listed: bool = True  # in the OpenAPI document
     # The handler itself keeps to the caller's sites, so the gate does not check the path.
@@ -35,7 +36,8 @@ class Route(Struct, frozen=True, kw_only=True):
     # Answers a refusal or an outage with something other than JSON, such as a page. It is given
     # the service, the request, the caller (keyless if they are not known) and the error.
     error_page: Callable[[Service, Request, Caller, Any], Awaitable[HTTPResponse]] | None = None
-    # Is told of each refusal that trying again will not mend, with the path's parameters too.
+    # This is called for each refusal that a retry would not mend. It also gets the path's
+    # parameters.
     on_refusal: Callable[[Service, Request, Caller, Refusal, dict[str, str]], None] | None = None
 
 

@@ -162,7 +162,8 @@ class TagPlans:
         by_site = defaultdict[str, list[tuple[Live, State]]](list)
         for live in self._catalog.by_id.values():
             state = live.entry.state_at(now)
-            # By then no visit of an ended experiment can earn any more.
+            # One attribution window after the end, no visit can earn any more, so the tag may treat
+            # the experiment as archived.
             over = now > live.experiment.ends + live.experiment.attribution_window
             by_site[live.experiment.definition.site].append(
                 (live, "archived" if state == "ended" and over else state)

@@ -47,7 +47,8 @@ class Contexts:
         if "country" in self.automatic and "country" not in sent:
             country = countries.of_request(request) if request else countries.of_address(address)
             sent = {**sent, "country": country}
-        # A campaign brings many visitors of whom only the browser tells, and who are alike.
+        # A campaign brings many visitors with the same browser and URL. Their context is cached,
+        # unless the caller has sent fields of its own.
         short = arrival and len(arrival.query) + len(arrival.referrer or "") < LONGEST_CACHED_URLS
         if short and not sent:
             return self._cached(agent, languages, arrival)

@@ -6,7 +6,8 @@ from ipaddress import ip_network
 
 # 4,096 IPv4 addresses share each number, so a source cannot be turned back into an address.
 SOURCES = 2**20
-SITE_PREFIX = 48  # of IPv6 addresses, one customer may be given this many
+# A provider may give one customer a whole IPv6 /48, so that counts as one source.
+SITE_PREFIX = 48
 
 
 @lru_cache(4096)

@@ -18,7 +18,8 @@ from pagebandit.store.postgres import columns, queries
 from pagebandit.store.postgres.database import Database
 
 SQL = queries.load(__name__)
-NOTICE_SECONDS = 1.0  # two turns of a trainer's polling, and four of a worker's
+# Workers and trainers poll at least twice in this time, so all of them notice a deletion.
+NOTICE_SECONDS = 1.0
 ROWS_AT_ONCE = 100_000
 
 

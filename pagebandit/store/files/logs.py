@@ -31,7 +31,8 @@ LEAST_PROBABILITY = 1e-37  # This is about the least that a visit can store.
 OWN_COLUMNS = (
     "visit_id", "time", "step", "group", "probability", "retired", "converted", "value", "lag",
 )  # fmt: skip
-# A variant's count may be off an even split's by this share and these standard errors together.
+# A log counts as evenly split while no variant's count is further from its due than this share plus
+# this many standard errors.
 UNEVEN_SHARE, UNEVEN_ERRORS = 0.02, 4
 YES_NO = {"yes": True, "y": True, "no": False, "n": False}
 
@@ -134,7 +135,7 @@ class _Reader:
         named = {name: name for name in (*self._features, *self._fields, *OWN_COLUMNS)}
         for name in renamed.keys() - named.keys():
             raise Refusal(f"there is no {name!r}; there are: {', '.join(named)}", "--column")
-        # A heading that was given to one column no longer stands for its namesake.
+        # A heading that `--column` has assigned is not also read as the column of its own name.
         named = {n: n for n in named if n not in renamed.values()} | dict(renamed)
         goal, funnel = experiment.definition.goal, experiment.step_count > 1
         self.table = table = TableFile(path, [*renamed.values()], [*named.values(), goal])

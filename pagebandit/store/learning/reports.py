@@ -62,7 +62,8 @@ async def report(
     known, measure = Personalisation(), filters.measure or entry.experiment.definition.optimize
     if not tallies_only:
         known = await personalisation.read(database, entry, measure)
-    entry = await experiments.named(database, name)  # last, so that it knows every slot above
+    # The definition is read last, so that it has every variant that the reads above name.
+    entry = await experiments.named(database, name)
 
     def assemble() -> Report:
         traffic = totals.get((Part.TRAFFIC, EVERYONE), {})

@@ -49,7 +49,8 @@ async def add(connection: Connection, experiment: int, new: Iterable[tuple[Place
 
 
 async def _save(connection: Connection, experiment: int, tallies: Mapping[Place, Tally]) -> int:
-    # Postgres logs each row whole, and would compress only those of over 2 kB.
+    # Compressing here shrinks the write-ahead log. Postgres logs each row whole, and by itself
+    # compresses only those of over 2 kB.
     data = [zlib.compress(encode(tally), 1) for tally in tallies.values()]
     await connection.execute(SQL["save"], experiment, *zip(*tallies, strict=True), data)
     return sum(map(len, data))

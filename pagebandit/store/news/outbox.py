@@ -13,7 +13,8 @@ from pagebandit.store.postgres.database import Connection, Database
 
 SQL = queries.load(__name__)
 ALERT_WEBHOOK = 0  # in place of a destination's number
-CLAIM_SECONDS = 300.0  # far longer than sending can take, or a second worker would repeat it
+# A claim lasts far longer than sending can take, so that no second worker repeats the message.
+CLAIM_SECONDS = 300.0
 FIRST_RETRY, LONGEST_RETRY = 15.0, HOUR
 STALE_SECONDS = 3 * DAY
 

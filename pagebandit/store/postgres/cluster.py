@@ -60,7 +60,8 @@ class Cluster:
         if len(lines) < 8 or lines[7].strip() != "ready":
             return None
         if self.process and lines[0] != str(self.process.pid):
-            return None  # left by an earlier server
+            # The pid file was left by an earlier server, so its socket is not ours.
+            return None
         return f"postgresql://pagebandit@/postgres?host={quote(lines[4])}&port={lines[3]}"
 
     def start(self) -> str:
@@ -81,7 +82,8 @@ class Cluster:
         if self.folder.stat().st_uid == 0:  # a copy that root made, which Postgres could not read
             for path in (*self.folder.rglob("*"), self.folder):
                 _hand_over(path)
-        if self._sockets is None:  # short, since a socket's path may have only about 100 bytes
+        # The folder is in /tmp because a socket's path may have only about 100 bytes.
+        if self._sockets is None:
             self._sockets = tempfile.mkdtemp(prefix="pagebandit-", dir="/tmp")
             _hand_over(Path(self._sockets))
         socket = {"unix_socket_directories": self._sockets, "port": "5432"}
@@ -202,7 +204,8 @@ def _sizes(folder: Path) -> dict[str, str]:
     """
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     for limit in CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):  # there is none
+        # The file is missing, or holds no number, where no container limits the memory.
+        with suppress(OSError, ValueError):
             memory = min(memory, int(Path(limit).read_text()))
     buffers, log = memory // 8 >> 20, shutil.disk_usage(folder).total // 10 >> 20
     return {

@@ -62,7 +62,8 @@ class Database:
     async def _acquire(self) -> Connection:
         while self._idle and not self._free.locked():
             if not (connection := self._idle.pop()).is_closed():
-                await self._free.acquire()  # at once
+                # The semaphore is not locked, so this returns at once and needs no timeout.
+                await self._free.acquire()
                 return connection
         async with asyncio.timeout(self._timeout):
             await self._free.acquire()
@@ -83,7 +84,8 @@ class Database:
                 statement_cache_size=0 if self._target.pooled else 200,
                 server_settings={"application_name": APPLICATION},
             )
-        except ssl.SSLCertVerificationError as error:  # it may be renewed at the server
+        except ssl.SSLCertVerificationError as error:
+            # This counts as an outage, since the server's certificate may yet be renewed.
             raise Unavailable(f"its certificate is not trusted: {error.verify_message}") from error
         except exceptions.ClientConfigurationError as error:
             hint = f"; name yours in sslrootcert, or use {VERIFIED}"
@@ -117,7 +119,8 @@ class Database:
             finally:
                 self._free.release()
         except AWAY as error:
-            await self.close()  # the idle connections are likely to be as dead
+            # Whatever broke this connection has probably broken the idle ones too.
+            await self.close()
             raise Unavailable(_cause(error)) from error
 
     @asynccontextmanager

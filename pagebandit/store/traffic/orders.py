@@ -79,7 +79,8 @@ class SiteOrders:
             customer, visits = await payments.merge(
                 self._connection, self._site, notice, visits, customer
             )
-        if customer and visits:  # for renewals and later orders
+        # The customer is tied to these visits, so that renewals and later orders are credited.
+        if customer and visits:
             await identities.add(self._connection, customer, visits)
         customers = [customer] if customer else []
         await self._find_visits(customers)

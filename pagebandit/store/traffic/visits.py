@@ -77,7 +77,8 @@ async def insert(
 
     try:
         return await attempt()
-    except asyncpg.DeadlockDetectedError:  # replacing takes locks in two statements, so in no order
+    except asyncpg.DeadlockDetectedError:
+        # Replacing visits takes its locks in two statements, so two workers can deadlock.
         return await attempt()
     except asyncpg.CheckViolationError:  # the first visit of a month finds no partition
         await add_partitions(database, [visit.id for visit in visits])

@@ -73,7 +73,7 @@ def _settings(form: Form, mistakes: Mistakes) -> Tables:
     for key in SETTINGS:
         mistakes.stands_for(TOP, key, key)
         value = _setting(key, form.settings.get(key, ""), mistakes)
-        # A default that is spelt out and one that is left out must not differ as an edit would.
+        # A value that equals its default is left out, so that spelling it out is not an edit.
         if value is not None and value != DEFAULTS.get(key):
             section, _, own = key.rpartition(".")
             (tables[section] if section else tables)[own] = value

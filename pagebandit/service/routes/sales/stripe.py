@@ -57,7 +57,8 @@ async def stripe(
     service: Service, request: Request, caller: Caller, site: str = DEFAULT_SITE
 ) -> Recorded:
     """A site's Stripe webhook, checked by its signature. Without a name, the site is `default`."""
-    service.breaker.check()  # Stripe tries again for three days
+    # During an outage the message is refused, not spooled, since Stripe retries for three days.
+    service.breaker.check()
     secrets, signature = await _secrets(service, site), request.headers.get("stripe-signature", "")
     check_signature(secrets, signature, request.body, time.time())
     message, catalog = read_message(request), service.catalog
@@ -92,7 +93,8 @@ def _visit(service: Service, site: str, reference: str) -> bytes | None:
         if live and live.experiment.definition.site == site:
             return visit
     for live in map(service.catalog.by_id.get, experiments_named(reference)):
-        if live and live.experiment.definition.site == site:  # a visit id that was mangled
+        # The reference begins like one of this experiment's visit ids, so it was damaged.
+        if live and live.experiment.definition.site == site:
             service.dropped.add((live.id, "refused", "visit"))
     return None
 

@@ -88,7 +88,8 @@ async def decide(
         sent, agent, call.arrival, service.countries, own, call.address, call.accept_language
     )
     visitor = os.urandom(16).hex() if call.visitor in (None, "") else str(call.visitor)
-    if call.preview_link:  # the visitor wrote it, so the server's key must not vouch for it
+    # The link comes from the visitor, so the server's key must not stand in for its token.
+    if call.preview_link:
         forced = forced_by(call.preview_link, name)
         placed = previewed(live, step, context, forced, catalog.secret)
     elif call.preview:

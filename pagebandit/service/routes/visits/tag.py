@@ -179,7 +179,7 @@ async def observe(service: Service, request: Request, caller: Caller, name: str)
     plan = service.plans.of_experiment(live, time.time(), "experiment" if old else "site").plan
     sighted = list(sightings_of(seen, live.experiment, plan))
     other = service.catalog.by_name.get(seen.subject) if seen.fact == "overlap" else None
-    # Those who share a selector were told so when they saved it.
+    # An overlap with a known rival is not recorded, since saving the experiment reported it.
     same_site = other and other.experiment.definition.site == live.experiment.definition.site
     if same_site and seen.subject not in plan.rivals:
         sighted.append(("overlap", seen.subject))
