@@ -8,8 +8,9 @@ OLDEST = .venv/oldest
 demo: install
 	$(RUN) pagebandit demo
 
+# The tests often wait for a service, so three at a time keep two cores busy.
 test: install .venv/test.done browser faketime
-	$(RUN) pytest -q -n 2 --dist loadfile
+	$(RUN) pytest -q -n 3 --dist loadfile
 
 test-slow: install .venv/test.done browser tests/frameworks/node_modules
 	@sh scripts/install.sh slow

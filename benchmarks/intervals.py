@@ -9,11 +9,13 @@ settled visitors, with the other features as they were shown.
 import argparse
 import math
 from collections import defaultdict
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from unittest.mock import patch
 
 import numpy as np
 
+from benchmarks.returns import first_visits, returning
 from pagebandit.model.evidence.assisted_lift import measured_lift
 from pagebandit.model.experiment.definition import convert_definition
 from pagebandit.model.experiment.revision import revise
@@ -28,7 +30,7 @@ WINNERS = ((1, 1.3, 0.9), (1, 1), (1, 0.85, 1.15))
 
 @dataclass
 class Scenario(Audience):
-    """A persona is a source and a day. Each variant multiplies the rate by its ratio."""
+    """A persona is a source, a day and a keenness. Variants multiply the rate by their ratios."""
 
     ratios: tuple = WINNERS
     rate: float = 0.08
@@ -37,6 +39,7 @@ class Scenario(Audience):
     pair: float = 1.0  # of the second title with the second image
     order_spread: float = simulation.ORDER_SPREAD
     lag: float = 0.0
+    returns: bool = False  # then a fifth of the visitors convert five times as often as the rest
     settings: dict = field(default_factory=dict)
 
     def experiment(self):
@@ -48,14 +51,18 @@ class Scenario(Audience):
 
     def arrive(self, progress, rng):
         sources = rng.choice(3, len(progress), p=[0.5, 0.2, 0.3])
-        self.personas.append(3 * (progress * DAYS).astype(int) + sources)
+        keen = self.returns & (
+            self.firsts[np.rint(progress * len(self.firsts)).astype(int)] % 5 == 0
+        )
+        self.personas.append(3 * (DAYS * keen + (progress * DAYS).astype(int)) + sources)
         return [(SOURCES[source],) for source in sources], self.personas[-1]
 
     def rates(self, personas, pages):
         own = [np.array(ratios)[pages[:, f]] for f, ratios in enumerate(self.ratios)]
         own.append(np.where(pages[:, 0] == personas % 3, self.taste, 1))
         own.append(np.where((pages[:, :2] == 1).all(axis=1), self.pair, 1))
-        return self.rate * np.array(self.levels)[personas // 3] * np.prod(own, axis=0)
+        own.append(np.where(personas >= 3 * DAYS, 5, 1))
+        return self.rate * np.array(self.levels)[personas // 3 % DAYS] * np.prod(own, axis=0)
 
     def onward(self, step, personas, pages):
         return np.full(len(pages), 0.6)
@@ -70,7 +77,9 @@ SCENARIOS = {
     "same": Scenario(SAME),
     "same, drift": Scenario(SAME, levels=DRIFT),
     "same, large orders": Scenario(SAME, order_spread=1.5, settings=REVENUE),
+    "same, returns": Scenario(SAME, rate=0.045, returns=True),
     "winners": Scenario(),
+    "returns": Scenario(rate=0.045, returns=True),
     "drift": Scenario(levels=DRIFT),
     "large orders": Scenario(((1, 1.6, 0.9), *WINNERS[1:]), order_spread=1.5, settings=REVENUE),
     "lag": Scenario(lag=DAY),
@@ -98,7 +107,11 @@ def judge(scenario, visits, seed):
         if settled := run.seen.searchsorted(now - run.books.window, side="right"):
             looks.append((settled, effects, measured_lift(results, estimates)))
 
-    with patch.object(simulation, "ORDER_SPREAD", scenario.order_spread):
+    firsts = scenario.firsts = first_visits(visits) if scenario.returns else np.arange(visits)
+    with (
+        patch.object(simulation, "ORDER_SPREAD", scenario.order_spread),
+        returning(firsts) if scenario.returns else nullcontext(),
+    ):
         clock = simulation.Clock(visits, visits / DAYS)
         run = simulation.simulate(experiment, scenario, clock, seed, watch=look)
     oracle, personas = Oracle(experiment, scenario), np.concatenate(scenario.personas)
@@ -108,7 +121,12 @@ def judge(scenario, visits, seed):
         for slot in range(size)
     }
     served = run.groups > 0
-    lifts = (run.earned * served).cumsum() / np.maximum((run.control * served).cumsum(), 1e-9) - 1
+    # A return adds to the lift only if its visitor had not converted before.
+    earned, control = (
+        (own * served * (1 - own[firsts] * (firsts != np.arange(visits)))).cumsum()
+        for own in (run.earned, run.control)
+    )
+    lifts = earned / np.maximum(control, 1e-9) - 1
 
     def truth(key, settled):
         return round(with_variant[key][settled - 1] / with_variant[key[0], 0][settled - 1] - 1, 6)

@@ -60,7 +60,8 @@ def main(parent):
         over = select.select([sys.stdin], [], [], LOOK_SECONDS)[0]
     left = with_descendants(known) - {parent, psutil.Process()}
     signal_all(left, signal.SIGCONT)  # a fault test may have frozen it
-    signal_all(left, signal.SIGINT)
+    signal_all(left, signal.SIGINT)  # Postgres's fast shutdown
+    signal_all(left, signal.SIGTERM)  # A background job's processes ignore SIGINT.
     for _ in range(GRACE_SECONDS * 10):
         if left := with_descendants(left):
             time.sleep(0.1)

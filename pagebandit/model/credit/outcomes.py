@@ -25,7 +25,7 @@ PROMPT_DISPLAY = 60.0
 
 class Result(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     converted: bool = False
-    lag: float = 0.0  # seconds to the first conversion
+    lag: float = 0.0  # seconds to the first conversion; where revenue is optimized, with a value
     value: float = 0.0  # from trusted callers
     unverified: float = 0.0  # the value that browsers claim
     events: tuple[str, ...] = ()  # other events that took place
@@ -118,7 +118,7 @@ def _valid(credits: list[Credit], definition: Definition) -> list[Credit]:
 def _result(credits: list[Credit], definition: Definition) -> Result:
     if not credits:
         return MISS
-    lags, value, unverified, names = [], 0.0, 0.0, set()
+    lags, paid, value, unverified, names = [], [], 0.0, 0.0, set()
     for lag, event in credits:
         if event.name != definition.goal:
             names.add(event.name)
@@ -126,6 +126,9 @@ def _result(credits: list[Credit], definition: Definition) -> Result:
         lags.append(lag)
         if event.keyed or definition.trust_browser_values:
             value += definition.worth(event.value, event.currency)
+            paid += [lag] if event.value else []
         else:
             unverified += definition.worth(event.value, event.currency)
-    return Result(bool(lags), min(lags, default=0.0), value, unverified, tuple(sorted(names)))
+    # A free trial converts long before it pays, and a window for revenue must wait for that.
+    first = min(paid if paid and definition.optimize == "revenue" else lags, default=0.0)
+    return Result(bool(lags), first, value, unverified, tuple(sorted(names)))

@@ -248,11 +248,6 @@ async def set_state(
     await connection.execute(SQL["set_state"], id, state, shipped)
 
 
-async def adopt_currency(database: Database, id: int, currency: str) -> str:
-    """The experiment's currency, which is this one if it had none."""
-    return str(await database.value(SQL["adopt_currency"], id, currency))
-
-
 async def note(connection: Connection, id: int, author: str, said: Sequence[str]) -> None:
     await connection.execute(SQL["note"], id, author, said)
 

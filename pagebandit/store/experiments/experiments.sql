@@ -51,11 +51,6 @@ update experiment set state = $2, shipped = $3, revision = revision + 1,
     started = coalesce(started, case when $2 = 'running' then now() end)
 where id = $1
 
--- name: adopt_currency
--- Of two first sales in different currencies, the one that gets the row's lock first decides.
-update experiment set currency = coalesce(currency, $2), revision = revision + 1
-where id = $1 returning currency
-
 -- name: has_amounts
 -- Browsers' amounts count only where they are trusted ($2). Once retention may have removed some
 -- events, their amounts can still be in the tallies, so it is assumed that there were some.

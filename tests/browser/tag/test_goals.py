@@ -71,6 +71,7 @@ def test_b20_a_form_counts_when_it_is_sent_in_any_way_and_not_when_it_is_stopped
         "stopped": "fetch('/g/collect'); setTimeout(() => fetch('/poll'), 150); return false",
         "marked": "mail.ariaInvalid = true; fetch('/ok'); return false",
         "refused": "fetch('/refuses'); return false",
+        "failed": "fetch('/fails'); return false",
         "fetched": "fetch('/ok?a'); return false",
         "ajax": "with (new XMLHttpRequest()) open('GET', '/ok'), send(); return false",
         "shared": "fetch('/poll'); return false",
@@ -88,6 +89,7 @@ def test_b20_a_form_counts_when_it_is_sent_in_any_way_and_not_when_it_is_stopped
         sites.site.pages[path] = "ok", {}
     page = sites.open(f"{PAGE}{''.join(forms)}<iframe name=out sandbox></iframe>")
     page.route("**/refuses", lambda route: route.fulfill(status=422, body="no"))
+    page.route("**/fails", lambda route: route.fulfill(status=503, body="no"))
     page.evaluate("fetch('/poll').then((response) => response.text())")
     for id in [*handlers, "script"]:
         page.click(f"#{id} button")

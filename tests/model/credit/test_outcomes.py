@@ -113,6 +113,16 @@ def test_a_payment_that_confirms_a_sign_up_keeps_its_time_unless_revenue_is_opti
         assert (outcome.visit.lag, outcome.visit.value) == (lag, 9)
 
 
+def test_a_trial_is_as_late_as_its_first_charge_where_revenue_is_optimized():
+    visit = member(0, START)
+    trial = event(visit, 60, keyed=True, id="trial", value=0)
+    charge = event(visit, 14 * DAY, keyed=True, id="charge", value=9)
+    revenue = experiment(optimize="revenue", currency="EUR")
+    assert outcomes([visit], [trial], revenue)[0].visit.lag == 60
+    assert outcomes([visit], [trial, charge], revenue)[0].visit.lag == 14 * DAY
+    assert outcomes([visit], [trial, charge], EXPERIMENT)[0].visit.lag == 60
+
+
 def test_an_id_is_one_order_on_two_steps_and_a_new_one_in_the_next_attribution_window():
     first = member(0, START)
     second = member(1, START + 10, step=1, origin=first.id)

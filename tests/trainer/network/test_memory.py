@@ -148,20 +148,23 @@ def test_weights_stay_finite_whatever_comes(seed):
         assert prediction.spend is None or np.isfinite(prediction.spend).all()
 
 
-def heir(rates):
+def heir(rates, seed=0):
     """Its variants are in another order than its ancestor's, and one of them is new."""
     ancestor = Run(experiment(ABC, name="old"), by_variant(0.06, 0.06, 0.12))
     ancestor.play(6000, batch=1000, random_share=1)
-    run = Run(experiment({"image": "x", "title": "cbad"}), lambda _, pages: rates[pages[:, 1]])
+    run = Run(
+        experiment({"image": "x", "title": "cbad"}), lambda _, pages: rates[pages[:, 1]], seed=seed
+    )
     run.learner.inherit([(ancestor.experiment, unpack(pack(ancestor.learner.save())))])
     run.publish()
     return run
 
 
 def test_an_heir_starts_from_the_variants_of_the_same_name():
-    run = heir(np.array([0.12, 0.06, 0.06, 0.06]))
-    assert run.shares(1)[0] > 0.6
-    assert run.shares(1)[3] > 0.03
+    rates = np.array([0.12, 0.06, 0.06, 0.06])
+    shares = np.mean([heir(rates, seed).shares(1) for seed in range(4)], axis=0)
+    assert shares[0] > 0.6
+    assert shares[3] > 0.03
 
 
 def test_an_heir_overrules_a_misleading_ancestor():

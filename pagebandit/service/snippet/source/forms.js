@@ -7,8 +7,8 @@ import { find, listen } from "./dom.js";
 const LONGEST_WAIT = 3000;
 // One address may serve both polling and forms, as GraphQL's does. This soon, it is the form's.
 const AT_ONCE = 100;
-// The statuses with which a server's own validation answers.
-const REFUSED = /400|422/;
+// The statuses with which a server refuses what was entered, or fails to take it.
+const REFUSED = /40[0139]|42|50[0234]/;
 // Analytics tools report a failed attempt too, and so do we.
 const IGNORED = /collect$|analytics|track$|v1\/(exp|dec)/;
 
