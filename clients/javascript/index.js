@@ -38,7 +38,7 @@ export async function decide(experiment, request, options) {
   return {
     visit,
     variants,
-    values: { ...control, ...answer.values },
+    values: { ...control, ...Object.fromEntries(Object.entries(answer.values).filter(changes)) },
     cookies,
     beacon,
     html: beacon ? markup(visit, beacon, options.nonce) : "",
@@ -112,6 +112,8 @@ function markup(visit, beacon, nonce) {
   );
 }
 
+// A variant of `{}` leaves the page as it is, so its feature keeps the caller's own value.
+const changes = ([, value]) => JSON.stringify(value) !== "{}";
 const endpoint = (url, path) => `${url.replace(/\/+$/, "")}/v1/${path}`;
 const cookie = (name, value, age) => `${name}=${value}; Max-Age=${age}; Path=/; SameSite=Lax`;
 const setting = (name) => globalThis.process?.env?.[`PAGEBANDIT_${name}`] || undefined;

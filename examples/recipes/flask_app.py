@@ -48,7 +48,9 @@ def decide(experiment, control):
     except (OSError, ValueError, HTTPException) as error:
         app.logger.warning("pagebandit: %s", error)
         return "uncounted", control
-    return answer["visit"], control | answer["values"]
+    # A variant of {} leaves the page as it is.
+    changed = {feature: value for feature, value in answer["values"].items() if value != {}}
+    return answer["visit"], control | changed
 
 
 @app.get("/")

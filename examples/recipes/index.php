@@ -35,7 +35,8 @@ function pagebandit_decide(string $experiment, array $control): array
         error_log('pagebandit: ' . (error_get_last()['message'] ?? 'no answer'));
         return ['uncounted', $control];
     }
-    return [$answer['visit'], $answer['values'] + $control];
+    // A variant of {} leaves the page as it is.
+    return [$answer['visit'], array_filter($answer['values'], fn ($value) => $value !== []) + $control];
 }
 
 [$visit, $values] = pagebandit_decide('spring-sale', ['title' => 'Spring sale']);

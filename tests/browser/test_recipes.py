@@ -50,7 +50,7 @@ def name(server):
     """Everyone gets "New", and only a preview with its token can show "Secret"."""
     return aside(
         server.apply,
-        {"title": {"old": "Old", "new": "New", "secret": "Secret"}},
+        {"title": {"old": "Old", "new": "New", "secret": "Secret", "same": {}}},
         context={"device": "category", "language": "category", "utm_source": "category"},
         groups={"learner": {"strategy": "fixed", "page": {"title": "new"}}},
         rules=[{"variant": {"title": "secret"}, "from": "2099-01-01"}],
@@ -147,6 +147,7 @@ def test_a_recipe_counts_a_displayed_page_once_and_honours_previews(server, name
         link = run(*preview).stdout.strip()
         assert title(tab, link) == "Secret"
         assert title(tab, f"{url}?pb_preview={name}&pb.title=old") == "Old"
+        assert title(tab, f"{url}?pb_preview={name}&pb.title=same") == CONTROL
         assert title(tab, f"{url}?pb_preview={name}&pb.title=secret") == CONTROL
         assert title(tab, f"{url}?pb_preview=off&utm_source=mail") == "New"
         new = until(tab, lambda: displayed(server, name)[before:])

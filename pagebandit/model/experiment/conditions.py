@@ -29,7 +29,14 @@ def compile_conditions(
             raise Refusal("is not declared under [context]", f"{where}.{name}")
         slot, kind = fields[name]
         tests.append((slot, _value_test(condition, kind, f"{where}.{name}")))
-    return lambda context: all(slot < len(context) and test(context[slot]) for slot, test in tests)
+
+    def holds(context: Context) -> bool:
+        for slot, test in tests:  # noqa: SIM110 (a generator would double its time)
+            if slot >= len(context) or not test(context[slot]):
+                return False
+        return True
+
+    return holds
 
 
 def _value_test(condition: Condition, kind: Kind, where: str) -> Callable[[Value], bool]:

@@ -54,7 +54,7 @@ async def named(source: Database | Connection, name: str) -> Account:
 
 
 def _unknown(name: str) -> Refusal:
-    return Refusal(f"there is nobody named {name[:64]!r}", "name", 404)
+    return Refusal(f"there is nobody named {name[:64]!r} who has joined", "name", 404)
 
 
 async def exist(database: Database) -> bool:

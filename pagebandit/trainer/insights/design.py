@@ -35,7 +35,7 @@ class PeriodDesign:
         for start in range(0, more.shape[1], TERMS_PER_KEY):
             for term in more.T[start : start + TERMS_PER_KEY]:
                 kinds = 2 * kinds + term
-            kinds = np.unique(kinds, return_inverse=True)[1]
+            kinds = _distinct(kinds)[1]
         examples = np.zeros(kinds.max(initial=-1) + 1, int)
         examples[kinds] = np.arange(len(kinds))
         terms = np.hstack([self._terms[self._kinds[examples]], more[examples]])
@@ -71,6 +71,14 @@ class PeriodDesign:
     @cached_property
     def _layout(self) -> tuple[Array, Array, Array]:
         """Each visit's row, and each row's period and kind."""
-        keys, rows = np.unique(self._periods * self._shape[1] + self._kinds, return_inverse=True)
+        keys, rows = _distinct(self._periods * self._shape[1] + self._kinds)
         period, kind = np.divmod(keys, self._shape[1])
         return rows, period, kind
+
+
+def _distinct(keys: Array) -> tuple[Array, Array]:
+    """The distinct keys in order, and each key's place among them. Small keys need no sorting."""
+    if keys.max(initial=0) > 4 * len(keys):
+        return np.unique(keys, return_inverse=True)
+    present = np.bincount(keys) > 0
+    return np.flatnonzero(present), (present.cumsum() - 1)[keys]
