@@ -13,3 +13,9 @@ def test_with_every_default_little_is_lost_and_the_winners_and_the_lift_are_prov
     assert sum(scores["lift covered"]) >= 5
     assert np.mean(scores["covered"]) > 0.85
     assert sum(scores["false"]) <= 1
+
+
+def test_a_rule_that_ties_a_control_to_another_feature_does_not_inflate_the_lift():
+    scores = measure("rule", runs=4, visits=30_000, seed=1)
+    assert all(scores["lift covered"])
+    assert sum(scores["lift claimed"]) >= 3

@@ -128,7 +128,7 @@ def tallies(
     brief, detailed = (Part.RESULTS, Part.EFFECTS) if settled else (Part.TRAFFIC, Part.SPENDING)
     showings, days = _showings(ledger), starts // DAY * DAY
     few = sum(len(f.live) for f in experiment.features if not f.retired) <= MOST_SEGMENT_VARIANTS
-    with_controls = experiment.step_count == len(experiment.definition.groups) == 1
+    with_controls = _controls_add_up(experiment)
     for segment, members in {EVERYONE: everyone, **segments}.items():
         of_variants = segment == EVERYONE or (settled and few)
         for start, rows in _grouped(starts, members):
@@ -144,6 +144,17 @@ def tallies(
                 tally |= showings.of_variants(rows)
             if tally:
                 yield Place(detailed, segment, start), tally
+
+
+def _controls_add_up(experiment: Experiment) -> bool:
+    """Whether the visits that showed single controls are a fair trial of the whole control page.
+
+    Under a `forbid` rule, showing one control can change a second feature, which would then count
+    twice.
+    """
+    definition = experiment.definition
+    tied = any(rule.forbid for rule in definition.rules)
+    return experiment.step_count == len(definition.groups) == 1 and not tied
 
 
 def _showings(ledger: Ledger) -> Showings:
