@@ -32,7 +32,7 @@ PARTS = {
     "crosses": ("personas", {"crosses.FEWEST_CONVERSIONS": np.inf}),
     "types": ("personas", {"cluster_prior.TYPES": ()}),
     "hidden": ("personas", {"hidden.FEWEST_CONVERSIONS": np.inf}),
-    "priors": ("small", {"spreads.Family.beliefs": one_spread}),
+    "priors": ("small", {"spreads.Hyperprior.beliefs": one_spread}),
     "tempering": ("small", {"bank.TEMPERATURE": 1, "bank.COOLING": 0}),
     "cooling": ("small", {"bank.COOLING": 0}),
 }

@@ -59,7 +59,7 @@ def main():
     options = parser.parse_args()
     table = TableFile(options.path, ["class"])
     fields = dict.fromkeys([name for name in table.columns if name != "class"], "category")
-    task = plan("guess", ["edible", "poisonous"], fields, delay="1s", aim="earn")
+    task = plan("guess", ["edible", "poisonous"], fields, delay="1s")
     rows, wrong = [row for _, row in table.rows()], {}
     for seed in range(options.seeds):
         order = [rows[row] for row in np.random.default_rng(seed).permutation(len(rows))]

@@ -66,7 +66,7 @@ class Table(Audience):
 
 def pagebandit(x, rates, seed):
     context = {f"x{field}": "number" for field in range(x.shape[1])}
-    task = plan("guess", map(str, range(rates.shape[1])), context, delay="1s", aim="earn")
+    task = plan("guess", map(str, range(rates.shape[1])), context, delay="1s")
     return simulate(task, Table(x, rates), Clock(len(x), 3000), seed).pages[:, 0]
 
 

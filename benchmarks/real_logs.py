@@ -24,10 +24,10 @@ CUSTOMER = {
 
 
 def plan(feature, variants, context, **settings):
-    """An experiment with one feature and no holdout."""
+    """An experiment with one feature, which spends nothing on evidence."""
     features = {feature: {"variants": dict.fromkeys(variants, "")}}
-    tables = {"name": "real", "holdout": 0, "features": features, "context": context, **settings}
-    return revise(None, convert_definition(tables), 0.0)
+    tables = {"name": "real", "features": features, "context": context, **settings}
+    return revise(None, convert_definition(tables | {"holdout": 0, "aim": "earn"}), 0.0)
 
 
 def open_bandit(path):
