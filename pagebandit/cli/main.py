@@ -35,6 +35,8 @@ def _name_variables(command: Any) -> None:
 
 
 def main() -> None:
+    # Variants and quotation marks need not fit the locale's encoding.
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         sys.exit(command_tree()(prog_name="pagebandit", standalone_mode=False))
     except typer.Abort:

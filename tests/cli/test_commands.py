@@ -13,8 +13,8 @@ FILE = 'name = "{}"\n[features.title.variants]\ncalm = "Calm"\nbold = "{}"\n'
 
 
 def test_apply_says_what_changes_and_the_second_time_changes_nothing(database_url, tmp_path):
-    def pagebandit(*arguments):
-        done = run(*arguments, PAGEBANDIT_DATABASE_URL=database_url)
+    def pagebandit(*arguments, **variables):
+        done = run(*arguments, PAGEBANDIT_DATABASE_URL=database_url, **variables)
         assert done.returncode == 0, done.stderr
         return done.stdout
 
@@ -26,7 +26,7 @@ def test_apply_says_what_changes_and_the_second_time_changes_nothing(database_ur
         [],
     ]
     (tmp_path / "b.toml").write_text(FILE.format("b", "Bolder"))
-    said = pagebandit("apply", tmp_path, "--dry-run")
+    said = pagebandit("apply", tmp_path, "--dry-run", PYTHONIOENCODING="ascii")
     assert "title.bold from “Bold” to “Bolder”: it is learned afresh" in said
     assert json.loads(pagebandit("report", "b", "--json"))["version"] == 1
     pagebandit("ship", "a", "title=bold")
