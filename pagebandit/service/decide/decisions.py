@@ -25,11 +25,8 @@ class Decisions:
     def __init__(
         self, database: Database, catalog: Catalog, breaker: CircuitBreaker | None = None
     ) -> None:
-        self._database, self._catalog, self._breaker = (
-            database,
-            catalog,
-            breaker or CircuitBreaker(None),
-        )
+        self._database, self._catalog = database, catalog
+        self._breaker = breaker or CircuitBreaker(None)
         self.batcher = cache(self._batcher)
         self._rng = np.random.default_rng()
 

@@ -73,11 +73,8 @@ class Recorder:
         self, database: Database, catalog: Catalog, breaker: CircuitBreaker | None = None
     ) -> None:
         """Without `breaker`, an event that Postgres cannot take is refused instead of spooled."""
-        self._database, self._catalog, self._breaker = (
-            database,
-            catalog,
-            breaker or CircuitBreaker(None),
-        )
+        self._database, self._catalog = database, catalog
+        self._breaker = breaker or CircuitBreaker(None)
         self.writer = EventWriter(database, catalog, WORKER_SECONDS if breaker else COMMAND_SECONDS)
         self.batcher: Batcher[NewEvent, bool] = Batcher("events", self._store)
         self._orders: Batcher[tuple[str, Order], int] = Batcher("visitors", self._store_orders)

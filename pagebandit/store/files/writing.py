@@ -34,7 +34,6 @@ def table_writer(path: Path | None, columns: Mapping[str, type]) -> Iterator[Wri
     A column's type is `str`, `float`, `int`, `bool` or `datetime`, and any cell may be None.
     """
     if path is None:
-        sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
         yield _csv_writer(sys.stdout, columns)
         return
     check_target(path)

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
+from pagebandit.model.credit.exclusions import Exclusions
 from pagebandit.model.credit.outcomes import Result, outcomes
 from pagebandit.model.experiment.context import Context
 from pagebandit.model.experiment.experiment import Experiment
@@ -25,11 +26,12 @@ async def export_log(database: Database, name: str, path: Path | None) -> int:
     """Returns the number of visits. Those that no report counts are left out."""
     entry = await experiments.named(database, name)
     experiment, after, count = entry.experiment, b"", 0
+    exclusions = await retraining.exclusions(database, entry.id)
     features, fields = headings(experiment)
     kinds = {heading: KINDS[experiment.fields[slot].kind] for heading, slot in fields.items()}
     with table_writer(path, FIRST | kinds | dict.fromkeys(features, str) | LAST) as write:
         while ids := await own_ids_after(database, entry.id, after):
-            found = await _results(database, entry, ids)
+            found = await _results(database, entry, ids, exclusions)
             contexts = as_visits([visit for visit, _ in found], experiment).contexts
             slots = list(features.values()), list(fields.values())
             write(_row(experiment, *one, c, *slots) for one, c in zip(found, contexts, strict=True))
@@ -38,11 +40,10 @@ async def export_log(database: Database, name: str, path: Path | None) -> int:
 
 
 async def _results(
-    database: Database, entry: Entry, ids: list[bytes]
+    database: Database, entry: Entry, ids: list[bytes], exclusions: Exclusions
 ) -> list[tuple[StoredVisit, Result]]:
     experiment, wanted = entry.experiment, set(ids)
     families = await queue.families(database, entry.id, wanted)
-    exclusions = await retraining.exclusions(database, entry.id)
     found = [
         (dated(visit, outcome), outcome.visit)
         for family, events in families.values()
